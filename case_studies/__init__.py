@@ -1,0 +1,1 @@
+"""Published analyses, each a short PyMC script that checks itself. Run one with ``python -m``."""

@@ -1,0 +1,1 @@
+"""Bayesian analyses for clinical research, as PyMC templates that check themselves."""
