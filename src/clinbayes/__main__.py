@@ -1,0 +1,5 @@
+"""``python -m clinbayes``."""
+
+from clinbayes.cli import console
+
+console()

@@ -1,0 +1,179 @@
+"""Numerical integration of a small model's own log density.
+
+A heavy-tailed proposal is fitted to the posterior by tempered moment matching, and scrambled Sobol points
+from it are weighted by the density. Independent scrambles give every result its error.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pymc as pm
+from scipy.special import logsumexp, softmax
+
+from clinbayes.arrays import Array, bisect
+from clinbayes.checks import Check
+from clinbayes.distributions import Estimate
+from clinbayes.engines.density import Density
+from clinbayes.posterior import Posterior
+from clinbayes.settings import SEED
+
+MAX_PARAMETERS = 4
+TOLERANCE = 2e-4
+REPLICATES = 16
+_FIRST_POINTS, _MOST_POINTS = 2**11, 2**18  # in each replicate
+
+
+def integrate(model: pm.Model, *, seed: int = SEED, tolerance: float = TOLERANCE) -> Posterior:
+    """Integrate a PyMC model of up to four free numbers.
+
+    Points are added until three standard errors of the parameters' tail probabilities are within
+    ``tolerance``. Failing that, or if the weights degenerate or there is a second mode, a check fails.
+
+    Returns
+    -------
+    Posterior
+        Every variable and Deterministic, and ``log_evidence``, which has a meaning only if the priors are
+        proper; `clinbayes.log_evidence` checks that they are.
+    """
+    density = Density(model)
+    if density.size > MAX_PARAMETERS:
+        raise ValueError(
+            f"integrate takes up to {MAX_PARAMETERS} free numbers, and this model has {density.size}. Use sample."
+        )
+    from scipy.stats import qmc
+
+    rng = np.random.default_rng(seed)
+    proposal = _fit(density, rng)
+    sequences = [qmc.Sobol(density.size, rng=rng) for _ in range(REPLICATES)]
+    points, log_weights = np.empty((REPLICATES, 0, density.size)), np.empty((REPLICATES, 0))
+    while True:
+        cube = np.stack([sequence.random(max(_FIRST_POINTS, points.shape[1])) for sequence in sequences])
+        more, log_proposal = proposal.place(cube + 2.0**-31)  # the middle of Sobol's cells, never 0
+        points = np.concatenate([points, more], axis=1)
+        log_weights = np.concatenate([log_weights, density(more) - log_proposal], axis=1)
+        error = 3 * _tail_error(points, log_weights)
+        # Indicators converge no faster than 1/n, so stop early where the tolerance is out of reach.
+        if not tolerance < error < 10 * tolerance * _MOST_POINTS / points.shape[1] or points.shape[1] >= _MOST_POINTS:
+            break
+    posterior = weighted(density, points, log_weights, "scrambled Sobol points")
+    second = _second_mode(density, proposal, points, log_weights, rng)
+    return replace(
+        posterior,
+        checks=(
+            Check.that("integration error", error <= tolerance, error, f"{tolerance:g} or less", advice="Use sample."),
+            *posterior.checks,
+            Check.that("one mode", not second, advice="The posterior has a second mode, and others may be missed."),
+        ),
+    )
+
+
+def weighted(density: Density, points: Array, log_weights: Array, rule: str) -> Posterior:
+    """The posterior and evidence from importance weights shaped (replicate, point)."""
+    weights = softmax(log_weights)
+    shares = weights.sum(axis=1) * len(weights)
+    evidence = logsumexp(log_weights) - np.log(weights.size)
+    even = _evenness(log_weights)
+    return density.posterior(
+        f"Numerical integration over {weights.size:,} {rule}.",
+        points,
+        weights=weights,
+        log_evidence=Estimate(float(evidence), float(shares.std(ddof=1) / np.sqrt(len(shares)))),
+        checks=(Check.that("integration weights", even >= 0.01, even, "efficiency 0.01 or more", advice="Use sample."),),
+    )
+
+
+def student2(cube: Array) -> tuple[Array, Array]:
+    """Uniform numbers as Student's t with 2 degrees of freedom, and their log densities."""
+    scores = (2 * cube - 1) / np.sqrt(2 * cube * (1 - cube))
+    return scores, -1.5 * np.log(2 + scores**2)
+
+
+@dataclass(frozen=True)
+class _Proposal:
+    """Independent t variables, stretched by a Cholesky factor and moved to a centre."""
+
+    centre: Array
+    factor: Array
+
+    def place(self, cube: Array) -> tuple[Array, Array]:
+        scores, log_density = student2(cube)
+        return self.centre + scores @ self.factor.T, log_density.sum(axis=-1) - np.log(np.diag(self.factor)).sum()
+
+    def matched(self, points: Array, weights: Array) -> Self:
+        """One EM step of a t fit, which tails cannot throw. Scatter about the old centre widens it in transit."""
+        scores = np.linalg.solve(self.factor, (points - self.centre).T).T
+        robust = weights * (4 + len(self.centre)) / (4 + (scores**2).sum(axis=1))
+        robust /= robust.sum()
+        scatter = (robust * scores.T) @ scores + 1e-6 * np.eye(len(self.centre))
+        return type(self)(robust @ points, self.factor @ np.linalg.cholesky(scatter))
+
+
+def _evenness(log_weights: Array) -> float:
+    """Kish's effective sample size, as a share of the points."""
+    return float(1 / (softmax(log_weights) ** 2).sum() / log_weights.size)
+
+
+def _fit(density: Density, rng: np.random.Generator) -> _Proposal:
+    proposal = _Proposal(density.starts(1, rng)[0], np.eye(density.size))
+    settled = 0
+    for _ in range(150):
+        points, log_proposal = proposal.place(rng.random((2048, density.size)))
+        log_weights = density(points) - log_proposal
+        possible = np.isfinite(log_weights)
+        if not possible.any():
+            proposal = _Proposal(proposal.centre, proposal.factor / 10)
+            continue
+        points, log_weights = points[possible], log_weights[possible]
+        # Flatten the weights until a tenth of the points count.
+        if _evenness(log_weights) > 0.1:
+            settled += 1
+        else:
+            cooling = bisect(lambda x, w=log_weights: np.array(_evenness(w / np.exp(x)) - 0.1), 0, 100, 14)  # type: ignore[misc]
+            log_weights = log_weights / np.exp(cooling)
+        proposal = proposal.matched(points, softmax(log_weights))
+        if settled == 5:
+            break
+    return proposal
+
+
+def _tail_error(points: Array, log_weights: Array) -> float:
+    """The standard error of cumulative probabilities around the quartiles, for the worst parameter.
+
+    A diagonal is probed too, since Deterministics cut across the axes, where Sobol points do less well.
+    """
+    weights = softmax(log_weights, axis=1)
+    errors = []
+    columns = list(np.moveaxis(points, 2, 0))
+    quartiles = [np.quantile(x[0], [0.25, 0.5, 0.75], weights=weights[0], method="inverted_cdf") for x in columns]
+    spreads = np.ptp(quartiles, axis=1)
+    for x in [*columns, points @ (1 / np.where(spreads > 0, spreads, 1))]:
+        cuts = np.quantile(x[0], np.linspace(0.2, 0.8, 5), weights=weights[0], method="inverted_cdf")
+        below = np.array([np.einsum("rp,rp->r", weights, x < cut) for cut in cuts])
+        errors.append(np.sqrt(below.var(axis=1, ddof=1).mean() / len(weights)))
+    return float(np.max(errors))
+
+
+def _second_mode(
+    density: Density, proposal: _Proposal, points: Array, log_weights: Array, rng: np.random.Generator
+) -> bool:
+    """Climb from points in and far from the posterior, and look for a valley between two summits."""
+    inside = rng.choice(points[0], 24, p=softmax(log_weights[0]))
+    spreads = np.geomspace(1, 1000, 24)[:, None]
+    far = proposal.centre + spreads * rng.standard_normal(inside.shape) @ proposal.factor.T
+    here = np.concatenate([inside, far, density.start + spreads * rng.standard_normal(inside.shape)])
+    height, step, rows = density(here), np.ones(len(here)), np.arange(len(here))
+    for _ in range(60):
+        sizes = step[:, None] * np.exp(rng.standard_normal((len(here), 24)))
+        tried = here[:, None] + sizes[..., None] * rng.standard_normal((*sizes.shape, density.size)) @ proposal.factor.T
+        heights = density(tried)
+        best = heights.argmax(axis=1)
+        rose = heights[rows, best] > height
+        here[rose], height[rose] = tried[rows, best][rose], heights[rows, best][rose]
+        step = np.where(rose, sizes[rows, best], step / 3)
+    # A summit is a climb that has stopped, and it matters if it is within e^-12 of the highest.
+    summits = (step < 1e-3) & (height > height.max() - 12)
+    if not summits.any():
+        return False
+    paths = density(np.linspace(here[summits], here[height.argmax()], 200))
+    return bool((paths.min(axis=0) < height[summits] - 0.5).any())

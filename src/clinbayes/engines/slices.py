@@ -1,0 +1,90 @@
+"""A two-parameter PyMC model, integrated over its nuisance parameter slice by slice.
+
+That leaves the likelihood of the other parameter, which serves every prior on it, even one that is far from
+the data. Reweighting points fitted to one posterior would fail there.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pymc as pm
+from scipy.interpolate import CubicSpline
+from scipy.special import logsumexp
+
+from clinbayes.arrays import Array, zoom_to_maximum
+from clinbayes.checks import Check
+from clinbayes.distributions import Estimate
+from clinbayes.engines.density import Density
+from clinbayes.engines.likelihood import Likelihood
+from clinbayes.engines.quadrature import student2, weighted
+from clinbayes.posterior import Posterior
+from clinbayes.priors import Prior
+
+_REACH = 40.0  # of a log ratio; beyond it a binomial log likelihood is a straight line
+_GOLDEN = (np.sqrt(5) - 1) / 2
+
+
+@dataclass(frozen=True, eq=False)
+class Slices:
+    """The model's first free variable is the parameter, with a flat prior; its second is the nuisance."""
+
+    density: Density
+    nodes: Array
+    peaks: Array
+    widths: Array
+    likelihood: Likelihood
+
+    @classmethod
+    def of(cls, model: pm.Model, centre: float, scale: float) -> Self:
+        """Slice at nodes spaced by ``scale`` around ``centre``. The likelihood may have a corner at 0."""
+        density = Density(model)
+        side = np.sinh(np.arange(0, np.arcsinh(2 * _REACH / scale), 0.07))
+        nodes = centre + scale * np.r_[-side[:0:-1], side]
+        nodes = np.sort(np.r_[nodes[(np.abs(nodes) < _REACH) & (np.abs(nodes) > 0.01 * scale)], 0])
+
+        def at(nuisance: Array) -> Array:
+            return density(np.stack(np.broadcast_arrays(nodes, nuisance), axis=-1))
+
+        ends = np.full(nodes.size, 1.5 * _REACH)
+        peaks = zoom_to_maximum(at, -ends, ends, points=9, rounds=12)
+        # A slice's width is the distance at which its density has fallen by half a log unit.
+        steps = np.geomspace(1e-5, 30, 24)[:, None]
+        falls = at(peaks) - np.maximum(at(peaks + steps), at(peaks - steps))
+        widths = steps[np.argmax(falls > 0.5, axis=0), 0]
+        t = np.linspace(-4.5, 4.5, 73)[:, None]
+        heights = logsumexp(at(peaks + widths * np.sinh(t)) + np.log(widths * np.cosh(t) * (t[1] - t[0])), axis=0)
+        left, right = (CubicSpline(nodes[half], heights[half]) for half in (nodes <= 0, nodes >= 0))
+
+        def log_likelihood(x: Array) -> Array:
+            inside = np.clip(x, nodes[0], nodes[-1])
+            # A level end must stay level, or rounding would tilt the far tail of a heavy-tailed prior.
+            slopes = np.round([left(nodes[0], 1), right(nodes[-1], 1)], 2)
+            return np.where(x < 0, left(inside) + slopes[0] * (x - inside), right(inside) + slopes[1] * (x - inside))
+
+        return cls(density, nodes, peaks, widths, Likelihood(log_likelihood, centre, scale))
+
+    def posterior(self, prior: Prior, rng: np.random.Generator, points: int = 4181) -> Posterior:
+        """The joint posterior, on eight randomly shifted Fibonacci lattices laid along the slices.
+
+        The parameter's own law comes from the likelihood. The lattices weigh the model's density afresh,
+        so their evidence checks it.
+        """
+        law = self.likelihood.update(prior)
+        index = np.arange(points)
+        x = np.clip(law.ppf((index + rng.random((8, 1))) / points), self.nodes[0], self.nodes[-1])
+        scores, log_proposal = student2((index * _GOLDEN + rng.random((8, 1))) % 1)
+        widths = 0.7 * np.interp(x, self.nodes, self.widths)
+        joint = np.stack([x, np.interp(x, self.nodes, self.peaks) + widths * scores], axis=-1)
+        log_weights = self.density(joint) - self.likelihood.log(x) - log_proposal + np.log(widths)
+        lattice: Any = weighted(self.density, joint, log_weights, "lattice points")
+        gap, error = lattice.log_evidence.value, lattice.log_evidence.error
+        return replace(
+            lattice,
+            marginals={self.density.model.free_RVs[0].name: law},
+            log_evidence=Estimate(law.log_integral, float(np.hypot(gap, error))),
+            checks=(
+                *lattice.checks,
+                Check.close("two integration rules agree on the log evidence", gap, 0, 2e-4 + 5 * error),
+            ),
+        )

@@ -1,0 +1,122 @@
+"""Priors from text, which is parsed and never evaluated."""
+
+import ast
+import inspect
+import math
+import re
+from collections.abc import Callable
+
+from clinbayes.errors import InputError
+from clinbayes.priors import families
+from clinbayes.priors.families import Prior, Uniform
+from clinbayes.priors.mixture import Mixture
+from clinbayes.text import listing
+
+type PriorLike = Prior | str
+
+MAX_LENGTH = 4000
+
+_FAMILIES: dict[str, Callable[..., Prior]] = {
+    name.lower(): getattr(families, name)
+    for name in (
+        *("Normal", "StudentT", "Cauchy", "HalfNormal", "HalfT", "HalfCauchy"),
+        *("LogNormal", "Gamma", "Exponential", "Beta", "Uniform"),
+    )
+}
+_SPREADS: dict[str, Callable[[float], float]] = {
+    "sd": float,
+    "variance": math.sqrt,
+    "precision": lambda precision: precision**-0.5,
+}
+_RATES: dict[str, Callable[[float], float]] = {"rate": float, "scale": lambda scale: 1 / scale}
+
+# Where conventions differ: the parameter that must be named, its accepted names, and their conversions.
+_MUST_NAME = {
+    "normal": ("sd", _SPREADS),
+    "halfnormal": ("scale", {"scale": float} | _SPREADS),
+    "lognormal": ("sdlog", {"sdlog": float}),
+    "studentt": ("scale", {"scale": float}),
+    "halft": ("scale", {"scale": float}),
+    "gamma": ("rate", _RATES),
+    "exponential": ("rate", _RATES),
+}
+_ANY_SIGN = {"mean", "location", "meanlog", "lower", "upper"}
+
+
+def as_prior(prior: PriorLike) -> Prior:
+    """Read and validate a prior.
+
+    Examples
+    --------
+    >>> print(as_prior("normal(mean=log(0.78), variance=0.0225)"))
+    normal(mean=-0.248461, sd=0.15)
+    >>> print(as_prior("0.8*beta(30, 10) + 0.2*beta(1, 1)"))
+    0.8*beta(30, 10) + 0.2*beta(1, 1)
+    """
+    if isinstance(prior, Prior):
+        as_prior(str(prior))
+        return prior
+    if not isinstance(prior, str) or len(prior) > MAX_LENGTH:
+        raise InputError(f"A prior is text of up to {MAX_LENGTH} characters, as in 'normal(mean=0, sd=1)'.")
+    text = re.sub(r"(half|log|student)[-_ ]", r"\1", prior.lower().replace("−", "-").strip())
+    text = re.sub(r"(?<=[\d.])\s+(?=[a-z]+\()", "*", text)
+    try:
+        terms = _terms(ast.parse(text, mode="eval").body)
+    except InputError as error:
+        raise InputError(f"Prior {prior!r}: {error}") from None
+    except (SyntaxError, ValueError, ArithmeticError, RecursionError, MemoryError):
+        raise InputError(
+            f"Prior {prior!r} cannot be read. Write it like normal(mean=0, sd=1) or beta(1, 1), with a decimal "
+            f"point. The families are {listing(_FAMILIES)}."
+        ) from None
+    weights, components = zip(*terms, strict=True)
+    if not (min(weights) >= 0 and abs(sum(weights) - 1) < 1e-4):
+        raise InputError(f"Prior {prior!r}: a mixture's weights must be 0 or more and sum to 1.")
+    return components[0] if len(terms) == 1 else Mixture(tuple(w / sum(weights) for w in weights), components)
+
+
+def _terms(node: ast.expr) -> list[tuple[float, Prior]]:
+    match node:
+        case ast.BinOp(left, ast.Add(), right):
+            return _terms(left) + _terms(right)
+        case ast.BinOp(left, ast.Mult(), right):
+            return [(_number(left) * weight, prior) for weight, prior in _terms(right)]
+        case ast.Call(ast.Name(family), positional, keywords) if family in _FAMILIES:
+            named = {str(keyword.arg): _number(keyword.value) for keyword in keywords}
+            if len(named) < len(keywords):
+                raise InputError("a parameter is given twice.")
+            return [(1.0, _build(family, [_number(argument) for argument in positional], named))]
+    raise SyntaxError
+
+
+def _number(node: ast.expr) -> float:
+    match node:
+        case ast.Constant(int() | float() as value) if math.isfinite(value):
+            return float(value)
+        case ast.UnaryOp(ast.USub() | ast.UAdd() as sign, operand):
+            return _number(operand) * (-1 if isinstance(sign, ast.USub) else 1)
+        case ast.Call(ast.Name("log"), [argument], []):
+            return math.log(_number(argument))
+    raise SyntaxError
+
+
+def _build(family: str, positional: list[float], named: dict[str, float]) -> Prior:
+    signature = inspect.signature(_FAMILIES[family])
+    usage = f"{family}({', '.join(f'{name}=…' for name in signature.parameters)})"
+    for name, value in [*zip(signature.parameters, positional, strict=False), *named.items()]:
+        if name not in _ANY_SIGN and value <= 0 and (name in signature.parameters or name in _SPREADS | _RATES):
+            raise InputError(f"{name} must be above 0.")
+    if family in _MUST_NAME:
+        target, conversions = _MUST_NAME[family]
+        given = [name for name in conversions if name in named]
+        if len(given) != 1:
+            choices = listing((f"{name}=" for name in conversions), "or")
+            raise InputError(f"conventions differ, so name the last parameter once ({choices}), as in {usage}.")
+        named[target] = conversions[given[0]](named.pop(given[0]))
+    try:
+        prior = _FAMILIES[family](*positional, **named)
+    except TypeError:
+        raise InputError(f"write {usage}, with a decimal point in numbers.") from None
+    if isinstance(prior, Uniform) and prior.lower >= prior.upper:
+        raise InputError("lower must be below upper.")
+    return prior

@@ -1,0 +1,47 @@
+"""Comparisons with printed numbers, which apply only while a case study's model and data are the paper's."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+
+from clinbayes.checks import Check
+
+EDITED = "The data, priors or model differ from the publication's."
+
+
+def printed(
+    name: str, observed: float, text: str, source: str, *, errors: Iterable[float] = (), right: str | None = None
+) -> Check:
+    """Compare with a number as it was printed, such as ``"0.780"``.
+
+    The tolerance is half a unit of its last digit, plus four times the combined standard ``errors`` of both
+    sides. For a known misprint, give the ``right`` number: that is tested, and the misprint noted.
+    """
+    expected = Decimal(right or text)
+    tolerance = 0.5 * 10.0 ** int(expected.as_tuple().exponent) + 4 * float(np.linalg.norm(list(errors)))
+    check = Check.close(name, observed, float(expected), tolerance * (1 + 1e-9), source)
+    return replace(check, note=f"Misprinted there as {text}.") if right else check
+
+
+def fingerprint(*models: Any) -> float:
+    """A number that changes with any edit to a model's data, priors or likelihood, and with nothing else.
+
+    It is a sum over the model's log density terms at fixed points, so renaming or restyling leaves it alone.
+    """
+    from clinbayes.engines.density import Density
+
+    total = 0.0
+    for density in map(Density, models):
+        points = np.sin(np.arange(1, 8 * density.size + 1) ** 2).reshape(8, -1)
+        for terms in density.factors(points).values():
+            total += np.arcsinh(terms[np.isfinite(terms)]).sum()
+    return round(float(total), 8)
+
+
+def if_unchanged(checks: Iterable[Check], expected: float, *models: Any) -> list[Check]:
+    """The checks if the models' `fingerprint` is still ``expected``; otherwise the same checks, skipped."""
+    unchanged = abs(fingerprint(*models) - expected) < 1e-7
+    return [check if unchanged else check.skipped(EDITED) for check in checks]
