@@ -1,3 +1,4 @@
+from . import blocks as blocks
 from . import diagnostics as diagnostics
 from . import plots as plots
 from . import priors as priors

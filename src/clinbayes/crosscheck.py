@@ -1,6 +1,6 @@
 """Engines side by side, judged by their Monte Carlo errors."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Unpack
 
 import numpy as np
@@ -14,6 +14,7 @@ from clinbayes.report import Report, Section, Table, interval_cell
 from clinbayes.settings import Options, Settings
 from clinbayes.text import listing
 
+ENGINES = ("integration", "NUTS", "Gibbs", "Metropolis")
 FALSE_ALARM = 1e-4  # for each engine compared, over all its quantities
 MAX_METROPOLIS_PARAMETERS = 20
 _QUANTILES = np.array([0.025, 0.25, 0.5, 0.75, 0.975])
@@ -40,7 +41,7 @@ def agreement(posteriors: Mapping[str, Posterior], names: Sequence[str]) -> list
 def _disagreement(first: Posterior, second: Posterior, name: str) -> float:
     laws = first[name], second[name]
     if any(isinstance(law, Empirical) and np.ptp(law.values) == 0 for law in laws) and np.allclose(
-        *(law.ppf(_QUANTILES) for law in laws), rtol=1e-9, atol=0
+        laws[0].ppf(_QUANTILES), laws[1].ppf(_QUANTILES), rtol=1e-9, atol=0
     ):
         return 0.0  # the same constant
     scores = []
@@ -53,11 +54,13 @@ def _disagreement(first: Posterior, second: Posterior, name: str) -> float:
             p.error * (np.sqrt(max(variances) / variance) if posterior.sampled and p.resolution < 6 * variance else 1)
             for p, variance, posterior in zip(both, variances, (first, second), strict=True)
         ]
-        scores.append(abs(both[0].value - both[1].value) / max(np.hypot(*errors), 1e-9))
+        scores.append(abs(both[0].value - both[1].value) / max(np.hypot(errors[0], errors[1]), 1e-9))
     return float(np.max(scores))
 
 
-def engines_table(posteriors: Mapping[str, Posterior], names: Sequence[str], settings: Settings, name: str = "engines") -> Table:
+def engines_table(
+    posteriors: Mapping[str, Posterior], names: Sequence[str], settings: Settings, name: str = "engines"
+) -> Table:
     """Each engine's summary of each quantity."""
     rows = []
     for quantity in next(iter(posteriors.values())).names(*names):
@@ -71,22 +74,32 @@ def engines_table(posteriors: Mapping[str, Posterior], names: Sequence[str], set
     return Table(name, f"Each interval is a {settings.label}.", rows, columns)
 
 
-def run_engines(model: Any, seed: int, conditionals: Conditionals | None = None) -> tuple[dict[str, Posterior], list[Check]]:
-    """Run every engine that applies, the most precise first. Also returns the checks of stale conditionals."""
+def run_engines(
+    model: Any, seed: int, conditionals: Conditionals | None = None, only: Collection[str] = ENGINES
+) -> tuple[dict[str, Posterior], list[Check]]:
+    """Run those of the engines in ``only`` that apply, the most precise first.
+
+    Also returns the failed checks of stale conditionals, in which case Gibbs is not run.
+    """
     from clinbayes.engines.density import Density
     from clinbayes.engines.nuts import sample
     from clinbayes.engines.quadrature import MAX_PARAMETERS, integrate
     from clinbayes.engines.reference import check_conditionals, gibbs, metropolis
 
-    size = Density(model).size
-    guard = check_conditionals(model, conditionals, seed=seed) if conditionals else []
+    density = Density.of(model)
+    guard = check_conditionals(density, conditionals, seed=seed) if conditionals else []
     stale = [check.about("Gibbs") for check in guard if check.status == "fail"]
-    posteriors = {"integration": integrate(model, seed=seed)} if size <= MAX_PARAMETERS else {}
-    posteriors["NUTS"] = sample(model, seed=seed)
-    if conditionals and not stale:
-        posteriors["Gibbs"] = gibbs(model, conditionals, seed=seed)
-    if size <= (MAX_PARAMETERS if "Gibbs" in posteriors else MAX_METROPOLIS_PARAMETERS):
-        posteriors["Metropolis"] = metropolis(model, seed=seed)
+    posteriors = {}
+    if "integration" in only and density.size <= MAX_PARAMETERS:
+        posteriors["integration"] = integrate(density, seed=seed)
+    if "NUTS" in only:
+        posteriors["NUTS"] = sample(density, seed=seed)
+    if "Gibbs" in only and conditionals and not stale:
+        posteriors["Gibbs"] = gibbs(density, conditionals, seed=seed)
+    if "Metropolis" in only and density.size <= (
+        MAX_PARAMETERS if "Gibbs" in posteriors else MAX_METROPOLIS_PARAMETERS
+    ):
+        posteriors["Metropolis"] = metropolis(density, seed=seed)
     return posteriors, stale
 
 
@@ -128,7 +141,10 @@ def cross_check(
     return Report(
         "Cross-check of the engines",
         answer,
-        [Section("Engines", [engines_table(posteriors, names, settings)]), diagnostics_section(posteriors["NUTS"], names)],
+        [
+            Section("Engines", [engines_table(posteriors, names, settings)]),
+            diagnostics_section(posteriors["NUTS"], names),
+        ],
         settings,
         " ".join(posterior.method for posterior in posteriors.values()),
         estimates={name: first.summary(name, settings.level, settings.interval) for name in names},

@@ -102,6 +102,7 @@ class Text(Mark):
     y: float
     text: str
     offset: tuple[float, float] = (4, 4)
+    boxed: bool = False
     _: KW_ONLY
     colour: Colour = "black"
 

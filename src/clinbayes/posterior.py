@@ -75,7 +75,7 @@ class Posterior:
 
     def names(self, *variables: str) -> list[str]:
         """The scalar quantities in these variables, or in all of them."""
-        names = []
+        names: list[str] = []
         for variable in variables or self._laws:
             if variable not in self._laws:
                 self[variable]  # refuses anything but an element's name

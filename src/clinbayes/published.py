@@ -13,16 +13,25 @@ EDITED = "The data, priors or model differ from the publication's."
 
 
 def printed(
-    name: str, observed: float, text: str, source: str, *, errors: Iterable[float] = (), right: str | None = None
+    name: str,
+    observed: float,
+    text: str,
+    source: str,
+    *,
+    errors: Iterable[float] = (),
+    within: float | None = None,
+    right: str | None = None,
 ) -> Check:
     """Compare with a number as it was printed, such as ``"0.780"``.
 
-    The tolerance is half a unit of its last digit, plus four times the combined standard ``errors`` of both
-    sides. For a known misprint, give the ``right`` number: that is tested, and the misprint noted.
+    The tolerance is half a unit of its last digit plus four times the combined standard ``errors`` of both
+    sides or, where the source gives no error, ``within``. For a known misprint, give the ``right`` number:
+    that is tested, and the misprint noted.
     """
     expected = Decimal(right or text)
-    tolerance = 0.5 * 10.0 ** int(expected.as_tuple().exponent) + 4 * float(np.linalg.norm(list(errors)))
-    check = Check.close(name, observed, float(expected), tolerance * (1 + 1e-9), source)
+    rounding = 0.5 * 10.0 ** int(expected.as_tuple().exponent) * (1 + 1e-9)
+    tolerance = rounding + 4 * float(np.linalg.norm(list(errors))) if within is None else within
+    check = Check.close(name, observed, float(expected), tolerance, source)
     return replace(check, note=f"Misprinted there as {text}.") if right else check
 
 
@@ -34,7 +43,7 @@ def fingerprint(*models: Any) -> float:
     from clinbayes.engines.density import Density
 
     total = 0.0
-    for density in map(Density, models):
+    for density in map(Density.of, models):
         points = np.sin(np.arange(1, 8 * density.size + 1) ** 2).reshape(8, -1)
         for terms in density.factors(points).values():
             total += np.arcsinh(terms[np.isfinite(terms)]).sum()

@@ -29,15 +29,18 @@ def percent(probability: float, resolution: float = 0.001) -> str:
     return f"{100 * probability:.1f}%"
 
 
+def p_value(value: float) -> str:
+    """Write a predictive p-value."""
+    return "<0.001" if value < 0.001 else f"{value:.3f}" if value < 0.1 else f"{value:.2f}"
+
+
 def with_interval(centre: float, lower: float, upper: float, unit: str = "", kind: str = "") -> str:
     """Write ``0.77 (0.56 to 1.04)``, with the decimals that the interval's width calls for."""
-    width = upper - lower
+    scale = (upper - lower) / 2.5
 
     def write(value: float) -> str:
-        if lower < 0 < upper:
-            return _rounded(value, width / 2, 2) + unit
-        own = abs(value) / (10 if abs(value) >= 1 else 1)
-        return _rounded(value, min(width, own) or width, 2) + unit
+        # Away from zero, a small limit keeps two figures of its own.
+        return _rounded(value, scale if lower <= 0 <= upper else min(scale, abs(value)), 2) + unit
 
     return f"{write(centre)} ({kind + ' ' if kind else ''}{write(lower)} to {write(upper)})"
 

@@ -57,6 +57,12 @@ def file_options(args: argparse.Namespace) -> dict[str, Any]:
     return {"columns": columns, "sheet": args.sheet}
 
 
+def add_workers(parser: argparse.ArgumentParser) -> None:
+    """Add ``--jobs`` and ``--scheduler``, for `clinbayes.parallel.spread`."""
+    parser.add_argument("--jobs", type=int, default=1, help="processes to use; -1 for one per core (default: 1)")
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="spread the work over a Dask cluster")
+
+
 def finish(parser: argparse.ArgumentParser, analyse: Callable[..., Any]) -> None:
     """Add the options of every command, and set ``analyse(args, **options)`` to make its Report."""
     parser.set_defaults(analyse=analyse)

@@ -74,6 +74,6 @@ def _correlations(draws: Mapping[str, Array]) -> Plot:
     index = np.arange(len(draws))
     matrix = np.corrcoef([values.ravel() for values in draws.values()])
     heat = Heat(index, index, matrix, limits=(-1, 1), diverging=True, label="Correlation")
-    columns = Axis(ticks={i: str(i + 1) for i in index})
+    columns = Axis(ticks={i: str(i + 1) for i in range(len(draws))})
     rows = Axis(limits=(len(draws) - 0.5, -0.5), ticks={i: f"{name}  {i + 1}" for i, name in enumerate(draws)})
     return Plot([Panel([heat], columns, rows)], height=1.4 + 0.17 * len(draws))

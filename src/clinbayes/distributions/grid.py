@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 from scipy.special import exprel, ndtr
@@ -20,10 +19,10 @@ class Grid(Distribution):
     log_density: Array
 
     @classmethod
-    def fit(cls, log_density: Callable[[Array], Array], nodes: Array, points: int = 3000) -> Self:
+    def fit(cls, log_density: Callable[[Array], Array], nodes: Array, points: int = 3000) -> "Grid":
         """Start from ``nodes`` that cover the support, and add nodes where the mass turns out to be."""
 
-        def at(x: Array) -> Self:
+        def at(x: Array) -> "Grid":
             x = np.unique(x[np.isfinite(x)])
             with np.errstate(all="ignore"):
                 heights = log_density(x)

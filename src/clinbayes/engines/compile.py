@@ -44,6 +44,12 @@ def without_gil(function: Any) -> Any:
     return numba.njit(nogil=True)(lambda *arguments: function(*arguments))
 
 
+def first_point(model: pm.Model) -> dict[str, Array]:
+    """The model's initial values. Those of some distributions would otherwise call a C compiler."""
+    with pytensor.config.change_flags(cxx=""):
+        return model.initial_point(random_seed=0)
+
+
 def largest_array(outputs: Sequence[Any]) -> int:
     """How many numbers the largest constant or data array in these graphs holds."""
     arrays = [

@@ -27,13 +27,18 @@ class Density:
         if not model.free_RVs:
             raise ValueError("The model has no unobserved random variable.")
         self.model = model
-        first = model.initial_point(random_seed=0)
+        first = compile.first_point(model)
         self._shapes = [first[value.name].shape for value in model.value_vars]
         self.start = np.concatenate([first[value.name].ravel() for value in model.value_vars]).astype(float)
         self.size = self.start.size
         self.discrete = bool(model.discrete_value_vars)
         self.point = pt.tensor(shape=(self.size,))
         self._values = dict(zip(model.value_vars, _split(self.point, self._shapes, model.value_vars), strict=True))
+
+    @classmethod
+    def of(cls, model: "pm.Model | Density") -> "Density":
+        """Engines take either, so that several can share the work of reading one model."""
+        return model if isinstance(model, Density) else cls(model)
 
     def _of_point(self, outputs: Sequence[Any]) -> list[Any]:
         outputs = [pt.as_tensor(output, allow_xtensor_conversion=True) for output in outputs]

@@ -33,7 +33,7 @@ def independence(*laws: Distribution) -> Proposal:
     """Proposals that ignore the current point: one law for each parameter."""
     return Proposal(
         lambda x, rng: np.column_stack([law.sample(rng, len(x)) for law in laws]),
-        lambda y, x: sum(law.logpdf(column) for law, column in zip(laws, y.T, strict=True)),
+        lambda y, x: np.sum([law.logpdf(column) for law, column in zip(laws, y.T, strict=True)], axis=0),
     )
 
 
@@ -58,7 +58,7 @@ def metropolis_hastings(
             move = accepts(log_ratio, rng)
             x, log_p = np.where(move[:, None], y, x), np.where(move, log_p_y, log_p)
             kept[:, step // thin] = x
-            accepted += np.count_nonzero(move)
+            accepted += int(np.count_nonzero(move))
     return kept, accepted / (len(x) * draws * thin)
 
 

@@ -1,5 +1,6 @@
 """The No-U-Turn sampler through nutpie, with a verdict, since nutpie itself checks nothing."""
 
+import ctypes
 import sys
 import timeit
 from dataclasses import replace
@@ -32,7 +33,7 @@ def sample(
     After a bad verdict it tries again, up to three times, with smaller steps and up to four times the draws.
     The last verdict is in ``checks`` and ``ok``. A model with discrete variables uses PyMC's own samplers.
     """
-    density = Density(model)
+    density = Density.of(model)
     rng = np.random.default_rng(seed)
     length = draws
     for attempt, (tune, accept) in enumerate(_ATTEMPTS, start=1):
@@ -43,7 +44,7 @@ def sample(
         method = f"{sampler}: {chains} chains of {length:,} draws after {tune:,} of warm-up"
         method += f", target acceptance {accept:g}" + (f", at attempt {attempt}." if attempt > 1 else ".")
         posterior = density.posterior(method, points, stats=stats)
-        judged = {name: posterior.values[name] for name in (rv.name for rv in model.free_RVs)}
+        judged = {name: posterior.values[name] for name in (rv.name for rv in density.model.free_RVs)}
         posterior = replace(posterior, checks=verdict(as_columns(judged), stats))
         if posterior.ok:
             break
@@ -65,9 +66,15 @@ def _with_nutpie(
         value, slope = gradient(point)
         return float(value), slope
 
+    def for_this_thread() -> Any:
+        # Hold on to the sampler thread's Python state. Without this, every call creates and destroys one,
+        # which for a small model is two thirds of the time.
+        ctypes.pythonapi.PyGILState_Ensure()
+        return log_density
+
     compiled = from_pyfunc(
         density.size,
-        lambda: log_density,
+        for_this_thread,
         lambda *_: lambda point: {"point": point},
         [np.dtype(float)],
         [(density.size,)],

@@ -36,7 +36,7 @@ def integrate(model: pm.Model, *, seed: int = SEED, tolerance: float = TOLERANCE
         Every variable and Deterministic, and ``log_evidence``, which has a meaning only if the priors are
         proper; `clinbayes.log_evidence` checks that they are.
     """
-    density = Density(model)
+    density = Density.of(model)
     if density.size > MAX_PARAMETERS:
         raise ValueError(
             f"integrate takes up to {MAX_PARAMETERS} free numbers, and this model has {density.size}. Use sample."
@@ -79,7 +79,9 @@ def weighted(density: Density, points: Array, log_weights: Array, rule: str) -> 
         points,
         weights=weights,
         log_evidence=Estimate(float(evidence), float(shares.std(ddof=1) / np.sqrt(len(shares)))),
-        checks=(Check.that("integration weights", even >= 0.01, even, "efficiency 0.01 or more", advice="Use sample."),),
+        checks=(
+            Check.that("integration weights", even >= 0.01, even, "efficiency 0.01 or more", advice="Use sample."),
+        ),
     )
 
 

@@ -38,13 +38,13 @@ def metropolis(
         By default both grow with the number of parameters.
     """
     rng = np.random.default_rng(seed)
-    density = Density(model)
+    density = Density.of(model)
     x = density.starts(chains, rng)
-    free = [rv.name for rv in model.free_RVs]
+    free = [rv.name for rv in density.model.free_RVs]
     if proposal is not None:
         values = density.variables(x)
         x = np.concatenate([values[name].reshape(chains, -1) for name in free], axis=1, dtype=float)
-        density = Density(remove_value_transforms(model))
+        density = Density(remove_value_transforms(density.model))
     native = density.native
 
     def log_density(points: Array) -> Array:
@@ -83,11 +83,11 @@ def gibbs(
     ValueError
         If the conditionals are not this model's (see `check_conditionals`): stale ones are never used.
     """
-    guard = check_conditionals(model, conditionals, seed=seed)
+    density = Density.of(model)
+    guard = check_conditionals(density, conditionals, seed=seed)
     if stale := [check.name for check in guard if check.status == "fail"]:
         raise ValueError(f"These do not hold: {'; '.join(stale)}. Derive the conditionals again for this model.")
     values = gibbs_sweeps(conditionals, chains, draws, burn_in, np.random.default_rng(seed), thin)
-    density = Density(model)
     flat, _ = conditionals.to_model({name: v.reshape(-1, *v.shape[2:]) for name, v in values.items()})
     posterior = density.posterior(
         f"Reference Gibbs sampler: {_lengths(chains, draws, burn_in, thin)}.",
@@ -102,7 +102,7 @@ def check_conditionals(model: pm.Model, conditionals: Conditionals, *, seed: int
 
     This finds slips far too small for a comparison of draws to see.
     """
-    density = Density(model)
+    density = Density.of(model)
     try:
         draws = gibbs_sweeps(conditionals, 16, 1, 10, np.random.default_rng(seed))
         state = {name: values[:, 0] for name, values in draws.items()}
@@ -134,7 +134,7 @@ def check_density(
     They may differ by a constant, unless ``by_hand`` claims to be the ``normalised`` joint density.
     """
     try:
-        pair = by_hand(at), _log_joint(Density(model), at)
+        pair = by_hand(at), _log_joint(Density.of(model), at)
     except (KeyError, ValueError):
         return Check.that(name, False, advice=_STALE)
     ours, exact = ([value, np.zeros_like(value) if normalised else np.roll(value, 1)] for value in pair)
@@ -156,7 +156,7 @@ def _same_change(name: str, by_hand: list[Array], exact: list[Array]) -> Check:
 def _log_joint(density: Density, values: State) -> Array:
     """The model's log density on the variables' own scale."""
     points = density.unconstrain(values)
-    return sum(term.reshape(len(points), -1).sum(axis=1) for term in density.factors(points).values())
+    return np.sum([term.reshape(len(points), -1).sum(axis=1) for term in density.factors(points).values()], axis=0)
 
 
 def _lengths(chains: int, draws: int, burn_in: int, thin: int) -> str:

@@ -5,6 +5,7 @@ import inspect
 import math
 import re
 from collections.abc import Callable
+from typing import Any
 
 from clinbayes.errors import InputError
 from clinbayes.priors import families
@@ -31,7 +32,7 @@ _SPREADS: dict[str, Callable[[float], float]] = {
 _RATES: dict[str, Callable[[float], float]] = {"rate": float, "scale": lambda scale: 1 / scale}
 
 # Where conventions differ: the parameter that must be named, its accepted names, and their conversions.
-_MUST_NAME = {
+_MUST_NAME: dict[str, tuple[str, dict[str, Any]]] = {
     "normal": ("sd", _SPREADS),
     "halfnormal": ("scale", {"scale": float} | _SPREADS),
     "lognormal": ("sdlog", {"sdlog": float}),

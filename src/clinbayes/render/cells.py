@@ -36,7 +36,10 @@ def cells(table: Table, rows: Sequence[Row]) -> list[list[str]]:
 
 def numeric_columns(rows: list[list[str]]) -> list[bool]:
     """Which columns hold numbers, and so align to the right."""
-    return [all(re.match(r"[-+<>–∞]|\d[\d.,e%/+-]*( |$|\*)|$", text) for text in column) for column in zip(*rows, strict=True)]
+    return [
+        all(re.match(r"[-+<>–∞]|\d[\d.,e%/+-]*( |$|\*)|$", text) for text in column)
+        for column in zip(*rows, strict=True)
+    ]
 
 
 def checks_table(checks: Sequence[Check]) -> Table:

@@ -2,6 +2,7 @@
 
 import shutil
 import textwrap
+from itertools import chain, zip_longest
 
 from clinbayes.render.cells import cell, cells, checks_table, numeric_columns, tally
 from clinbayes.report import Block, Code, Report, Table
@@ -22,7 +23,7 @@ def to_text(report: Report) -> str:
     parts.append(_block(report.answer, width))
     for section in report.sections:
         shown = [text for block in section.blocks if not section.detail and (text := _block(block, width))]
-        parts += [_heading(section.title, "-"), *shown] if shown else []
+        parts += [_heading(section.title, "~"), *shown] if shown else []
     closing = f"{tally(report.checks) if report.checks else ''} {report.method} Seed {report.settings.seed}."
     return "\n\n".join([*parts, _block(closing.strip(), width)])
 
@@ -43,32 +44,27 @@ def _block(block: Block, width: int) -> str:
 
 
 def _table(table: Table, width: int) -> str:
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table as RichTable
-    from rich.text import Text
-
+    """Headings and words may wrap, numbers never: a table too wide for the screen runs over."""
     rows = cells(table, table.rows[:MAX_ROWS])
-    grid = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
-    least = 0
-    for index, (heading, numeric) in enumerate(zip(table.columns, numeric_columns(rows), strict=True)):
-        # Words may wrap, numbers never: a table too wide for the screen runs over rather than lose a digit.
-        texts = [row[index] for row in rows]
-        unbroken = [*heading.split(), *(texts if numeric else " ".join(texts).split()), " "]
-        minimum = max(min(len(text), 40) for text in unbroken)
-        least += minimum + 2
-        wraps = not numeric and max(map(len, texts)) > 26
-        fixed = None if wraps else max(minimum, *map(len, texts), min(len(heading), 14))
-        grid.add_column(
-            Text(cell(heading)), justify="right" if numeric else "left", overflow="fold", width=fixed, min_width=minimum
-        )
-        least += (fixed or max(minimum, 20)) - minimum
-    for row in rows:
-        grid.add_row(*map(Text, row))
-    console = Console(width=max(width, least), color_system=None, force_jupyter=False, force_terminal=False)
-    with console.capture() as captured:
-        console.print(grid)
-    lines = [line.rstrip() for line in captured.get().splitlines()]
+    headings, numeric = [cell(heading) for heading in table.columns], numeric_columns(rows)
+    least, widths = [], []
+    for heading, texts, is_number in zip(headings, zip(*rows, strict=True), numeric, strict=True):
+        longest = max(map(len, texts))
+        body = longest if is_number else min(longest, 30)
+        least.append(max(body, min(len(heading), 11), *map(len, heading.split()), 1))
+        widths.append(max(longest, len(heading), 1))
+    while sum(widths) + 2 * (len(widths) - 1) > width and widths != least:
+        widths[max(range(len(widths)), key=lambda i: widths[i] - least[i])] -= 1
+
+    def lines(texts: list[str], from_bottom: bool = False) -> list[str]:
+        wrapped = [textwrap.wrap(text, size, break_on_hyphens=False) for text, size in zip(texts, widths, strict=True)]
+        step = -1 if from_bottom else 1
+        return [
+            "  ".join(t.rjust(w) if n else t.ljust(w) for t, w, n in zip(line, widths, numeric, strict=True)).rstrip()
+            for line in zip_longest(*(column[::step] for column in wrapped), fillvalue="")
+        ][::step]
+
+    written = [*lines(headings, True), "  ".join("-" * size for size in widths), *chain(*map(lines, rows))]
     if len(table.rows) > MAX_ROWS:
-        lines.append(f"… and {len(table.rows) - MAX_ROWS:,} more rows, which --report and --json hold.")
-    return "\n".join(lines)
+        written.append(f"… and {len(table.rows) - MAX_ROWS:,} more rows, which --report and --json hold.")
+    return "\n".join(written)

@@ -134,9 +134,7 @@ def workbook_rows(name: str, data: bytes, sheet: str | None) -> tuple[str, list[
             )
             for page in (*values.worksheets, *formulas.worksheets):
                 page.reset_dimensions()  # Some programs record a wrong extent.
-            titles = [
-                page.title for page in formulas.worksheets if any(any(map(_cell, r)) for r in page.values)
-            ]
+            titles = [page.title for page in formulas.worksheets if any(any(map(_cell, r)) for r in page.values)]
             chosen = [title for title in titles if sheet is None or title.lower() == sheet.lower()]
             if not titles:
                 return name, []

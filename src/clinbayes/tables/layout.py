@@ -97,11 +97,7 @@ def _find_header(head: list[Row], wanted: Mapping[str, str]) -> tuple[int, int]:
     best = hits.index(max(hits))
     if hits[best] < 2:  # One usual name may be a title, or a label such as "Total": go by shape.
         width = Counter(reversed(filled)).most_common(1)[0][0]
-        wide = [
-            i
-            for i, count in enumerate(filled)
-            if 2 * count > width or (i == 0 and not head[0][1][0] and hits[0])
-        ]
+        wide = [i for i, count in enumerate(filled) if 2 * count > width or (i == 0 and not head[0][1][0] and hits[0])]
         named = (i for i in wide if hits[i] and filled[i] > max(filled[:i], default=0))
         best = next((i for i in named if not any(map(is_number, head[i][1]))), wide[0])
     return best, hits[best]

@@ -139,9 +139,7 @@ class Sheet:
                 if numeric or not cell:
                     reasons.setdefault(i, f"{header} is " + (f"missing ({quote(cell)})" if cell else "empty"))
         if reasons and len(reasons) == len(self):
-            raise InputError(
-                f"{self.name} has no complete row. In row {self.rows[0]}, {reasons[0]}. Fill it in."
-            )
+            raise InputError(f"{self.name} has no complete row. In row {self.rows[0]}, {reasons[0]}. Fill it in.")
         return self._without(reasons)
 
     def without_totals(self, label_key: str) -> "Sheet":

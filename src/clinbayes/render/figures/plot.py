@@ -11,6 +11,7 @@ from clinbayes import plots
 from clinbayes.render.figures import WIDTH, colour
 from clinbayes.text import printable
 
+_BOX = {"facecolor": "white", "edgecolor": "none", "alpha": 0.85, "pad": 1}
 _RASTER_FROM = 1500  # points in one mark; beyond it an SVG grows large and slow
 
 
@@ -74,9 +75,10 @@ def _mark(axes: Any, mark: plots.Mark) -> Any:
             return (axes.barh if horizontal else axes.bar)(position, length, width, base, **ink)
         case plots.Rule(value, vertical, style):
             return (axes.axvline if vertical else axes.axhline)(value, linestyle=style, linewidth=1, **ink)
-        case plots.Text(x, y, text, offset):
+        case plots.Text(x, y, text, offset, boxed):
             across, up = (int(np.sign(shift)) + 1 for shift in offset)
             ink |= {"ha": ("right", "center", "left")[across], "va": ("top", "center", "bottom")[up]}
+            ink |= {"bbox": _BOX} if boxed else {}
             axes.annotate(printable(text), (x, y), offset, textcoords="offset points", fontsize=8.5, **ink)
         case plots.Heat(x, y, z, contours, limits, diverging):
             low, high = limits or (None, None)
@@ -86,5 +88,5 @@ def _mark(axes: Any, mark: plots.Mark) -> Any:
             if levels := [level for level in sorted(set(contours)) if np.min(z) < level < np.max(z)]:
                 lines = axes.contour(x, y, z, levels, colors="black", linewidths=0.7)
                 for label in axes.clabel(lines, fmt="%g", fontsize=8):
-                    label.set_bbox({"facecolor": "white", "edgecolor": "none", "alpha": 0.8, "pad": 1})
+                    label.set_bbox(_BOX)
     return None

@@ -1,0 +1,160 @@
+"""Laplace's question: is a newborn as likely to be a girl as a boy?
+
+Paris recorded 241,945 girls and 251,527 boys from 1745 to 1770. The analysis follows chapter 2 of Hejblum,
+Bayesian Methods for Biomedical Research (lecture notes, 2024).
+"""
+
+from typing import Any, Unpack
+
+import numpy as np
+import pymc as pm
+from scipy.special import gammaln
+
+import clinbayes as cb
+from clinbayes.plots import Axis, Line, Panel, Plot
+from clinbayes.priors import Beta, Gamma, Normal
+
+GIRLS, BIRTHS = 241_945, 493_472
+FEW_GIRLS, FEW_BIRTHS = 9, 20  # the notes' imagined small sample
+PRIOR = Beta(1, 1)
+HYPERPRIOR = Gamma(shape=4, rate=0.5)  # the notes do not say whether 0.5 is a rate or a scale
+
+
+def model() -> pm.Model:
+    """Laplace's model."""
+    with pm.Model() as laplace:
+        theta = PRIOR.to_pymc("theta")
+        pm.Binomial("girls", n=BIRTHS, p=theta, observed=GIRLS)
+    return laplace
+
+
+def hierarchy() -> pm.Model:
+    """The same, with priors on the prior's parameters."""
+    with pm.Model() as hyperprior:
+        theta = pm.Beta("theta", HYPERPRIOR.to_pymc("a"), HYPERPRIOR.to_pymc("b"))
+        pm.Binomial("girls", n=BIRTHS, p=theta, observed=GIRLS)
+    return hyperprior
+
+
+def shape_given(other: Any, log_share: Any) -> cb.Unnormalised:
+    """The conditional of a (or of b), which has no name and so takes a Metropolis step."""
+    return cb.Unnormalised(
+        lambda x: HYPERPRIOR.logpdf(x) + gammaln(x + other) - gammaln(x) + x * log_share, positive=True
+    )
+
+
+CONDITIONALS = cb.Conditionals(
+    {
+        "theta": lambda s: Beta(s["a"] + GIRLS, s["b"] + BIRTHS - GIRLS),
+        "a": lambda s: shape_given(s["b"], np.log(s["theta"])),
+        "b": lambda s: shape_given(s["a"], np.log1p(-s["theta"])),
+    },
+    start=lambda n, rng: {"theta": rng.random(n), "a": HYPERPRIOR.sample(rng, n), "b": HYPERPRIOR.sample(rng, n)},
+)
+
+# Tables 2.1 and 2.2: the prior, then P(theta >= 0.5) as printed for Paris and for the small sample.
+# The second column is misprinted throughout: it holds the posterior means.
+SOURCE = "Hejblum 2024, Tables 2.1 and 2.2."
+PUBLISHED = {
+    Beta(0.1, 3): ("1.08e-42", "0.39"),
+    Beta(3, 0.1): ("1.19e-42", "0.52"),
+    Beta(4, 4): ("1.15e-42", "0.46"),
+    Beta(0.1, 0.1): ("1.15e-42", "0.45"),
+    Beta(1, 1): ("1.15e-42", "0.45"),
+}
+MISPRINTS = {"1.19e-42": "1.21e-42"}
+FINGERPRINT = -83.233731  # of the model as published; after an edit, the published checks are skipped
+
+
+def sensitivity() -> tuple[cb.Table, list[cb.Check]]:
+    """The notes' two tables, with Jeffreys' prior added."""
+    rows, checks = [], []
+    for prior in [*PUBLISHED, Beta(0.5, 0.5)]:
+        many, few = cb.beta_binomial(prior, GIRLS, BIRTHS)[0], cb.beta_binomial(prior, FEW_GIRLS, FEW_BIRTHS)[0]
+        tail, mean = PUBLISHED.get(prior, ("", ""))
+        paris = {"paris": many.probability(above=0.5), "paris_printed": tail + "*" * (tail in MISPRINTS)}
+        small = {"few": few.probability(above=0.5), "few_printed": mean and f"{mean}*", "few_mean": few.summary().mean}
+        rows.append({"prior": str(prior), **paris, **small})
+        if tail:
+            checks.append(
+                cb.published.printed(f"{prior}: Paris tail", many.sf(0.5), tail, SOURCE, right=MISPRINTS.get(tail))
+            )
+            if (FEW_GIRLS, FEW_BIRTHS) == (9, 20):
+                checks.append(cb.published.printed(f"{prior}: mean of 9/20", few.moments()[0] or 0, mean, SOURCE))
+    headings = ["Prior", "Paris", "Printed", f"{FEW_GIRLS} of {FEW_BIRTHS}", "Printed ", "Mean"]
+    caption = (
+        "P(θ ≥ 0.5). Stars mark misprints: the notes' small-sample column holds the means. The last prior is Jeffreys'."
+    )
+    return cb.Table("priors", caption, rows, dict(zip(headings, rows[0], strict=True))), checks
+
+
+def growing(prior: cb.Prior) -> tuple[list[Any], cb.Prior]:
+    """Update batch by batch, each posterior the next prior. The batches are ours, at Paris's overall share."""
+    rows, panels, law, seen = [], [], prior, np.zeros(2, int)
+    for births in sorted({min(n, BIRTHS) for n in (5, 20, 100, 1000, 10_000, BIRTHS)}):
+        now = np.array([round(births * GIRLS / BIRTHS), births])
+        law, seen = cb.beta_binomial(law, *(now - seen))[0], now
+        mode, (x, density) = float(np.clip(law.mode(), 1e-9, 1 - 1e-9)), law.curve()
+        normal = Normal(mode, np.sqrt(mode * (1 - mode) / births))  # the inverse Fisher information at the mode
+        rows.append(
+            {"births": births, "girls": now[0], **law.summary().row(), "gap": np.abs(law.cdf(x) - normal.cdf(x)).max()}
+        )
+        curves = [
+            Line(x, density, label="Posterior"),
+            Line(x, normal.pdf(x), "dashed", colour=1, label="Normal approximation"),
+        ]
+        panels.append(Panel(curves, Axis("θ"), Axis(limits=(0, None), ticks={}), f"{births:,} births"))
+    columns: Any = {"Births": "births", "Girls": "girls", "θ (95% equal-tailed)": cb.interval_cell(), "Gap": "gap"}
+    caption = "Illustrative batches at the overall share. Gap: the normal approximation's worst error in probability."
+    figure = cb.Figure(
+        "concentration", "The posterior narrows, and closes in on a normal law.", lambda: Plot(panels, 3, 2)
+    )
+    return [cb.Table("sequential", caption, rows, columns), figure], law
+
+
+def run(**options: Unpack[cb.Options]) -> cb.Report:
+    """Solve the model in closed form, and check that against every engine."""
+    settings, laplace = cb.Settings(**options), model()
+    exact, evidence = cb.beta_binomial(PRIOR, GIRLS, BIRTHS)
+    at = {"theta": exact.ppf(np.linspace(0.01, 0.99, 9))}
+    guard = cb.check_density(
+        "the closed form is the model's", laplace, lambda s: exact.logpdf(s["theta"]) + evidence, at, normalised=True
+    )
+    engines, _ = cb.run_engines(laplace, settings.seed)
+    if guard.status == "pass":
+        wide = cb.independence(Normal(exact.ppf(0.5), 2 * exact.spread))
+        engines = {"closed form": cb.Posterior("Closed form.", marginals={"theta": exact})} | engines
+        engines["independence sampler"] = cb.metropolis(laplace, seed=settings.seed, proposal=wide)
+    layered, stale = cb.run_engines(hierarchy(), settings.seed, CONDITIONALS, only=("NUTS", "Gibbs"))
+
+    best = next(iter(engines.values()))
+    theta, tail = best.summary("theta", settings.level, settings.interval), best.probability("theta", above=0.5)
+    table, published = sensitivity()
+    sequential, final = growing(PRIOR)
+    checks = [guard, *cb.agreement(engines, ["theta"]), *stale]
+    checks += [check.about("hyperprior") for check in cb.agreement(layered, ["theta", "a", "b"])]
+    checks.append(cb.Check.close("updating in batches equals updating once", final.cdf(exact.ppf(0.5)), 0.5, 1e-6))
+    data = f"{GIRLS:,} girls in {BIRTHS:,} births, with the prior {PRIOR}."
+    layers = cb.engines_table(layered, ["theta", "a", "b"], settings, "hyperprior")
+    return cb.Report(
+        "Laplace: births in Paris",
+        f"The probability that girls are at least as likely as boys is {tail}. The chance θ of a girl is {theta}.",
+        [
+            cb.Section("Engines", [data, cb.engines_table(engines, ["theta"], settings)]),
+            cb.Section("The prior matters only when data are few", [table]),
+            cb.Section("Sequential updating and the normal approximation", sequential),
+            cb.Section(f"A beta(a, b) prior with a, b ~ {HYPERPRIOR}", [layers]),
+            cb.Section("Models", [cb.Code.of(model), cb.Code.of(hierarchy)], detail=True),
+            cb.diagnostics.diagnostics_section(layered.get("Gibbs", layered["NUTS"]), ["theta", "a", "b"]),
+        ],
+        settings,
+        " ".join(posterior.method for posterior in engines.values()),
+        {"theta": theta},
+        cb.blocks.either_side("theta", best["theta"], [0.5]),
+        checks=[*checks, *cb.published.if_unchanged(published, FINGERPRINT, laplace)],
+        posterior=best,
+    )  # fmt: skip
+
+
+if __name__ == "__main__":
+    cb.main(run)

@@ -1,0 +1,181 @@
+"""One proportion: events out of a total."""
+
+from collections.abc import Sequence
+from typing import Any, Unpack
+
+import numpy as np
+from scipy.special import betainc, betaincc, xlog1py, xlogy
+
+from clinbayes.arrays import Array, Numeric
+from clinbayes.blocks import before_and_after, either_side, estimates_table, surprise, updating_panel
+from clinbayes.checks import Check
+from clinbayes.counts import Counts, CountsLike, as_counts
+from clinbayes.distributions import Estimate
+from clinbayes.engines.conjugate import beta_binomial, is_beta, log_choose
+from clinbayes.engines.likelihood import Likelihood
+from clinbayes.errors import InputError
+from clinbayes.plots import Axis, Plot
+from clinbayes.posterior import Posterior
+from clinbayes.priors import Beta, Mixture, Prior, PriorLike, as_prior
+from clinbayes.report import Block, Code, Figure, Report, Row, Section, Table, interval_cell, reproducible
+from clinbayes.settings import Options, Settings, require_fraction
+from clinbayes.text import listing, number, p_value
+
+_NAMED = {"uniform": Beta(1, 1), "jeffreys": Beta(0.5, 0.5)}
+
+
+def model(counts: Counts, prior: Prior) -> Any:
+    """The model in PyMC."""
+    import pymc as pm
+
+    with pm.Model() as binomial:
+        p = prior.to_pymc("p")
+        pm.Binomial("events", counts.total, p, observed=counts.events)
+    return binomial
+
+
+@reproducible
+def proportion(
+    counts: CountsLike,
+    *,
+    prior: PriorLike | Sequence[PriorLike] = (),
+    threshold: float | Sequence[float] = (),
+    null: float | None = None,
+    **options: Unpack[Options],
+) -> Report:
+    """Estimate a proportion.
+
+    Parameters
+    ----------
+    counts
+        Events and the total, as ``"9/20"`` or ``(9, 20)``.
+    prior
+        One or more priors between 0 and 1, or ``"jeffreys"``. The first is the primary one; by default, uniform.
+    threshold
+        Values to give the probabilities either side of.
+    null
+        A value to test by a Bayes factor.
+
+    Examples
+    --------
+    >>> print(proportion("9/20", threshold=0.5).probabilities["p > 0.5"])
+    33.2%
+    """
+    settings, data = Settings(**options), as_counts(counts)
+    thresholds = [require_fraction(x, "A threshold") for x in np.atleast_1d(threshold)]
+    priors = _panel(prior)
+    fits = [_fit(data, each) for each in priors]
+    law, summary = fits[0]["p"], fits[0].summary("p", settings.level, settings.interval)
+    probabilities = either_side("p", law, thresholds)
+    rows = [_row(data, each, fit, thresholds, settings) for each, fit in zip(priors, fits, strict=True)]
+    values: dict[str, Any] = {"prior": priors[0], "mode": summary.mode, "log_evidence": fits[0].log_evidence}
+    result: list[Block] = [estimates_table({"Proportion": summary}, mode=True), _figure(priors[0], fits[0], thresholds)]
+    if isinstance(law, Prior):
+        values["posterior"] = law
+        result.append(f"The prior {priors[0]} becomes {law}, which can serve as the prior for further data.")
+    if isinstance(law, Mixture) and isinstance(priors[0], Mixture):
+        parts = zip(priors[0].components, priors[0].weights, law.weights, strict=True)
+        weights = [{"component": str(part), "before": before, "after": after} for part, before, after in parts]
+        columns = {"Component": "component", "Weight before": "before", "Weight after": "after"}
+        result.append(Table("mixture", "The data reweight the mixture.", weights, columns))
+    if null is not None:
+        values["log_bf10"] = float(values["log_evidence"]) - _log_likelihood(data, require_fraction(null, "The null"))
+    chances = "".join(f" The probability that it exceeds {x:g} is {law.probability(above=x)}." for x in thresholds[:1])
+    return Report(
+        "One proportion",
+        f"With {data.events:,} of {data.total:,}, the proportion is {summary}, under the prior {priors[0]}.{chances}",
+        [
+            Section("Result", result),
+            Section("Priors", _priors(rows, thresholds, settings)),
+            Section("Model", ["The events are binomial.", Code.of(model), _predictive(data, fits[0], settings)], True),
+        ],
+        settings,
+        fits[0].method,
+        {"p": summary},
+        probabilities,
+        values,
+        [check for fit in fits for check in fit.checks],
+        fits[0],
+    )
+
+
+def _panel(given: PriorLike | Sequence[PriorLike]) -> list[Prior]:
+    """The user's priors, joined by the two reference ones unless there are two or more."""
+    given = [given] if isinstance(given, str | Prior) else given
+    priors = [_NAMED.get(str(prior).strip().lower()) or as_prior(prior) for prior in given]
+    for prior in priors:
+        if prior.support[0] < 0 or prior.support[1] > 1:
+            raise InputError(f"The prior {prior} allows values outside 0 to 1. Use a beta or uniform prior.")
+    return priors if len(priors) > 1 else list(dict.fromkeys([*priors, *_NAMED.values()]))
+
+
+def _log_likelihood(data: Counts, p: Numeric) -> Numeric:
+    return log_choose(data.total, data.events) + xlogy(data.events, p) + xlog1py(data.total - data.events, -p)
+
+
+def _fit(data: Counts, prior: Prior) -> Posterior:
+    if is_beta(prior):
+        exact, evidence = beta_binomial(prior, *data)
+        return Posterior("Closed form.", marginals={"p": exact}, log_evidence=Estimate(float(evidence)))
+    flat = Beta(data.events + 1, data.total - data.events + 1)
+    law = Likelihood(lambda p: _log_likelihood(data, p), flat.ppf(0.5), flat.spread).update(prior)
+    check = Check.close(f"{prior}: integration error", law.error, 0, 2e-4, "The change on halving the nodes.")
+    evidence = Estimate(law.log_integral, law.error)
+    return Posterior("Numerical integration.", marginals={"p": law}, checks=(check,), log_evidence=evidence)
+
+
+def _row(data: Counts, prior: Prior, fit: Posterior, thresholds: Sequence[float], settings: Settings) -> Row:
+    def tails(p: Array) -> Array:
+        misses = data.total - data.events
+        return np.array([betaincc(data.events + 1, misses, p) if misses else 1 + 0 * p,
+                         betainc(data.events, misses + 1, p) if data.events else 1 + 0 * p])  # fmt: skip
+
+    before: Any = prior.summary(settings.level, settings.interval)
+    row = {
+        "prior": str(prior),
+        **before.row("prior_"),
+        "weight_patients": before.mean * (1 - before.mean) / before.sd**2 - 1,
+        "conflict_p": surprise(prior, tails),
+        **fit.summary("p", settings.level, settings.interval).row(),
+    }
+    for x in thresholds:
+        row |= {f"prior p > {x:g}": prior.probability(above=x), f"p > {x:g}": fit.probability("p", above=x)}
+    return row
+
+
+def _priors(rows: Sequence[Row], thresholds: Sequence[float], settings: Settings) -> list[Block]:
+    columns: dict[str, Any] = {
+        "Prior": "prior",
+        "Weight in patients": lambda row: number(row["weight_patients"], 2),
+        "Before": interval_cell("prior_"),
+        "After": interval_cell(),
+    }
+    columns |= {f"P(p > {x:g}), before → after": before_and_after(f"p > {x:g}") for x in thresholds}
+    columns["Conflict p"] = lambda row: p_value(row["conflict_p"])
+    caption = (
+        f"Medians, each with its {settings.label}. beta(1, 1) is uniform and beta(0.5, 0.5) is Jeffreys' prior; both "
+        "leave the answer to the data. A small conflict p means that the prior did not expect data like these."
+    )
+    # A reference prior is flat or U-shaped, so 0 of 100 is rare under it without being a conflict.
+    conflicts = [row["prior"] for row in rows if row["conflict_p"] < 0.05 and row["weight_patients"] > 2.001]
+    warning = [f"In conflict with the data (p < 0.05): {listing(conflicts)}."] if conflicts else []
+    return [Table("priors", caption, rows, columns), *warning]
+
+
+def _figure(prior: Prior, fit: Posterior, thresholds: Sequence[float]) -> Figure:
+    def content() -> Plot:
+        ends = np.r_[fit["p"].ppf(np.array([1e-4, 1 - 1e-4])), thresholds]
+        limits = max(0, ends.min() - 0.2 * np.ptp(ends)), min(1, ends.max() + 0.2 * np.ptp(ends))
+        return Plot([updating_panel(prior, fit["p"], Axis("Proportion", limits=limits), rules=thresholds)], height=2.8)
+
+    return Figure("posterior", "The primary prior and its posterior.", content)
+
+
+def _predictive(data: Counts, fit: Posterior, settings: Settings) -> str:
+    rng = settings.rng()
+    again = rng.binomial(data.total, fit["p"].sample(rng, 20_000))
+    lower, upper = np.quantile(again, [0.5 - settings.level / 2, 0.5 + settings.level / 2], method="inverted_cdf")
+    return (
+        f"Predictive check: in a further {data.total:,}, the fitted model expects {lower:,} to {upper:,} events "
+        f"(the central {100 * settings.level:g}%); {data.events:,} were seen."
+    )

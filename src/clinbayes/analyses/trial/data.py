@@ -1,0 +1,153 @@
+"""The two forms that a trial's result comes in, and their PyMC models."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import expit, logit, ndtri
+
+from clinbayes.arrays import Numeric
+from clinbayes.counts import Counts, CountsLike, as_counts
+from clinbayes.errors import InputError
+from clinbayes.priors import Prior
+from clinbayes.settings import require_fraction, require_positive
+
+MEASURES = {"rr": "risk ratio", "or": "odds ratio", "hr": "hazard ratio"}
+
+
+@dataclass(frozen=True)
+class Arms:
+    """Events and patients in each arm."""
+
+    treatment: Counts
+    control: Counts
+    measure: str
+
+    @property
+    def patients(self) -> int:
+        return self.treatment.total + self.control.total
+
+    def approximation(self) -> tuple[float, float]:
+        """The crude log ratio and its standard error, with half an event and half a non-event added to each arm."""
+        events, totals = np.array([self.treatment, self.control]).T
+        risks = (events + 0.5) / (totals + 1)
+        if self.measure == "rr":
+            return float(np.log(risks[0] / risks[1])), float(np.sqrt(np.sum((1 - risks) / (events + 0.5))))
+        variance = np.sum(1 / ((totals + 1) * risks * (1 - risks)))
+        return float(logit(risks[0]) - logit(risks[1])), float(np.sqrt(variance))
+
+
+@dataclass(frozen=True)
+class PublishedRatio:
+    """A ratio with its confidence limits."""
+
+    ratio: float
+    lower: float
+    upper: float
+    level: float
+    measure: str
+    control_risk: float | None = None
+    patients: int | None = None
+
+    def approximation(self) -> tuple[float, float]:
+        """The log ratio and the standard error that its limits imply."""
+        return float(np.log(self.ratio)), float(np.log(self.upper / self.lower) / (2 * ndtri(0.5 + self.level / 2)))
+
+    def treated_risk(self, log_ratio: Numeric) -> Numeric:
+        """The risk on treatment, at the given control risk. A risk ratio cannot take it past 1."""
+        risk: Any = self.control_risk
+        if self.measure == "or":
+            return expit(logit(risk) + log_ratio)
+        ratio = np.exp(np.minimum(log_ratio, 500))
+        return np.minimum(risk * ratio, 1) if self.measure == "rr" else 1 - (1 - risk) ** ratio
+
+    def log_ratio_at(self, treated_risk: Numeric) -> Numeric:
+        """The inverse of `treated_risk`."""
+        link: Any = {"rr": np.log, "or": logit, "hr": lambda p: np.log(-np.log1p(-p))}[self.measure]
+        return np.where(treated_risk >= 1, np.inf, link(np.clip(treated_risk, 0, 1)) - link(self.control_risk))
+
+
+def model(arms: Arms, prior: Prior | None = None) -> Any:
+    """The model for counts. With no prior on the log ratio, it is the likelihood that all priors share."""
+    import pymc as pm
+
+    with pm.Model() as two_arms:
+        log_ratio = prior.to_pymc("log_ratio") if prior else pm.Flat("log_ratio")
+        # The baseline belongs to neither arm, so swapping the arms inverts the ratio; and no risk can
+        # pass 1, so the prior in force is the one stated.
+        baseline = pm.Uniform("baseline", 0, 1)
+        if arms.measure == "rr":  # the baseline is the larger risk
+            treated = baseline * pm.math.exp(pm.math.minimum(log_ratio, 0))
+            control = baseline * pm.math.exp(pm.math.minimum(-log_ratio, 0))
+        else:  # the baseline is midway between the log odds
+            treated = pm.math.sigmoid(pm.math.logit(baseline) + log_ratio / 2)
+            control = pm.math.sigmoid(pm.math.logit(baseline) - log_ratio / 2)
+        for name, risk, counts in (("treatment", treated, arms.treatment), ("control", control, arms.control)):
+            events, total = pm.Data(f"{name}_events", counts.events), pm.Data(f"{name}_total", counts.total)
+            pm.Binomial(name, total, pm.Deterministic(f"risk_{name}", risk), observed=events)
+        pm.Deterministic("rr", treated / control)
+        pm.Deterministic("or", treated / control * (1 - control) / (1 - treated))
+        pm.Deterministic("rd", treated - control)
+    return two_arms
+
+
+def ratio_model(published: PublishedRatio, prior: Prior) -> Any:
+    """The model for a published ratio."""
+    import pymc as pm
+
+    estimate, se = published.approximation()
+    with pm.Model() as reported:
+        log_ratio = prior.to_pymc("log_ratio")
+        pm.Normal("estimate", log_ratio, se, observed=estimate)
+        pm.Deterministic(published.measure, pm.math.exp(log_ratio))
+    return reported
+
+
+def read(
+    treatment: CountsLike | None,
+    control: CountsLike | None,
+    ratio: float | None,
+    ci: Sequence[float] | None,
+    ci_level: float,
+    control_risk: float | None,
+    patients: int | None,
+    measure: str,
+) -> Arms | PublishedRatio:
+    """Validate one form or the other."""
+    if measure not in MEASURES:
+        raise InputError(f"The measure is 'rr', 'or' or 'hr', not {measure!r}.")
+    if treatment is not None and control is not None and ratio is None and ci is None:
+        if measure == "hr":
+            raise InputError("Counts do not give a hazard ratio. Use rr or or, or give the published ratio and ci.")
+        if control_risk is not None or patients is not None:
+            raise InputError("The control risk and the number of patients go with a published ratio, not with counts.")
+        return Arms(as_counts(treatment, "Treatment"), as_counts(control, "Control"), measure)
+    if ratio is None or ci is None or treatment is not None or control is not None:
+        raise InputError(
+            "Give either both arms (--treatment 44/124 --control 57/125) "
+            "or a published ratio with its limits (--ratio 0.76 --ci 0.55 1.04)."
+        )
+    if len(ci) != 2:
+        raise InputError("The confidence interval is two numbers, as in --ci 0.55 1.04.")
+    for value in (ratio, *ci):
+        require_positive(value, "A ratio or its limit (not its logarithm)")
+    if not ci[0] <= ratio <= ci[1] or ci[0] == ci[1]:
+        raise InputError(
+            f"The ratio {ratio:g} must lie between its limits, lower first; they are {ci[0]:g}, {ci[1]:g}."
+        )
+    # A ratio sits midway on the log scale, give or take its rounding and an exact method's skew.
+    rounding = 0.005 / ratio + 0.0025 / ci[0]
+    if abs(np.log(ratio**2 / (ci[0] * ci[1]))) / 2 > 0.12 * np.log(ci[1] / ci[0]) + rounding:
+        raise InputError(
+            f"The limits {ci[0]:g} and {ci[1]:g} are centred on {np.sqrt(ci[0] * ci[1]):.3g}, not on {ratio:g}. "
+            "Check for a typing slip; if the interval really is this lopsided, give the counts."
+        )
+    if control_risk is not None:
+        require_fraction(control_risk, "The control risk")
+        if measure == "rr" and control_risk * ratio >= 1:
+            raise InputError(f"A control risk of {control_risk:g} times a risk ratio of {ratio:g} is not a risk.")
+    if patients is not None:
+        require_positive(patients, "The number of patients")
+    level = require_fraction(ci_level, "The confidence level")
+    return PublishedRatio(ratio, ci[0], ci[1], level, measure, control_risk, patients)

@@ -1,0 +1,162 @@
+"""The panel of priors, each one's posterior, and the tipping point."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from clinbayes.analyses.trial.data import Arms, PublishedRatio, model
+from clinbayes.arrays import Array
+from clinbayes.blocks import surprise
+from clinbayes.checks import Check
+from clinbayes.distributions import Distribution, Estimate, Mapped, Probability
+from clinbayes.engines.likelihood import Likelihood
+from clinbayes.errors import InputError
+from clinbayes.posterior import Posterior
+from clinbayes.priors import Normal, Prior, PriorLike, as_prior
+from clinbayes.settings import Settings, require_fraction, require_positive
+
+WEAK_SD = 2.0
+SCEPTICAL_SD = 0.354  # log(2) / 1.96
+MAX_PRIORS = 30
+
+
+@dataclass(frozen=True)
+class Question:
+    """What counts as benefit, and how much of it matters."""
+
+    measure: str
+    harmful: bool
+    thresholds: tuple[float, ...]
+    expected: float | None
+    certainty: float
+
+    @classmethod
+    def of(
+        cls, measure: str, outcome: str, threshold: float | Sequence[float], expected: float | None, certainty: float
+    ) -> Self:
+        """Validate the user's choices."""
+        if outcome not in ("harmful", "desirable"):
+            raise InputError(f"The outcome is 'harmful' or 'desirable', not {outcome!r}.")
+        harmful = outcome == "harmful"
+        if expected is not None and not (1 - require_positive(expected, "The expected ratio")) * (harmful - 0.5) > 0:
+            raise InputError(
+                f"An expected ratio of {expected:g} is no benefit for a {outcome} outcome. Give a ratio "
+                f"{'below' if harmful else 'above'} 1, or set the outcome to {'desirable' if harmful else 'harmful'}."
+            )
+        if require_fraction(certainty, "The certainty") <= 0.5:
+            raise InputError(f"The certainty must be above 0.5, not {certainty:g}.")
+        given = [1.0, *np.atleast_1d(threshold), *([expected] if expected else [])]
+        thresholds = dict.fromkeys(require_positive(x, "A threshold (a ratio, not its logarithm)") for x in given)
+        return cls(measure, harmful, tuple(thresholds), expected, certainty)
+
+    def event(self, threshold: float) -> str:
+        """Doing better than a threshold, as in ``rr < 0.8``."""
+        return f"{self.measure} {'<' if self.harmful else '>'} {threshold:.10g}"
+
+    def chance(self, log_ratio: Distribution, threshold: float = 1) -> Probability:
+        """The probability of `event`."""
+        return log_ratio.probability(**{"below" if self.harmful else "above": np.log(threshold)})
+
+
+@dataclass(frozen=True)
+class Fit:
+    """One prior of the panel, and what follows from it."""
+
+    name: str
+    prior: Prior
+    reason: str
+    posterior: Posterior
+    trials: float  # the prior's information, in trials like this one
+    conflict: float
+
+
+def panel(question: Question, given: PriorLike | Sequence[PriorLike]) -> list[tuple[str, Prior, str]]:
+    """The user's priors; the weak and sceptical ones unless two or more were given; and those of an expected effect."""
+    priors = [as_prior(prior) for prior in ([given] if isinstance(given, str | Prior) else given)]
+    if len(priors) > MAX_PRIORS:
+        raise InputError(f"The most priors in one panel is {MAX_PRIORS}; the heat map covers 2,500 normal ones.")
+    for prior in priors:
+        if prior.support[0] >= 0:
+            raise InputError(
+                f"The prior {prior} rules out every ratio below 1. Priors are on the log of the ratio, "
+                "as in normal(mean=log(0.8), sd=0.2)."
+            )
+        if not 1e-4 <= prior.spread <= 1e4 or abs(prior.ppf(0.5)) > 10:
+            raise InputError(
+                f"The prior {prior} is on the log ratio: centre it within ±10, with an sd of 0.0001 to 10000."
+            )
+    members = [
+        (f"prior {index}" if len(priors) > 1 else "given", prior, "was chosen by the analyst.")
+        for index, prior in enumerate(priors, start=1)
+    ]
+    if len(priors) < 2:
+        members.append(("weak", Normal(0, WEAK_SD), "leaves the answer to the data."))
+    if question.expected is not None:
+        effect = float(f"{np.log(question.expected):.4g}")
+        sd = float(f"{abs(effect) / ndtri(0.95):.4g}")
+        members += [
+            ("sceptical", Normal(0, sd), "is centred on no effect, with a 5% chance of the expected benefit or more."),
+            ("optimistic", Normal(effect, sd), "is centred on the expected benefit, with a 5% chance of harm."),
+            ("pessimistic", Normal(-effect, sd), "is centred on a harm as large, with a 5% chance of benefit."),
+        ]
+    elif len(priors) < 2:
+        members.append(("sceptical", Normal(0, SCEPTICAL_SD), "doubts that the ratio is under 1/2 or over 2."))
+    return members
+
+
+def fit_panel(
+    data: Arms | PublishedRatio, question: Question, given: PriorLike | Sequence[PriorLike], settings: Settings
+) -> tuple[Likelihood, list[Fit]]:
+    """Compute the likelihood once, and the posterior under each prior."""
+    members = panel(question, given)
+    estimate, se = data.approximation()
+    if isinstance(data, Arms):
+        from clinbayes.engines.slices import Slices
+
+        slices = Slices.of(model(data), estimate, se)
+        likelihood = slices.likelihood
+        posteriors = [slices.posterior(prior, settings.rng()) for _, prior, _ in members]
+    else:
+        likelihood = Likelihood.normal(estimate, se)
+        posteriors = [_from_ratio(data, likelihood, prior) for _, prior, _ in members]
+
+    def tails(log_ratio: Array) -> Array:
+        return ndtr(np.array([estimate - log_ratio, log_ratio - estimate]) / se)
+
+    return likelihood, [
+        Fit(name, prior, reason, posterior, (se / prior.spread) ** 2, surprise(prior, tails))
+        for (name, prior, reason), posterior in zip(members, posteriors, strict=True)
+    ]
+
+
+def _from_ratio(data: PublishedRatio, likelihood: Likelihood, prior: Prior) -> Posterior:
+    law = likelihood.update(prior)
+    marginals: dict[str, Distribution] = {"log_ratio": law}
+    if (risk := data.control_risk) is not None:
+        marginals["rd"] = Mapped(law, lambda x: data.treated_risk(x) - risk, lambda rd: data.log_ratio_at(rd + risk))
+    return Posterior(
+        f"Numerical integration over {law.x.size:,} nodes.",
+        marginals=marginals,
+        checks=(Check.close("integration error", law.error, 0, 2e-4, "The change on halving the nodes."),),
+        log_evidence=Estimate(law.log_integral, law.error),
+    )
+
+
+def tipping_point(likelihood: Likelihood, certainty: float) -> tuple[bool, float] | None:
+    """Whether the data point to a ratio below 1, and the sd at which a prior centred on 1 first allows doubt.
+
+    Every narrower prior leaves that direction's probability under ``certainty``. None if no sd reaches it.
+    """
+    sds = np.geomspace(1e-3 * likelihood.scale / max(1, abs(likelihood.centre) / likelihood.scale), 10, 60)
+    below = None
+    for _ in range(3):
+        chance = likelihood.sweep(np.zeros(1), sds, 0)[:, 0]
+        convinced = np.maximum(chance, 1 - chance) >= certainty
+        if below is None and not convinced.any():
+            return None
+        first = max(int(convinced.argmax()), 1) if convinced.any() else len(sds) - 1
+        below, sds = bool(chance[first] > 0.5), np.geomspace(sds[first - 1], sds[first], 20)
+    return bool(below), float(np.sqrt(sds[0] * sds[-1]))

@@ -1,0 +1,1 @@
+"""Trial designs: their rules, their conduct and their operating characteristics."""
