@@ -1,9 +1,13 @@
 from . import blocks as blocks
+from . import decisions as decisions
 from . import diagnostics as diagnostics
+from . import elicitation as elicitation
+from . import evidence as evidence
 from . import plots as plots
 from . import priors as priors
 from . import published as published
 from . import text as text
+from .analyses.elicit import elicit as elicit
 from .analyses.proportion import proportion as proportion
 from .analyses.trial import trial as trial
 from .checks import Check as Check
@@ -20,10 +24,12 @@ from .distributions import Probability as Probability
 from .distributions import Summary as Summary
 from .engines.conjugate import beta_binomial as beta_binomial
 from .engines.conjugate import gamma_poisson as gamma_poisson
+from .engines.conjugate import in_sequence as in_sequence
 from .engines.conjugate import normal_normal as normal_normal
 from .engines.gibbs import Conditionals as Conditionals
 from .engines.gibbs import State as State
 from .engines.gibbs import Unnormalised as Unnormalised
+from .engines.likelihood import Likelihood as Likelihood
 from .engines.metropolis import Proposal as Proposal
 from .engines.metropolis import independence as independence
 from .engines.metropolis import metropolis_hastings as metropolis_hastings
@@ -35,6 +41,9 @@ from .engines.reference import check_density as check_density
 from .engines.reference import gibbs as gibbs
 from .engines.reference import metropolis as metropolis
 from .errors import InputError as InputError
+from .evidence.factors import bayes_factor as bayes_factor
+from .evidence.marginal import log_evidence as log_evidence
+from .evidence.marginal import model_bayes_factor as model_bayes_factor
 from .posterior import Posterior as Posterior
 from .priors import Prior as Prior
 from .priors import as_prior as as_prior

@@ -37,7 +37,7 @@ def numbers(text: str) -> list[float]:
     return [number(part) for part in text.split(",")]
 
 
-def add_file(parser: argparse.ArgumentParser, roles: str, flag: str = "file", **keywords: Any) -> None:
+def add_file(parser: argparse._ActionsContainer, roles: str, flag: str = "file", **keywords: Any) -> None:
     """Add a table to read, with ``--column`` and ``--sheet``. Pass ``**file_options(args)`` on to the analysis."""
     parser.add_argument(flag, type=Path, metavar="FILE", help="CSV, TSV or XLSX; - for standard input", **keywords)
     parser.add_argument(

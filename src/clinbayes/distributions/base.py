@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import ndtr, softmax
 
 from clinbayes.arrays import Array, Numeric, zoom_to_maximum
 from clinbayes.errors import InputError
@@ -13,11 +13,6 @@ from clinbayes.settings import IntervalKind, Settings
 from clinbayes.text import number, percent, with_interval
 
 type Moments = tuple[float | None, float | None]
-
-# The trapezoid rule on normal scores: sum(_MASSES * g(ppf(_LEVELS))) is the expectation of g.
-_SCORES = np.linspace(-7, 7, 1401)
-_LEVELS = ndtr(_SCORES)
-_MASSES = np.exp(-(_SCORES**2) / 2) / np.exp(-(_SCORES**2) / 2).sum()
 
 
 @dataclass(frozen=True)
@@ -102,9 +97,10 @@ class Distribution(ABC):
         """Independent draws."""
         return self.ppf(rng.random(size))
 
-    def nodes(self) -> tuple[Array, Array]:
-        """Values and masses whose weighted sums are expectations."""
-        return self.ppf(_LEVELS), _MASSES
+    def nodes(self, points: int = 1401) -> tuple[Array, Array]:
+        """Values and masses whose weighted sums are expectations: the trapezoid rule on normal scores."""
+        scores = np.linspace(-7, 7, points)
+        return self.ppf(ndtr(scores)), softmax(-(scores**2) / 2)
 
     def expect(self, function: Callable[[Array], Array]) -> Numeric:
         """The expectation of a function, which keeps the values on its last axis."""

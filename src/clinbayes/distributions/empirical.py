@@ -51,7 +51,7 @@ class Empirical(Distribution):
         smooth = np.convolve(np.pad(heights, reach, "symmetric"), kernel / kernel.sum(), "valid")
         return edges[:-1] + step / 2, smooth / step
 
-    def nodes(self) -> tuple[Array, Array]:
+    def nodes(self, points: int = 0) -> tuple[Array, Array]:
         return self._sorted[:2]
 
     def logpdf(self, x: Numeric) -> Numeric:

@@ -1,12 +1,14 @@
 """Closed forms. They take numbers and a prior, never a model, and reach tails such as 1e-42."""
 
+from collections.abc import Callable, Iterable, Sequence
+
 import numpy as np
 from scipy.special import betaln, gammaln, logsumexp, softmax, xlogy
 
 from clinbayes.arrays import Numeric
-from clinbayes.priors import Beta, Gamma, Mixture, Normal, Prior, Uniform
+from clinbayes.priors import Beta, Gamma, Improper, Mixture, Normal, Prior, Uniform
 
-type Update = tuple[Prior, Numeric]  # the posterior, and the log evidence
+type Update = tuple[Prior, Numeric]  # the posterior, and the log evidence (NaN under an improper prior)
 
 
 def log_choose(total: Numeric, events: Numeric) -> Numeric:
@@ -34,11 +36,13 @@ def beta_binomial(prior: Prior, events: Numeric, total: Numeric) -> Update:
     raise ValueError(f"{prior} is not conjugate to binomial counts.")
 
 
-def gamma_poisson(prior: Prior, events: Numeric, exposure: Numeric) -> Update:
+def gamma_poisson(prior: Prior | Improper, events: Numeric, exposure: Numeric) -> Update:
     """Update a gamma prior on a rate, or a mixture of them, by ``events`` over ``exposure``."""
     match prior:
         case Mixture():
             return _mixed(prior, [gamma_poisson(part, events, exposure) for part in prior.components])
+        case Improper(float() | int() as power) if np.all(events + power > -1):
+            return Gamma(events + power + 1, exposure), np.nan
         case Gamma(shape, rate):
             after = Gamma(shape + events, rate + exposure)
             constants = gammaln(after.shape) - gammaln(shape) + xlogy(shape, rate) - xlogy(after.shape, after.rate)
@@ -46,16 +50,27 @@ def gamma_poisson(prior: Prior, events: Numeric, exposure: Numeric) -> Update:
     raise ValueError(f"{prior} is not conjugate to Poisson counts.")
 
 
-def normal_normal(prior: Prior, estimate: Numeric, se: Numeric) -> Update:
+def normal_normal(prior: Prior | Improper, estimate: Numeric, se: Numeric) -> Update:
     """Update a normal prior, or a mixture of them, by an estimate with a known standard error."""
     match prior:
         case Mixture():
             return _mixed(prior, [normal_normal(part, estimate, se) for part in prior.components])
+        case Improper(None):
+            return Normal(estimate, se), np.nan
         case Normal(mean, sd):
             trust = sd**2 / (sd**2 + se**2)
             after = Normal(mean + trust * (estimate - mean), se * np.sqrt(trust))
             return after, Normal(mean, np.hypot(sd, se)).logpdf(estimate)
     raise ValueError(f"{prior} is not conjugate to a normal estimate.")
+
+
+def in_sequence(update: Callable[..., Update], prior: Prior, batches: Iterable[Sequence[float]]) -> list[Update]:
+    """Update batch by batch, each posterior the next prior. The log evidence is that of all batches so far."""
+    steps: list[Update] = [(prior, 0.0)]
+    for batch in batches:
+        law, evidence = update(steps[-1][0], *batch)
+        steps.append((law, steps[-1][1] + evidence))
+    return steps[1:]
 
 
 def _mixed(prior: Mixture, updates: list[Update]) -> Update:

@@ -21,17 +21,20 @@ class Density:
     """The model's log density and variables at points of shape (..., size), with its data as they are now.
 
     A discrete variable is read by rounding, which gives it a continuous density of the same total mass.
+    ``terms`` limits the log density to those of some variables.
     """
 
-    def __init__(self, model: pm.Model) -> None:
+    def __init__(self, model: pm.Model, terms: Sequence[Any] | None = None) -> None:
         if not model.free_RVs:
             raise ValueError("The model has no unobserved random variable.")
-        self.model = model
+        self.model, self._terms = model, terms
         first = compile.first_point(model)
         self._shapes = [first[value.name].shape for value in model.value_vars]
         self.start = np.concatenate([first[value.name].ravel() for value in model.value_vars]).astype(float)
         self.size = self.start.size
-        self.discrete = bool(model.discrete_value_vars)
+        kinds = [value in model.discrete_value_vars for value in model.value_vars]
+        self.whole = np.repeat(kinds, [int(np.prod(shape)) for shape in self._shapes])  # which elements are discrete
+        self.discrete = any(kinds)
         self.point = pt.tensor(shape=(self.size,))
         self._values = dict(zip(model.value_vars, _split(self.point, self._shapes, model.value_vars), strict=True))
 
@@ -56,7 +59,7 @@ class Density:
 
     @cached_property
     def _logp(self) -> Any:
-        return self._of_point([self.model.logp()])[0]
+        return self._of_point([self.model.logp(self._terms)])[0]
 
     @cached_property
     def _batched_logp(self) -> Callable[[Array], dict[str, Array]]:

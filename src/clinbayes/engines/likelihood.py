@@ -30,7 +30,7 @@ class Likelihood:
         quantiles = [part.ppf(np.r_[0, ndtr(np.linspace(-8, 8, 321)), 1]) for part in parts]
         # Either side of a bound, where the density jumps.
         edges = [np.nextafter(part.support, side) for part in parts for side in (-np.inf, np.inf)]
-        nodes = np.concatenate([*quantiles, *edges, self.centre + self.scale * np.sinh(np.linspace(-9, 9, 601))])
+        nodes = np.concatenate([*quantiles, *edges, [0], self.centre + self.scale * np.sinh(np.linspace(-9, 9, 601))])
         return Grid.fit(lambda x: prior.logpdf(x) + self.log(x), nodes[np.abs(nodes) < 1e100])
 
     def sweep(self, means: Array, sds: Array, below: float) -> Array:

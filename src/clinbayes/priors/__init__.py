@@ -1,5 +1,6 @@
 """Priors: one object that prints, parses, summarises itself and enters a PyMC model."""
 
+from clinbayes.priors.adjust import downweight, empirical_bayes, robust, weight_in_patients
 from clinbayes.priors.families import (
     Beta,
     Cauchy,
@@ -12,9 +13,11 @@ from clinbayes.priors.families import (
     LogNormal,
     Normal,
     Prior,
+    ScaledBeta,
     StudentT,
     Uniform,
 )
+from clinbayes.priors.jeffreys import Improper, jeffreys
 from clinbayes.priors.mixture import Mixture
 from clinbayes.priors.parse import PriorLike, as_prior
 
@@ -27,12 +30,19 @@ __all__ = [
     "HalfCauchy",
     "HalfNormal",
     "HalfT",
+    "Improper",
     "LogNormal",
     "Mixture",
     "Normal",
     "Prior",
     "PriorLike",
+    "ScaledBeta",
     "StudentT",
     "Uniform",
     "as_prior",
+    "downweight",
+    "empirical_bayes",
+    "jeffreys",
+    "robust",
+    "weight_in_patients",
 ]

@@ -5,8 +5,7 @@ analysis. Parameters may be arrays, so the same classes serve as the full condit
 `as_prior` validates them.
 """
 
-from abc import abstractmethod
-from dataclasses import dataclass, fields
+from dataclasses import astuple, dataclass, fields
 from typing import Any
 
 import numpy as np
@@ -21,9 +20,9 @@ type Size = int | tuple[int, ...] | None
 class Prior(Distribution):
     """A distribution with a name and parameters. ``as_prior(str(prior))`` gives it back."""
 
-    @abstractmethod
     def _pymc(self) -> tuple[str, dict[str, Any]]:
-        """The PyMC class's name and keywords."""
+        """The PyMC class's name and keywords, unless `to_pymc` is overridden."""
+        raise NotImplementedError
 
     def _written(self) -> tuple[str, dict[str, Any]]:
         """The family's name and the parameters, as a user types them."""
@@ -300,6 +299,42 @@ class Beta(Prior):
 
     def __str__(self) -> str:
         return f"beta({written(self.a)}, {written(self.b)})"
+
+
+@dataclass(frozen=True)
+class ScaledBeta(Prior):
+    """``scaledbeta(a=2, b=5, lower=0, upper=100)``: a beta law stretched between two limits."""
+
+    a: Numeric
+    b: Numeric
+    lower: Numeric
+    upper: Numeric
+
+    @property
+    def support(self) -> tuple[float, float]:
+        return float(self.lower), float(self.upper)
+
+    def logpdf(self, x: Numeric) -> Numeric:
+        width = self.upper - self.lower
+        return Beta(self.a, self.b).logpdf((x - self.lower) / width) - np.log(width)
+
+    def cdf(self, x: Numeric) -> Numeric:
+        return Beta(self.a, self.b).cdf((x - self.lower) / (self.upper - self.lower))
+
+    def ppf(self, p: Numeric) -> Numeric:
+        return self.lower + (self.upper - self.lower) * Beta(self.a, self.b).ppf(p)
+
+    def to_pymc(self, name: str | None = None, **keywords: Any) -> Any:
+        import pymc as pm
+
+        def stretched(a: Any, b: Any, lower: Any, upper: Any, size: Any) -> Any:
+            return lower + (upper - lower) * pm.Beta.dist(a, b, size=size)
+
+        parameters = map(float, astuple(self))
+        if name is None:
+            return pm.CustomDist.dist(*parameters, dist=stretched, **keywords)
+        bounds = pm.distributions.transforms.Interval(*self.support)
+        return pm.CustomDist(name, *parameters, dist=stretched, default_transform=bounds, **keywords)
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,15 @@ class Mixture(Prior):
     weights: tuple[float, ...]
     components: tuple[Prior, ...]
 
+    @classmethod
+    def of(cls, parts: Iterable[tuple[float, Prior]]) -> "Mixture":
+        """From weights and priors, any of which may be a mixture itself."""
+        flat: list[tuple[float, Prior]] = []
+        for weight, part in parts:
+            inner = part if isinstance(part, Mixture) else cls((1.0,), (part,))
+            flat += [(float(weight * share), each) for share, each in zip(inner.weights, inner.components, strict=True)]
+        return cls(tuple(weight for weight, _ in flat), tuple(part for _, part in flat))
+
     @property
     def _parts(self) -> list[tuple[float, Prior]]:
         return [(weight, part) for weight, part in zip(self.weights, self.components, strict=True) if weight]
@@ -45,8 +54,8 @@ class Mixture(Prior):
         inside = bisect(lambda x: self.cdf(x) - p, *np.clip([ends.min(axis=0), ends.max(axis=0)], -1e300, 1e300))
         return np.where(np.equal(p, 0), self.support[0], np.where(np.equal(p, 1), self.support[1], inside))
 
-    def nodes(self) -> tuple[Array, Array]:
-        each = [(weight, *part.nodes()) for weight, part in self._parts]
+    def nodes(self, points: int = 1401) -> tuple[Array, Array]:
+        each = [(weight, *part.nodes(points)) for weight, part in self._parts]
         return np.concatenate([x for _, x, _ in each]), np.concatenate([w * masses for w, _, masses in each])
 
     def moments(self) -> Moments:
@@ -61,6 +70,14 @@ class Mixture(Prior):
     def to_pymc(self, name: str | None = None, **keywords: Any) -> Any:
         if len(self._parts) == 1:
             return self._parts[0][1].to_pymc(name, **keywords)
+        if name is not None and len({(part.support, type(part)) for _, part in self._parts}) > 1:
+            # PyMC finds the transform only for components of one kind.
+            import pymc as pm
+
+            bounds = [bound if np.isfinite(bound) else None for bound in self.support]
+            keywords["default_transform"] = (
+                pm.distributions.transforms.Interval(*bounds) if bounds != [None] * 2 else None
+            )
         return super().to_pymc(name, **keywords)
 
     def _pymc(self) -> tuple[str, dict[str, Any]]:

@@ -9,7 +9,7 @@ from typing import Any
 
 from clinbayes.errors import InputError
 from clinbayes.priors import families
-from clinbayes.priors.families import Prior, Uniform
+from clinbayes.priors.families import Prior
 from clinbayes.priors.mixture import Mixture
 from clinbayes.text import listing
 
@@ -21,7 +21,7 @@ _FAMILIES: dict[str, Callable[..., Prior]] = {
     name.lower(): getattr(families, name)
     for name in (
         *("Normal", "StudentT", "Cauchy", "HalfNormal", "HalfT", "HalfCauchy"),
-        *("LogNormal", "Gamma", "Exponential", "Beta", "Uniform"),
+        *("LogNormal", "Gamma", "Exponential", "Beta", "ScaledBeta", "Uniform"),
     )
 }
 _SPREADS: dict[str, Callable[[float], float]] = {
@@ -118,6 +118,6 @@ def _build(family: str, positional: list[float], named: dict[str, float]) -> Pri
         prior = _FAMILIES[family](*positional, **named)
     except TypeError:
         raise InputError(f"write {usage}, with a decimal point in numbers.") from None
-    if isinstance(prior, Uniform) and prior.lower >= prior.upper:
+    if prior.support[0] >= prior.support[1]:
         raise InputError("lower must be below upper.")
     return prior

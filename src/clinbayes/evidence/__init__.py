@@ -1,0 +1,5 @@
+"""Marginal likelihoods, Bayes factors, and checks of a prior against the data."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,12 @@
+from .bridge import bridge_sampling as bridge_sampling
+from .factors import BayesFactor as BayesFactor
+from .factors import bayes_factor as bayes_factor
+from .factors import bayes_factor_text as bayes_factor_text
+from .factors import jeffreys_scale as jeffreys_scale
+from .factors import model_probabilities as model_probabilities
+from .marginal import log_evidence as log_evidence
+from .marginal import model_bayes_factor as model_bayes_factor
+from .section import hypotheses_section as hypotheses_section
+from .section import models_table as models_table
+from .sensitivity import power_scaling as power_scaling
+from .sensitivity import prior_predictive as prior_predictive
