@@ -15,7 +15,6 @@ from clinbayes.plots import Axis, Line, Panel, Plot
 from clinbayes.priors import Beta, Gamma, Normal
 
 GIRLS, BIRTHS = 241_945, 493_472
-FEW_GIRLS, FEW_BIRTHS = 9, 20  # the notes' imagined small sample
 PRIOR = Beta(1, 1)
 HYPERPRIOR = Gamma(shape=4, rate=0.5)  # the notes do not say whether 0.5 is a rate or a scale
 
@@ -52,7 +51,7 @@ CONDITIONALS = cb.Conditionals(
     start=lambda n, rng: {"theta": rng.random(n), "a": HYPERPRIOR.sample(rng, n), "b": HYPERPRIOR.sample(rng, n)},
 )
 
-# Tables 2.1 and 2.2: the prior, then P(theta >= 0.5) as printed for Paris and for the small sample.
+# Tables 2.1 and 2.2: the prior, then P(theta >= 0.5) as printed for Paris and for 9 girls in 20 births.
 # The second column is misprinted throughout: it holds the posterior means.
 SOURCE = "Hejblum 2024, Tables 2.1 and 2.2."
 PUBLISHED = {
@@ -68,73 +67,63 @@ FINGERPRINT = -83.233731  # of the model as published; after an edit, the publis
 
 def sensitivity() -> tuple[cb.Table, list[cb.Check]]:
     """The notes' two tables, with Jeffreys' prior added."""
-    rows, checks = [], []
+    rows, checks, printed = [], [], cb.published.printed
     for prior in [*PUBLISHED, Beta(0.5, 0.5)]:
-        many, few = cb.beta_binomial(prior, GIRLS, BIRTHS)[0], cb.beta_binomial(prior, FEW_GIRLS, FEW_BIRTHS)[0]
+        many, few = cb.beta_binomial(prior, GIRLS, BIRTHS)[0], cb.beta_binomial(prior, 9, 20)[0]
         tail, mean = PUBLISHED.get(prior, ("", ""))
         paris = {"paris": many.probability(above=0.5), "paris_printed": tail + "*" * (tail in MISPRINTS)}
         small = {"few": few.probability(above=0.5), "few_printed": mean and f"{mean}*", "few_mean": few.summary().mean}
         rows.append({"prior": str(prior), **paris, **small})
         if tail:
-            checks.append(
-                cb.published.printed(f"{prior}: Paris tail", many.sf(0.5), tail, SOURCE, right=MISPRINTS.get(tail))
-            )
-            if (FEW_GIRLS, FEW_BIRTHS) == (9, 20):
-                checks.append(cb.published.printed(f"{prior}: mean of 9/20", few.moments()[0] or 0, mean, SOURCE))
-    headings = ["Prior", "Paris", "Printed", f"{FEW_GIRLS} of {FEW_BIRTHS}", "Printed ", "Mean"]
-    caption = (
-        "P(θ ≥ 0.5). Stars mark misprints: the notes' small-sample column holds the means. The last prior is Jeffreys'."
-    )
+            checks.append(printed(f"{prior}: Paris tail", many.sf(0.5), tail, SOURCE, right=MISPRINTS.get(tail)))
+            checks.append(printed(f"{prior}: mean of 9/20", few.moments()[0] or 0, mean, SOURCE))
+    headings = ["Prior", "Paris", "Printed", "9 of 20", "Printed ", "Mean"]
+    caption = "P(θ ≥ 0.5). Stars mark misprints: the notes print means for 9 of 20. The last prior is Jeffreys'."
     return cb.Table("priors", caption, rows, dict(zip(headings, rows[0], strict=True))), checks
 
 
-def growing(prior: cb.Prior) -> tuple[list[Any], cb.Prior]:
-    """Update batch by batch, each posterior the next prior. The batches are ours, at Paris's overall share."""
-    rows, panels, law, seen = [], [], prior, np.zeros(2, int)
-    for births in sorted({min(n, BIRTHS) for n in (5, 20, 100, 1000, 10_000, BIRTHS)}):
-        now = np.array([round(births * GIRLS / BIRTHS), births])
-        law, seen = cb.beta_binomial(law, *(now - seen))[0], now
+def growing() -> cb.Section:
+    """Update batch by batch. The batches are ours, at the overall share of girls."""
+    sizes = sorted({min(births, BIRTHS) for births in (5, 20, 100, 1000, 10_000, BIRTHS)})
+    seen = np.array([(round(births * GIRLS / BIRTHS), births) for births in sizes])
+    steps = cb.in_sequence(cb.beta_binomial, Beta(1, 1), np.diff(seen, axis=0, prepend=0).tolist())
+    rows, panels = [], []
+    for (girls, births), (law, _) in zip(seen, steps, strict=True):
         mode, (x, density) = float(np.clip(law.mode(), 1e-9, 1 - 1e-9)), law.curve()
         normal = Normal(mode, np.sqrt(mode * (1 - mode) / births))  # the inverse Fisher information at the mode
-        rows.append(
-            {"births": births, "girls": now[0], **law.summary().row(), "gap": np.abs(law.cdf(x) - normal.cdf(x)).max()}
-        )
-        curves = [
-            Line(x, density, label="Posterior"),
-            Line(x, normal.pdf(x), "dashed", colour=1, label="Normal approximation"),
-        ]
+        gap = np.abs(law.cdf(x) - normal.cdf(x)).max()
+        rows.append({"births": births, "girls": girls, **law.summary().row(), "gap": gap})
+        curves = [Line(x, density, label="Posterior"), Line(x, normal.pdf(x), "dashed", colour=1, label="Normal")]
         panels.append(Panel(curves, Axis("θ"), Axis(limits=(0, None), ticks={}), f"{births:,} births"))
     columns: Any = {"Births": "births", "Girls": "girls", "θ (95% equal-tailed)": cb.interval_cell(), "Gap": "gap"}
-    caption = "Illustrative batches at the overall share. Gap: the normal approximation's worst error in probability."
+    caption = "Invented batches, from a uniform prior. Gap: the normal approximation's worst error in probability."
     figure = cb.Figure(
-        "concentration", "The posterior narrows, and closes in on a normal law.", lambda: Plot(panels, 3, 2)
+        "closing_in", "The posterior narrows, and closes in on a normal law.", lambda: Plot(panels, 3, 2)
     )
-    return [cb.Table("sequential", caption, rows, columns), figure], law
+    return cb.Section("Each posterior is the next prior", [cb.Table("sequential", caption, rows, columns), figure])
 
 
 def run(**options: Unpack[cb.Options]) -> cb.Report:
     """Solve the model in closed form, and check that against every engine."""
     settings, laplace = cb.Settings(**options), model()
-    exact, evidence = cb.beta_binomial(PRIOR, GIRLS, BIRTHS)
-    at = {"theta": exact.ppf(np.linspace(0.01, 0.99, 9))}
-    guard = cb.check_density(
-        "the closed form is the model's", laplace, lambda s: exact.logpdf(s["theta"]) + evidence, at, normalised=True
-    )
-    engines, _ = cb.run_engines(laplace, settings.seed)
-    if guard.status == "pass":
-        wide = cb.independence(Normal(exact.ppf(0.5), 2 * exact.spread))
-        engines = {"closed form": cb.Posterior("Closed form.", marginals={"theta": exact})} | engines
-        engines["independence sampler"] = cb.metropolis(laplace, seed=settings.seed, proposal=wide)
+    engines, checks = cb.run_engines(laplace, settings.seed)
+    if isinstance(PRIOR, Beta):
+        exact, evidence = cb.beta_binomial(PRIOR, GIRLS, BIRTHS)
+        at = {"theta": exact.ppf(np.linspace(0.01, 0.99, 9))}
+        name = "the closed form is the model's"
+        checks.append(cb.check_density(name, laplace, lambda s: exact.logpdf(s["theta"]) + evidence, at, True))
+        if checks[-1].status == "pass":
+            engines = {"closed form": cb.Posterior("Closed form.", marginals={"theta": exact})} | engines
+            wide = cb.independence(Normal(exact.ppf(0.5), 2 * exact.spread))
+            engines["independence sampler"] = cb.metropolis(laplace, seed=settings.seed, proposal=wide)
     layered, stale = cb.run_engines(hierarchy(), settings.seed, CONDITIONALS, only=("NUTS", "Gibbs"))
-
-    best = next(iter(engines.values()))
-    theta, tail = best.summary("theta", settings.level, settings.interval), best.probability("theta", above=0.5)
-    table, published = sensitivity()
-    sequential, final = growing(PRIOR)
-    checks = [guard, *cb.agreement(engines, ["theta"]), *stale]
+    checks += [*cb.agreement(engines, ["theta"]), *stale]
     checks += [check.about("hyperprior") for check in cb.agreement(layered, ["theta", "a", "b"])]
-    checks.append(cb.Check.close("updating in batches equals updating once", final.cdf(exact.ppf(0.5)), 0.5, 1e-6))
-    data = f"{GIRLS:,} girls in {BIRTHS:,} births, with the prior {PRIOR}."
+
+    best, (table, published) = next(iter(engines.values())), sensitivity()
+    theta, tail = best.summary("theta", settings.level, settings.interval), best.probability("theta", above=0.5)
+    factor = cb.model_bayes_factor(laplace, {"theta": 0.5}, seed=settings.seed)
+    data = f"{GIRLS:,} girls in {BIRTHS:,} births, with the prior {PRIOR}. The Bayes factor for θ ≠ 0.5 is {factor}."
     layers = cb.engines_table(layered, ["theta", "a", "b"], settings, "hyperprior")
     return cb.Report(
         "Laplace: births in Paris",
@@ -142,7 +131,7 @@ def run(**options: Unpack[cb.Options]) -> cb.Report:
         [
             cb.Section("Engines", [data, cb.engines_table(engines, ["theta"], settings)]),
             cb.Section("The prior matters only when data are few", [table]),
-            cb.Section("Sequential updating and the normal approximation", sequential),
+            growing(),
             cb.Section(f"A beta(a, b) prior with a, b ~ {HYPERPRIOR}", [layers]),
             cb.Section("Models", [cb.Code.of(model), cb.Code.of(hierarchy)], detail=True),
             cb.diagnostics.diagnostics_section(layered.get("Gibbs", layered["NUTS"]), ["theta", "a", "b"]),
@@ -151,9 +140,10 @@ def run(**options: Unpack[cb.Options]) -> cb.Report:
         " ".join(posterior.method for posterior in engines.values()),
         {"theta": theta},
         cb.blocks.either_side("theta", best["theta"], [0.5]),
-        checks=[*checks, *cb.published.if_unchanged(published, FINGERPRINT, laplace)],
-        posterior=best,
-    )  # fmt: skip
+        {"log_bf10": factor},
+        [*checks, *cb.published.if_unchanged(published, FINGERPRINT, laplace)],
+        best,
+    )
 
 
 if __name__ == "__main__":

@@ -91,7 +91,7 @@ def run_engines(
     stale = [check.about("Gibbs") for check in guard if check.status == "fail"]
     posteriors = {}
     if "integration" in only and density.size <= MAX_PARAMETERS:
-        posteriors["integration"] = integrate(density, seed=seed)
+        posteriors["integration"] = integrate(density, seed=seed, tolerance=1e-3)  # ample beside a sampler
     if "NUTS" in only:
         posteriors["NUTS"] = sample(density, seed=seed)
     if "Gibbs" in only and conditionals and not stale:

@@ -1,8 +1,8 @@
 """From a posterior to a choice: the estimate or action with the least expected loss."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -26,6 +26,15 @@ class Decision:
 
     action: str
     expected_loss: Mapping[str, float]
+
+
+def two_losses(loss: Sequence[float] | None) -> tuple[float, float] | None:
+    """Validate an analysis's optional pair of costs."""
+    if loss is None:
+        return None
+    if len(loss) != 2:
+        raise InputError("The loss is two costs, as in --loss 3 1.")
+    return require_positive(loss[0], "A loss"), require_positive(loss[1], "A loss")
 
 
 def best_estimate(
@@ -70,7 +79,7 @@ def best_estimate(
         return float(zoom_to_maximum(gain, candidates[best - 1], candidates[best + 1], points=9, rounds=12))
 
 
-def best_action[T](truth: Distribution | Mapping[str, Array], losses: Mapping[str, Callable[[T], Numeric]]) -> Decision:
+def best_action(truth: Distribution | Mapping[str, Array], losses: Mapping[str, Callable[[Any], Numeric]]) -> Decision:
     """The action with the least expected loss.
 
     ``truth`` is one quantity's law, or joint draws as `Posterior.resample` gives them. Each action's function
@@ -79,7 +88,7 @@ def best_action[T](truth: Distribution | Mapping[str, Array], losses: Mapping[st
     values, masses = truth.nodes(20_001) if isinstance(truth, Distribution) else (truth, None)
     expected = {}
     for action, loss in losses.items():
-        each = np.asarray(loss(values), float)  # type: ignore[arg-type]
+        each = np.asarray(loss(values), float)
         expected[action] = float(np.average(each, weights=masses) if each.ndim else each)
     if not expected or np.isnan(list(expected.values())).any():
         raise InputError("Give one or more actions, each with a loss that is defined for every true value.")

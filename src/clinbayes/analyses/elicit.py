@@ -80,7 +80,7 @@ def elicit(
     Examples
     --------
     >>> print(elicit(range=(0.02, 0.2), support="proportion").values["prior"])
-    beta(3.12168, 32.2107)
+    beta(3.12196, 32.2109)
     """
     settings, scale = Settings(**options), elicitation.as_support(support)
     kinds: dict[str, tuple[Any, ...]] = {

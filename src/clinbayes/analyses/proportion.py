@@ -10,18 +10,20 @@ from clinbayes.arrays import Array, Numeric
 from clinbayes.blocks import before_and_after, either_side, estimates_table, surprise, updating_panel
 from clinbayes.checks import Check
 from clinbayes.counts import Counts, CountsLike, as_counts
+from clinbayes.decisions import Asymmetric, best_estimate, credible_set, two_losses
 from clinbayes.distributions import Estimate
 from clinbayes.engines.conjugate import beta_binomial, is_beta, log_choose
 from clinbayes.engines.likelihood import Likelihood
 from clinbayes.errors import InputError
+from clinbayes.evidence import hypotheses_section
 from clinbayes.plots import Axis, Plot
 from clinbayes.posterior import Posterior
-from clinbayes.priors import Beta, Mixture, Prior, PriorLike, as_prior
+from clinbayes.priors import Beta, Mixture, Prior, PriorLike, as_prior, jeffreys, weight_in_patients
 from clinbayes.report import Block, Code, Figure, Report, Row, Section, Table, interval_cell, reproducible
 from clinbayes.settings import Options, Settings, require_fraction
 from clinbayes.text import listing, number, p_value
 
-_NAMED = {"uniform": Beta(1, 1), "jeffreys": Beta(0.5, 0.5)}
+_NAMED: dict[str, Any] = {"uniform": Beta(1, 1), "jeffreys": jeffreys("proportion")}
 
 
 def model(counts: Counts, prior: Prior) -> Any:
@@ -41,6 +43,8 @@ def proportion(
     prior: PriorLike | Sequence[PriorLike] = (),
     threshold: float | Sequence[float] = (),
     null: float | None = None,
+    margin: float | None = None,
+    loss: Sequence[float] | None = None,
     **options: Unpack[Options],
 ) -> Report:
     """Estimate a proportion.
@@ -53,8 +57,10 @@ def proportion(
         One or more priors between 0 and 1, or ``"jeffreys"``. The first is the primary one; by default, uniform.
     threshold
         Values to give the probabilities either side of.
-    null
-        A value to test by a Bayes factor.
+    null, margin
+        A value to test by Bayes factors, and how far from it still counts as no difference.
+    loss
+        The costs of each unit by which an estimate is too low and too high. Gives the best estimate.
 
     Examples
     --------
@@ -78,8 +84,19 @@ def proportion(
         weights = [{"component": str(part), "before": before, "after": after} for part, before, after in parts]
         columns = {"Component": "component", "Weight before": "before", "Weight after": "after"}
         result.append(Table("mixture", "The data reweight the mixture.", weights, columns))
+    if settings.interval == "hdi" and len(pieces := credible_set(law, settings.level)) > 1:
+        values["credible_set"] = pieces
+        ranges = listing(f"{number(low)} to {number(high)}" for low, high in pieces)
+        result.append(f"The posterior has more than one mode. Its smallest {100 * settings.level:g}% set is {ranges}.")
+    if costs := two_losses(loss):
+        values["best_estimate"] = best = best_estimate(law, Asymmetric(*costs))
+        result.append(f"If too low costs {costs[0]:g} and too high {costs[1]:g}, the best estimate is {number(best)}.")
+    tests = []
     if null is not None:
         values["log_bf10"] = float(values["log_evidence"]) - _log_likelihood(data, require_fraction(null, "The null"))
+        tests.append(_tests(data, priors[0], fits[0], null, margin))
+    elif margin is not None:
+        raise InputError("A margin is a distance from the null, so give the null too.")
     chances = "".join(f" The probability that it exceeds {x:g} is {law.probability(above=x)}." for x in thresholds[:1])
     return Report(
         "One proportion",
@@ -87,6 +104,7 @@ def proportion(
         [
             Section("Result", result),
             Section("Priors", _priors(rows, thresholds, settings)),
+            *tests,
             Section("Model", ["The events are binomial.", Code.of(model), _predictive(data, fits[0], settings)], True),
         ],
         settings,
@@ -130,11 +148,11 @@ def _row(data: Counts, prior: Prior, fit: Posterior, thresholds: Sequence[float]
         return np.array([betaincc(data.events + 1, misses, p) if misses else 1 + 0 * p,
                          betainc(data.events, misses + 1, p) if data.events else 1 + 0 * p])  # fmt: skip
 
-    before: Any = prior.summary(settings.level, settings.interval)
-    row = {
+    before = prior.summary(settings.level, settings.interval)
+    row: dict[str, Any] = {
         "prior": str(prior),
         **before.row("prior_"),
-        "weight_patients": before.mean * (1 - before.mean) / before.sd**2 - 1,
+        "weight_patients": weight_in_patients(prior),
         "conflict_p": surprise(prior, tails),
         **fit.summary("p", settings.level, settings.interval).row(),
     }
@@ -160,6 +178,16 @@ def _priors(rows: Sequence[Row], thresholds: Sequence[float], settings: Settings
     conflicts = [row["prior"] for row in rows if row["conflict_p"] < 0.05 and row["weight_patients"] > 2.001]
     warning = [f"In conflict with the data (p < 0.05): {listing(conflicts)}."] if conflicts else []
     return [Table("priors", caption, rows, columns), *warning]
+
+
+def _tests(data: Counts, prior: Prior, fit: Posterior, null: float, margin: float | None) -> Section:
+    def widths() -> tuple[Axis, Array, Array]:
+        sizes = np.geomspace(1, 100 * data.total, 80)
+        evidence = beta_binomial(Beta(null * sizes, (1 - null) * sizes), *data)[1]
+        return Axis("The prior's weight in patients", log=True), sizes, evidence - _log_likelihood(data, null)
+
+    region = None if margin is None else (max(null - require_fraction(margin, "The margin"), 0), min(null + margin, 1))
+    return hypotheses_section(prior, fit["p"], "p", null, region, widths)
 
 
 def _figure(prior: Prior, fit: Posterior, thresholds: Sequence[float]) -> Figure:

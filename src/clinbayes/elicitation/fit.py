@@ -43,7 +43,7 @@ class Fit:
 def from_quantiles(
     quantiles: Mapping[float, float], support: SupportLike = "real", family: str | None = None
 ) -> list[Fit]:
-    """Least squares on cumulative probabilities, as SHELF does. ``quantiles`` maps probabilities to values.
+    """Least squares on cumulative probabilities, as SHELF does.
 
     Examples
     --------
@@ -57,8 +57,8 @@ def from_quantiles(
     values = np.array([quantiles[p] for p in probabilities], float)
     for index in np.flatnonzero(~(np.diff(values) > 0))[:1]:
         raise InputError(
-            f"The judgements are inconsistent: the {100 * probabilities[index + 1]:g}% quantile ({values[index + 1]:g}) "
-            f"must be above the {100 * probabilities[index]:g}% quantile ({values[index]:g})."
+            f"The judgements are inconsistent: the {100 * probabilities[index + 1]:g}% quantile "
+            f"({values[index + 1]:g}) must be above the {100 * probabilities[index]:g}% quantile ({values[index]:g})."
         )
     return _by_probabilities(probabilities, support.inward(values), support, family)
 

@@ -1,20 +1,20 @@
 """Numerical integration of a small model's own log density.
 
-A heavy-tailed proposal is fitted to the posterior by tempered moment matching, and scrambled Sobol points
-from it are weighted by the density. Independent scrambles give every result its error.
+Scrambled Sobol points from a heavy-tailed proposal, fitted to the posterior, are weighted by the density.
+Independent scrambles give every result its error.
 """
 
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import replace
 
 import numpy as np
 import pymc as pm
 from scipy.special import logsumexp, softmax
 
-from clinbayes.arrays import Array, bisect
+from clinbayes.arrays import Array
 from clinbayes.checks import Check
 from clinbayes.distributions import Estimate
 from clinbayes.engines.density import Density
+from clinbayes.engines.proposals import Elliptical, evenness, refine
 from clinbayes.posterior import Posterior
 from clinbayes.settings import SEED
 
@@ -44,12 +44,14 @@ def integrate(model: pm.Model, *, seed: int = SEED, tolerance: float = TOLERANCE
     from scipy.stats import qmc
 
     rng = np.random.default_rng(seed)
-    proposal = _fit(density, rng)
+    rough = Elliptical.fit(density, rng)
+    proposal = refine(rough, density, rng)
     sequences = [qmc.Sobol(density.size, rng=rng) for _ in range(REPLICATES)]
     points, log_weights = np.empty((REPLICATES, 0, density.size)), np.empty((REPLICATES, 0))
     while True:
-        cube = np.stack([sequence.random(max(_FIRST_POINTS, points.shape[1])) for sequence in sequences])
-        more, log_proposal = proposal.place(cube + 2.0**-31)  # the middle of Sobol's cells, never 0
+        size = max(_FIRST_POINTS, points.shape[1])
+        placed = [proposal.place(sequence.random(size) + 2.0**-31) for sequence in sequences]  # never exactly 0
+        more, log_proposal = map(np.array, zip(*placed, strict=True))
         points = np.concatenate([points, more], axis=1)
         log_weights = np.concatenate([log_weights, density(more) - log_proposal], axis=1)
         error = 3 * _tail_error(points, log_weights)
@@ -57,7 +59,7 @@ def integrate(model: pm.Model, *, seed: int = SEED, tolerance: float = TOLERANCE
         if not tolerance < error < 10 * tolerance * _MOST_POINTS / points.shape[1] or points.shape[1] >= _MOST_POINTS:
             break
     posterior = weighted(density, points, log_weights, "scrambled Sobol points")
-    second = _second_mode(density, proposal, points, log_weights, rng)
+    second = _second_mode(density, rough, points, log_weights, rng)
     return replace(
         posterior,
         checks=(
@@ -73,7 +75,7 @@ def weighted(density: Density, points: Array, log_weights: Array, rule: str) -> 
     weights = softmax(log_weights)
     shares = weights.sum(axis=1) * len(weights)
     evidence = logsumexp(log_weights) - np.log(weights.size)
-    even = _evenness(log_weights)
+    even = evenness(log_weights)
     return density.posterior(
         f"Numerical integration over {weights.size:,} {rule}.",
         points,
@@ -83,60 +85,6 @@ def weighted(density: Density, points: Array, log_weights: Array, rule: str) -> 
             Check.that("integration weights", even >= 0.01, even, "efficiency 0.01 or more", advice="Use sample."),
         ),
     )
-
-
-def student2(cube: Array) -> tuple[Array, Array]:
-    """Uniform numbers as Student's t with 2 degrees of freedom, and their log densities."""
-    scores = (2 * cube - 1) / np.sqrt(2 * cube * (1 - cube))
-    return scores, -1.5 * np.log(2 + scores**2)
-
-
-@dataclass(frozen=True)
-class _Proposal:
-    """Independent t variables, stretched by a Cholesky factor and moved to a centre."""
-
-    centre: Array
-    factor: Array
-
-    def place(self, cube: Array) -> tuple[Array, Array]:
-        scores, log_density = student2(cube)
-        return self.centre + scores @ self.factor.T, log_density.sum(axis=-1) - np.log(np.diag(self.factor)).sum()
-
-    def matched(self, points: Array, weights: Array) -> Self:
-        """One EM step of a t fit, which tails cannot throw. Scatter about the old centre widens it in transit."""
-        scores = np.linalg.solve(self.factor, (points - self.centre).T).T
-        robust = weights * (4 + len(self.centre)) / (4 + (scores**2).sum(axis=1))
-        robust /= robust.sum()
-        scatter = (robust * scores.T) @ scores + 1e-6 * np.eye(len(self.centre))
-        return type(self)(robust @ points, self.factor @ np.linalg.cholesky(scatter))
-
-
-def _evenness(log_weights: Array) -> float:
-    """Kish's effective sample size, as a share of the points."""
-    return float(1 / (softmax(log_weights) ** 2).sum() / log_weights.size)
-
-
-def _fit(density: Density, rng: np.random.Generator) -> _Proposal:
-    proposal = _Proposal(density.starts(1, rng)[0], np.eye(density.size))
-    settled = 0
-    for _ in range(150):
-        points, log_proposal = proposal.place(rng.random((2048, density.size)))
-        log_weights = density(points) - log_proposal
-        possible = np.isfinite(log_weights)
-        if not possible.any():
-            proposal = _Proposal(proposal.centre, proposal.factor / 10)
-            continue
-        points, log_weights = points[possible], log_weights[possible]
-        # Flatten the weights until a tenth of the points count.
-        if _evenness(log_weights) > 0.1:
-            settled += 1
-        else:
-            cooling = bisect(lambda x, w=log_weights: np.array(_evenness(w / np.exp(x)) - 0.1), 0, 100, 14)  # type: ignore[misc]
-            log_weights = log_weights / np.exp(cooling)
-        proposal = proposal.matched(points, softmax(log_weights))
-        if settled == 5:
-            break
-    return proposal
 
 
 def _tail_error(points: Array, log_weights: Array) -> float:
@@ -157,7 +105,7 @@ def _tail_error(points: Array, log_weights: Array) -> float:
 
 
 def _second_mode(
-    density: Density, proposal: _Proposal, points: Array, log_weights: Array, rng: np.random.Generator
+    density: Density, proposal: Elliptical, points: Array, log_weights: Array, rng: np.random.Generator
 ) -> bool:
     """Climb from points in and far from the posterior, and look for a valley between two summits."""
     inside = rng.choice(points[0], 24, p=softmax(log_weights[0]))
@@ -175,7 +123,16 @@ def _second_mode(
         step = np.where(rose, sizes[rows, best], step / 3)
     # A summit is a climb that has stopped, and it matters if it is within e^-12 of the highest.
     summits = (step < 1e-3) & (height > height.max() - 12)
-    if not summits.any():
-        return False
-    paths = density(np.linspace(here[summits], here[height.argmax()], 200))
-    return bool((paths.min(axis=0) < height[summits] - 0.5).any())
+    top = here[height.argmax()]
+
+    def lowest(start: Array, end: Array) -> Array:
+        return density(np.linspace(start, end, 100)).min(axis=0)
+
+    # A ridge may bend, so the way to the top may also go by any one of the posterior's points.
+    bends = rng.choice(points[0], 100, p=softmax(log_weights[0]))
+    # A climb can stall against a wall where the density drops to zero; that is no summit.
+    direct = lowest(here, top)
+    return any(
+        np.minimum(lowest(here[index], bends), lowest(bends, top)).max() < height[index] - 0.5
+        for index in np.flatnonzero(summits & np.isfinite(direct) & (direct < height - 0.5))
+    )

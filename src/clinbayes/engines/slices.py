@@ -17,7 +17,8 @@ from clinbayes.checks import Check
 from clinbayes.distributions import Estimate
 from clinbayes.engines.density import Density
 from clinbayes.engines.likelihood import Likelihood
-from clinbayes.engines.quadrature import student2, weighted
+from clinbayes.engines.proposals import student2
+from clinbayes.engines.quadrature import weighted
 from clinbayes.posterior import Posterior
 from clinbayes.priors import Prior
 

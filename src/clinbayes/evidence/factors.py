@@ -87,7 +87,7 @@ def _support(prior: Distribution, posterior: Distribution, parts: list[Hypothesi
         for law in (prior, posterior)
     )
     mass, error = sum(p.value for p in after), sum(p.error for p in after)
-    if sum(p.value for p in before) == 0:
+    if not sum(p.value for p in before) > 0:
         raise InputError("The prior gives one of the hypotheses no probability.")
     if not isinstance(posterior, Empirical):
         error = 0

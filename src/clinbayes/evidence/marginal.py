@@ -24,7 +24,7 @@ def log_evidence(
     posterior: Posterior | None = None,
     trusted: Collection[str] = (),
 ) -> Estimate:
-    """The log marginal likelihood and its standard error: by integration up to four parameters, else by bridge sampling.
+    """The log marginal likelihood and its error: by integration up to four parameters, else by bridge sampling.
 
     Parameters
     ----------
@@ -88,7 +88,7 @@ def _improper(model: pm.Model, trusted: Collection[str], seed: int) -> str:
     for potential in model.potentials:
         if potential.name not in trusted:
             return (
-                f"the Potential {potential.name!r} may leave the prior unnormalised. Use pm.Truncated for a constraint; "
+                f"the Potential {potential.name!r} may leave the prior unnormalised. Truncate for a constraint; "
                 "if it is the likelihood, with its constants, name it in `trusted`."
             )
     for rv in priors:

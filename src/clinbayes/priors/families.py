@@ -115,6 +115,10 @@ class StudentT(Prior):
     def ppf(self, p: Numeric) -> Numeric:
         return self.location + self.scale * np.where(np.equal(p, 0), -np.inf, special.stdtrit(self.df, p))
 
+    def sample(self, rng: np.random.Generator, size: Size = None) -> Numeric:
+        shape = np.broadcast(self.df, self.location, self.scale).shape if size is None else size
+        return self.location + self.scale * rng.standard_t(self.df, shape)
+
     def moments(self) -> Moments:
         sd = float(self.scale * np.sqrt(self.df / (self.df - 2))) if self.df > 2 else None
         return float(self.location) if self.df > 1 else None, sd

@@ -104,6 +104,8 @@ def _number(node: ast.expr) -> float:
 def _build(family: str, positional: list[float], named: dict[str, float]) -> Prior:
     signature = inspect.signature(_FAMILIES[family])
     usage = f"{family}({', '.join(f'{name}=…' for name in signature.parameters)})"
+    if len(positional) > len(signature.parameters):
+        raise InputError(f"write {usage}, with a decimal point in numbers.")
     for name, value in [*zip(signature.parameters, positional, strict=False), *named.items()]:
         if name not in _ANY_SIGN and value <= 0 and (name in signature.parameters or name in _SPREADS | _RATES):
             raise InputError(f"{name} must be above 0.")

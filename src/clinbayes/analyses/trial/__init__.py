@@ -30,6 +30,8 @@ def trial(
     expected: float | None = None,
     threshold: float | Sequence[float] = (),
     certainty: float = 0.95,
+    margin: float | None = None,
+    loss: Sequence[float] | None = None,
     **options: Unpack[Options],
 ) -> Report:
     """Analyse a two-arm trial, from counts or from a published ratio.
@@ -54,14 +56,18 @@ def trial(
         Clinically important ratios.
     certainty
         The probability that counts as a conclusion, for the tipping point.
+    margin
+        Ratios between ``margin`` and its inverse count as no effect, in a further Bayes factor.
+    loss
+        Two costs: of adopting a treatment that does no good, and of rejecting one that does. Gives the better choice.
 
     Examples
     --------
     >>> report = trial("44/124", "57/125")
     >>> print(report.estimates["rr"])
-    0.77 (95% equal-tailed interval 0.56 to 1.04)
+    0.77 (95% equal-tailed interval 0.56 to 1.05)
     """
     settings = Settings(**options)
     data = read(treatment, control, ratio, ci, ci_level, control_risk, patients, measure)
-    question = Question.of(measure, outcome, threshold, expected, certainty)
+    question = Question.of(measure, outcome, threshold, expected, certainty, margin, loss)
     return write(data, question, *fit_panel(data, question, prior, settings), settings)

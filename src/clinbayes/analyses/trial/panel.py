@@ -11,11 +11,12 @@ from clinbayes.analyses.trial.data import Arms, PublishedRatio, model
 from clinbayes.arrays import Array
 from clinbayes.blocks import surprise
 from clinbayes.checks import Check
+from clinbayes.decisions import two_losses
 from clinbayes.distributions import Distribution, Estimate, Mapped, Probability
 from clinbayes.engines.likelihood import Likelihood
 from clinbayes.errors import InputError
 from clinbayes.posterior import Posterior
-from clinbayes.priors import Normal, Prior, PriorLike, as_prior
+from clinbayes.priors import Normal, Prior, PriorLike, as_prior, weight_in_patients
 from clinbayes.settings import Settings, require_fraction, require_positive
 
 WEAK_SD = 2.0
@@ -32,10 +33,19 @@ class Question:
     thresholds: tuple[float, ...]
     expected: float | None
     certainty: float
+    margin: tuple[float, float] | None  # on the log ratio
+    loss: tuple[float, ...] | None
 
     @classmethod
     def of(
-        cls, measure: str, outcome: str, threshold: float | Sequence[float], expected: float | None, certainty: float
+        cls,
+        measure: str,
+        outcome: str,
+        threshold: float | Sequence[float],
+        expected: float | None,
+        certainty: float,
+        margin: float | None,
+        loss: Sequence[float] | None,
     ) -> Self:
         """Validate the user's choices."""
         if outcome not in ("harmful", "desirable"):
@@ -50,7 +60,11 @@ class Question:
             raise InputError(f"The certainty must be above 0.5, not {certainty:g}.")
         given = [1.0, *np.atleast_1d(threshold), *([expected] if expected else [])]
         thresholds = dict.fromkeys(require_positive(x, "A threshold (a ratio, not its logarithm)") for x in given)
-        return cls(measure, harmful, tuple(thresholds), expected, certainty)
+        if margin == 1:
+            raise InputError("The margin is a ratio other than 1, such as 1.1.")
+        half = None if margin is None else abs(float(np.log(require_positive(margin, "The margin"))))
+        region = (-half, half) if half else None
+        return cls(measure, harmful, tuple(thresholds), expected, certainty, region, two_losses(loss))
 
     def event(self, threshold: float) -> str:
         """Doing better than a threshold, as in ``rr < 0.8``."""
@@ -127,7 +141,7 @@ def fit_panel(
         return ndtr(np.array([estimate - log_ratio, log_ratio - estimate]) / se)
 
     return likelihood, [
-        Fit(name, prior, reason, posterior, (se / prior.spread) ** 2, surprise(prior, tails))
+        Fit(name, prior, reason, posterior, weight_in_patients(prior, se), surprise(prior, tails))
         for (name, prior, reason), posterior in zip(members, posteriors, strict=True)
     ]
 

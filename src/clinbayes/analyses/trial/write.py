@@ -8,9 +8,13 @@ import numpy as np
 from clinbayes.analyses.trial import figures
 from clinbayes.analyses.trial.data import MEASURES, Arms, PublishedRatio, model, ratio_model
 from clinbayes.analyses.trial.panel import Fit, Question, tipping_point
+from clinbayes.arrays import Array
 from clinbayes.blocks import before_and_after, either_side, estimates_table
 from clinbayes.distributions import Distribution, Mapped, Summary
 from clinbayes.engines.likelihood import Likelihood
+from clinbayes.evidence import bayes_factor, hypotheses_section
+from clinbayes.plots import Axis
+from clinbayes.priors import Normal
 from clinbayes.report import Block, Code, Report, Row, Section, Table, interval_cell
 from clinbayes.settings import Settings
 from clinbayes.text import listing, number, p_value
@@ -37,6 +41,18 @@ def write(
         results.append(sentence)
     values["tipping_point"], tipping = _tipping(data, question, likelihood)
 
+    log_ratio = primary.posterior["log_ratio"]
+    if np.isfinite(primary.prior.logpdf(0)):
+        values["log_bf10"] = bayes_factor(primary.prior, log_ratio, 0)
+    if question.loss:
+        values["decision"], sentence = _decision(log_ratio, question, question.loss)
+        results.append(sentence)
+
+    def widths() -> tuple[Axis, Array, Array]:
+        sds = np.geomspace(likelihood.scale / 10, max(10, 10 * likelihood.scale), 30)
+        evidence = np.array([likelihood.update(Normal(0, sd)).log_integral for sd in sds])
+        return Axis("Prior sd of the log ratio", log=True), sds, evidence - likelihood.log(np.zeros(1))
+
     rows = [_row(fit, data, question, settings) for fit in fits]
     benefit = question.event(1)
     others = sorted((row[benefit] for row in rows[1:]), key=float)
@@ -57,6 +73,7 @@ def write(
                 "Results under each prior", [_after(rows, question, settings), *figures.panel(fits, question, settings)]
             ),
             Section("Tipping point", [tipping, figures.heat_map(likelihood, fits, question)]),
+            hypotheses_section(primary.prior, log_ratio, measure.upper(), 0, question.margin, widths, np.exp),
             Section("Model", _model(data, primary, settings), detail=True),
         ],
         settings,
@@ -115,6 +132,17 @@ def _number_needed(difference: Summary, harmful: bool) -> tuple[dict[str, Any], 
         f"Number needed to treat: {phrase(median)}; {difference.kind} from {phrase(best)}{middle} to {phrase(worst)}."
     )
     return {"median": median, "best": best, "worst": worst, "through_infinity": through_infinity}, sentence
+
+
+def _decision(log_ratio: Distribution, question: Question, loss: Sequence[float]) -> tuple[Row, str]:
+    benefit = question.chance(log_ratio).value
+    risks = {"adopt": loss[0] * (1 - benefit), "reject": loss[1] * benefit}
+    action = min(risks, key=risks.__getitem__)
+    return {"action": action, "expected_loss": risks}, (
+        f"If adopting a treatment that does no good costs {loss[0]:g}, and rejecting one that does costs {loss[1]:g}, "
+        f"the better choice is to {action} it: the expected loss is {number(risks['adopt'])} on adopting and "
+        f"{number(risks['reject'])} on rejecting."
+    )
 
 
 def _row(fit: Fit, data: Arms | PublishedRatio, question: Question, settings: Settings) -> Row:

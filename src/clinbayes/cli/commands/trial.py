@@ -29,6 +29,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--expected", type=number, help="the ratio hoped for; adds optimistic and pessimistic priors")
     add("--threshold", type=number, action="append", default=[], help="a clinically important ratio; repeats")
     add("--certainty", type=number, default=0.95, help="the probability that counts as a conclusion (default: 0.95)")
+    add("--margin", type=number, help="test whether the ratio is outside this and its inverse, as in 1.1")
+    add(
+        "--loss", type=number, nargs=2, metavar=("ADOPT", "REJECT"), help="the cost of each when it is the wrong choice"
+    )
     finish(parser, _analyse)
 
 
@@ -47,5 +51,7 @@ def _analyse(args: argparse.Namespace, **options: Any) -> Any:
         expected=args.expected,
         threshold=args.threshold,
         certainty=args.certainty,
+        margin=args.margin,
+        loss=args.loss,
         **options,
     )
