@@ -1,1 +1,6 @@
 """Published analyses, each a short PyMC script that checks itself. Run one with ``python -m``."""
+
+import sys
+
+if sys.version_info < (3, 12):  # noqa: UP036
+    sys.exit("clinbayes needs Python 3.12 or newer, and this is " + sys.version.split()[0] + ".")

@@ -3,6 +3,8 @@ from . import decisions as decisions
 from . import diagnostics as diagnostics
 from . import elicitation as elicitation
 from . import evidence as evidence
+from . import graphs as graphs
+from . import montecarlo as montecarlo
 from . import plots as plots
 from . import priors as priors
 from . import published as published
@@ -22,6 +24,9 @@ from .distributions import Estimate as Estimate
 from .distributions import Mapped as Mapped
 from .distributions import Probability as Probability
 from .distributions import Summary as Summary
+from .engines.abc import abc as abc
+from .engines.approximations import normal_approximation as normal_approximation
+from .engines.approximations import variational as variational
 from .engines.conjugate import beta_binomial as beta_binomial
 from .engines.conjugate import gamma_poisson as gamma_poisson
 from .engines.conjugate import in_sequence as in_sequence

@@ -17,6 +17,7 @@ class Check:
     tolerance: float | None = None
     source: str = ""
     note: str = ""
+    published: bool = False  # the expected value is a printed one
 
     @classmethod
     def close(

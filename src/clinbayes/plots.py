@@ -5,7 +5,7 @@ A ``colour`` is an index into a colour-blind-safe palette, or ``"grey"`` or ``"b
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from typing import ClassVar, Literal, Protocol
 
 from clinbayes.arrays import Numeric
@@ -149,3 +149,16 @@ class Plot:
     panels: Sequence[Panel]
     columns: int = 1
     height: float = 3.6
+
+
+@dataclass(frozen=True)
+class Network:
+    """Nodes at places about one unit apart, their kinds, edges with optional weights, and labelled plates."""
+
+    drawer: ClassVar[str] = "network"
+
+    places: Mapping[str, tuple[float, float]]
+    kinds: Mapping[str, str]
+    edges: Sequence[tuple[str, str, float | None]]
+    directed: bool = True
+    plates: Mapping[str, Sequence[str]] = field(default_factory=dict)

@@ -32,7 +32,7 @@ def printed(
     rounding = 0.5 * 10.0 ** int(expected.as_tuple().exponent) * (1 + 1e-9)
     tolerance = rounding + 4 * float(np.linalg.norm(list(errors))) if within is None else within
     check = Check.close(name, observed, float(expected), tolerance, source)
-    return replace(check, note=f"Misprinted there as {text}.") if right else check
+    return replace(check, published=True, note=f"Misprinted there as {text}." if right else "")
 
 
 def fingerprint(*models: Any) -> float:
@@ -53,4 +53,4 @@ def fingerprint(*models: Any) -> float:
 def if_unchanged(checks: Iterable[Check], expected: float, *models: Any) -> list[Check]:
     """The checks if the models' `fingerprint` is still ``expected``; otherwise the same checks, skipped."""
     unchanged = abs(fingerprint(*models) - expected) < 1e-7
-    return [check if unchanged else check.skipped(EDITED) for check in checks]
+    return [replace(check if unchanged else check.skipped(EDITED), published=True) for check in checks]

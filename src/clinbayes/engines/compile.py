@@ -4,7 +4,10 @@ A graph's data (``pm.Data``, dimension lengths, priors' parameters) become argum
 remembered by the graph's structure. So a model of the same shape never compiles twice in one process.
 """
 
-from collections.abc import Callable, Sequence
+import logging
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import lru_cache, partial
 from typing import Any
 
@@ -48,6 +51,20 @@ def first_point(model: pm.Model) -> dict[str, Array]:
     """The model's initial values. Those of some distributions would otherwise call a C compiler."""
     with pytensor.config.change_flags(cxx=""):
         return model.initial_point(random_seed=0)
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Silence PyMC's running commentary, and its notice that a Simulator is called from machine code."""
+    logger = logging.getLogger("pymc")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Numba will use object mode")
+            yield
+    finally:
+        logger.setLevel(level)
 
 
 def largest_array(outputs: Sequence[Any]) -> int:

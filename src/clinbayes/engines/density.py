@@ -117,10 +117,15 @@ class Density:
 
     def posterior(self, method: str, points: Array, **fields: Any) -> Posterior:
         """Label the model's variables at points of shape (chain, draw, size)."""
-        model = self.model
-        dims = {name: axes for name, axes in model.named_vars_to_dims.items() if None not in axes}
-        coords = {axis: labels for axis, labels in model.coords.items() if labels is not None}
-        return Posterior(method, self.variables(points), dims=dims, coords=coords, **fields)
+        return Posterior(method, self.variables(points), **labels(self.model), **fields)
+
+
+def labels(model: pm.Model) -> dict[str, Any]:
+    """A Posterior's ``dims`` and ``coords``."""
+    return {
+        "dims": {name: axes for name, axes in model.named_vars_to_dims.items() if None not in axes},
+        "coords": {axis: values for axis, values in model.coords.items() if values is not None},
+    }
 
 
 def _split(point: Any, shapes: Sequence[tuple[int, ...]], like: Sequence[Any]) -> list[Any]:

@@ -22,6 +22,10 @@ class Proposal:
     draw: Callable[[Array, np.random.Generator], Array]
     log_density: Callable[[Array, Array], Array] | None = None
 
+    def correction(self, x: Array, y: Array) -> Numeric:
+        """Hastings' term, log q(x | y) - log q(y | x)."""
+        return self.log_density(x, y) - self.log_density(y, x) if self.log_density else 0
+
 
 def random_walk(scale: Numeric) -> Proposal:
     """Normal steps. ``scale`` is their sd, one sd per parameter, or a Cholesky factor of their covariance."""
@@ -52,10 +56,7 @@ def metropolis_hastings(
         for step in range(draws * thin):
             y = proposal.draw(x, rng)
             log_p_y = log_density(y)
-            log_ratio = log_p_y - log_p
-            if proposal.log_density is not None:
-                log_ratio += proposal.log_density(x, y) - proposal.log_density(y, x)
-            move = accepts(log_ratio, rng)
+            move = accepts(log_p_y - log_p + proposal.correction(x, y), rng)
             x, log_p = np.where(move[:, None], y, x), np.where(move, log_p_y, log_p)
             kept[:, step // thin] = x
             accepted += int(np.count_nonzero(move))

@@ -24,8 +24,9 @@ def to_text(report: Report) -> str:
     for section in report.sections:
         shown = [text for block in section.blocks if not section.detail and (text := _block(block, width))]
         parts += [_heading(section.title, "~"), *shown] if shown else []
-    closing = f"{tally(report.checks) if report.checks else ''} {report.method} Seed {report.settings.seed}."
-    return "\n\n".join([*parts, _block(closing.strip(), width)])
+    method = report.method and f"{report.method} Seed {report.settings.seed}."
+    closing = [_block(text, width) for text in (method, tally(report.checks) if report.checks else "") if text]
+    return "\n\n".join([*parts, *closing])
 
 
 def _heading(title: str, rule: str) -> str:
