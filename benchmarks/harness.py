@@ -6,11 +6,20 @@ import shutil
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from dataclasses import dataclass
 from functools import cache
 
 CLINBAYES = [sys.executable, "-m", "clinbayes"]
+
+# A child inherits its parent's peak memory, so commands start from this small process.
+_LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print([time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss])
+"""
 
 
 @dataclass(frozen=True)
@@ -34,19 +43,22 @@ def in_process(job, repeats=5):
 
 def whole_process(command, repeats=3, warm_up=True, env=None):
     """Median seconds and peak megabytes of a command, which must succeed."""
-    peaks = []
+    launch = [sys.executable, "-S", "-c", _LAUNCHER, *map(str, command)]
+    runs = [
+        json.loads(subprocess.run(launch, stdout=subprocess.PIPE, env=os.environ | (env or {}), check=True).stdout)
+        for _ in range(warm_up + repeats)
+    ][warm_up:]
+    return statistics.median(seconds for seconds, _ in runs), runs[-1][1] / (
+        2**20 if sys.platform == "darwin" else 2**10
+    )
 
-    def run():
-        child = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, env=os.environ | (env or {}))
-        _, status, usage = os.wait4(child.pid, 0)
-        child.returncode = os.waitstatus_to_exitcode(status)
-        if child.returncode:
-            raise RuntimeError(f"{command} ended with status {child.returncode}")
-        peaks.append(usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
 
-    if warm_up:
-        run()
-    return statistics.median(_seconds(run) for _ in range(repeats)), peaks[-1]
+def cold(command):
+    """Seconds and peak megabytes with nothing in the compile cache."""
+    with tempfile.TemporaryDirectory() as folder:
+        return whole_process(
+            command, 1, False, {"PYTENSOR_FLAGS": f"base_compiledir={folder}", "NUMBA_CACHE_DIR": folder}
+        )
 
 
 @cache

@@ -16,7 +16,8 @@ from clinbayes.plots import Axis, Line, Panel, Plot, Points, Rule
 from clinbayes.priors import Cauchy, Normal
 
 SIZE = 1_000_000
-DOUDOU = [[0.9, 0.05, 0.05], [0.7, 0, 0.3], [0.8, 0, 0.2]]  # the hamster sleeps, eats or works out
+STATES = ("sleep", "eat", "work out")
+DOUDOU = [[0.9, 0.05, 0.05], [0.7, 0, 0.3], [0.8, 0, 0.2]]  # the hamster's moves, minute by minute
 GIRLS, BIRTHS = 241_945, 493_472
 DEATHS = np.array([0, 18, 8, 46, 8, 13, 9, 31, 14, 8, 29, 24])
 OPERATIONS = np.array([47, 148, 119, 810, 211, 196, 148, 215, 207, 97, 256, 360])
@@ -100,10 +101,11 @@ def chains(rng: np.random.Generator) -> Part:
     laws = {"after 2 minutes, from sleep": doudou.after(2, 0), "after 10, from working out": doudou.after(10, 2)}
     paths = doudou.simulate(10, 2, rng, chains=100_000)
     laws |= {"stationary": doudou.stationary(), "simulated, after 10": np.bincount(paths[:, -1], minlength=3) / 100_000}
-    rows = [{"law": name, **dict(zip(("sleep", "eat", "work out"), law, strict=True))} for name, law in laws.items()]
+    rows = [{"law": name, **dict(zip(STATES, law, strict=True))} for name, law in laws.items()]
     for name, printed in zip(laws, ("0.885 0.045 0.070", "0.884 0.044 0.072"), strict=False):
         checks += [
-            cb.published.printed(name, *pair, "Hejblum 2024.") for pair in zip(laws[name], printed.split(), strict=True)
+            cb.published.printed(f"{state} {name}", ours, text, "Hejblum 2024.")
+            for state, ours, text in zip(STATES, laws[name], printed.split(), strict=True)
         ]
     if DOUDOU != [[0.9, 0.05, 0.05], [0.7, 0, 0.3], [0.8, 0, 0.2]]:
         checks = [check.skipped(cb.published.EDITED) for check in checks]
@@ -164,10 +166,12 @@ def approximations(settings: cb.Settings) -> tuple[cb.Section, list[cb.Check], c
         cb.engines_table(paris, ["theta"], settings, "laplace"),
         cb.engines_table(hospitals, ["mu", "sigma"], settings, "surgical"),
     )
-    section = cb.Section(
-        "Approximations", [*tables, "On the hospitals each judges itself.", *verdicts, cb.Code.of(model)]
-    )
+    section = cb.Section("Approximations", [*tables, "On the hospitals each judges itself.", *verdicts])
     return section, [*checks, *hospitals["NUTS"].checks], hospitals["NUTS"]
+
+
+def known(value: Any) -> str:
+    return value if isinstance(value, str) else f"{value:.5g}"
 
 
 def run(**options: Unpack[cb.Options]) -> cb.Report:
@@ -180,22 +184,21 @@ def run(**options: Unpack[cb.Options]) -> cb.Report:
         "Markov chains and annealing": chains,
     }.items():
         blocks, own = piece(rng)
-        rows = [{"piece": check.name, "ours": check.observed, "known": check.expected} for check in own]
-        columns: Any = {
-            "": "piece",
-            "Ours": lambda row: f"{row['ours']:.5g}",
-            "Known": lambda row: f"{row['known']:.5}",
-        }
-        sections.append(
-            cb.Section(title, [*blocks, cb.Table(piece.__name__, " ".join(str(piece.__doc__).split()), rows, columns)])
-        )
+        rows = [{"piece": check.name, "ours": check.observed, "known": known(check.expected)} for check in own]
+        columns: Any = {"": "piece", "Ours": lambda row: f"{row['ours']:.5g}", "Known": "known"}
+        sections.append(cb.Section(title, [*blocks, cb.Table(piece.__name__, str(piece.__doc__), rows, columns)]))
         checks += own
     section, more, nuts = approximations(settings)
     checks += more
     return cb.Report(
         "The Monte Carlo toolbox",
         f"Of {len(checks)} comparisons with known answers, {sum(check.status == 'pass' for check in checks)} agree.",
-        [*sections, section, cb.diagnostics.diagnostics_section(nuts, ["mu", "sigma"])],
+        [
+            *sections,
+            section,
+            cb.Section("Model", [cb.Code.of(model)], True),
+            cb.diagnostics.diagnostics_section(nuts, ["mu", "sigma"]),
+        ],
         settings,
         f"Direct samplers use {SIZE:,} draws.",
         checks=checks,

@@ -32,7 +32,8 @@ def test_the_congruential_generator_gives_park_and_millers_check_value():
 def test_jumping_ahead_equals_stepping(m, data):
     a, b, y = (data.draw(st.integers(1, m - 1)) for _ in range(3))
     found = mc.congruential(37, y, a, b, m)
-    assert found.tolist() == [(y := (a * y + b) % m) / (m - 1) for _ in range(37)]
+    stepped = [(y := (a * y + b) % m) / (m - 1) for _ in range(37)]
+    assert found.tolist() == stepped
 
 
 def test_a_value_of_no_probability_is_never_drawn():

@@ -20,10 +20,10 @@ def table(headings, rows):
 
 
 def calibration_table(results):
-    rows = [
-        [r.scenario, r.quantity, r.ranks.size, f"{r.covered / r.ranks.size:.1%}", f"{r.p_coverage:.2g}", f"{r.p_uniform:.2g}", "pass" if r.ok else "**fail**"]
-        for r in results
-    ]  # fmt: skip
+    rows = []
+    for r in results:
+        tests = [f"{r.covered / r.ranks.size:.1%}", f"{r.p_coverage:.2g}", f"{r.p_uniform:.2g}"]
+        rows.append([r.scenario, r.quantity, r.ranks.size, *tests, "pass" if r.ok else "**fail**"])
     return table(["Scenario", "Quantity", "Data sets", "95% coverage", "Its p", "Uniform ranks, p", "Result"], rows)
 
 
@@ -69,7 +69,7 @@ def main():
     wrong = [r for scenario in (wrong_prior, wrong_likelihood) for r in calibrate(scenario, 500, args.seed, **workers)]
     good = all(r.ok for r in results) and not any(r.ok for r in wrong)
     print(
-        f"{sum(r.ok for r in results)} of {len(results)} calibrated; {sum(not r.ok for r in wrong)} of 2 wrong models caught."
+        f"{sum(r.ok for r in results)} of {len(results)} calibrated; {sum(not r.ok for r in wrong)} of 2 faults caught."
     )
 
     if args.write:
@@ -83,7 +83,8 @@ def main():
             "## Calibration",
             "Each scenario in `validation/scenarios` draws the truth from the prior, simulates data (sparse and tiny "
             "sets among them), and fits through the public function. The posterior probability below the truth must be "
-            f"uniform (Kolmogorov-Smirnov), and 95% intervals must cover it (binomial test). A p under {FALSE_ALARM:g} fails.",
+            f"uniform (Kolmogorov-Smirnov), and 95% intervals must cover it (binomial test). "
+            f"A p under {FALSE_ALARM:g} fails.",
             calibration_table(results),
             "The same tests must fail on a deliberately wrong prior and likelihood:",
             calibration_table(wrong),

@@ -5,6 +5,7 @@ remembered by the graph's structure. So a model of the same shape never compiles
 """
 
 import logging
+import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -24,13 +25,20 @@ from pytensor.graph.traversal import graph_inputs
 
 from clinbayes.arrays import Array
 
+_ONE_THREAD = threading.RLock()  # a PyTensor function keeps its working arrays between calls
 _STABLE = ("canonicalize", "stabilize")  # for example log(1 - sigmoid(x)) becomes -softplus(x)
 
 
 def batched(point: Any, outputs: Sequence[Any]) -> Callable[[Array], list[Array]]:
     """Evaluate ``outputs`` at many values of the vector ``point`` at once, in NumPy. Compiles in a blink."""
     graph, data = _structure(point, outputs)
-    return partial(_compile_batched(graph), *data)
+    function = _compile_batched(graph)
+
+    def evaluate(points: Array) -> list[Array]:
+        with _ONE_THREAD:
+            return function(*data, points)
+
+    return evaluate
 
 
 def native(point: Any, scalar: Any, gradient: bool) -> Callable[[Array], tuple[Array, ...]]:

@@ -46,7 +46,7 @@ def dag_section(model: Any, prefix: str = "", detail: bool = True) -> Section:
 def graph_figure(graph: Any, name: str, caption: str, labels: Mapping[str, str] | None = None) -> Figure:
     """The figure of an undirected graph. An edge's ``weight``, from 0 to 1, sets its width and is written on it."""
     graph = nx.relabel_nodes(nx.Graph(graph), labels or {})
-    places = {node: (1.6 * x, 1.8 * y) for node, (x, y) in nx.circular_layout(graph).items()}
+    places = {node: (2.0 * x, 1.8 * y) for node, (x, y) in nx.circular_layout(sorted(graph)).items()}
     edges = [(a, b, weight) for a, b, weight in graph.edges(data="weight")]
     return Figure(name, caption, lambda: Network(places, dict.fromkeys(graph, "free"), edges, directed=False))
 

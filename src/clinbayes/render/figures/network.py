@@ -18,7 +18,8 @@ def draw(network: Network, figure: Figure) -> None:
     middle = (x.min() + x.max()) / 2
     axes.set(xlim=(middle - span / 2, middle + span / 2), ylim=(y.min() - 0.55, y.max() + 0.4))
     figure.set_size_inches(WIDTH, 0.75 * (np.ptp(y) + 1) + 0.2)
-    size = min(9.5, 1.35 * 72 * WIDTH / span / max(len(str(node)) + 2 for node in network.places))
+    room = 72 * WIDTH / span * (1 if network.directed else 2)  # points between neighbours
+    size = min(9.5, 1.5 * room / max(len(str(node)) + 2 for node in network.places))
     boxes = {}
     for node, place in network.places.items():
         kind = network.kinds[node]
