@@ -4,6 +4,10 @@ from . import plots as plots
 from . import priors as priors
 from . import published as published
 from . import text as text
+from .analyses.crm import crm_next as crm_next
+from .analyses.crm import crm_pathways as crm_pathways
+from .analyses.crm import crm_simulate as crm_simulate
+from .analyses.crm import crm_skeleton as crm_skeleton
 from .analyses.proportion import proportion as proportion
 from .analyses.trial import trial as trial
 from .checks import Check as Check
@@ -12,6 +16,7 @@ from .crosscheck import agreement as agreement
 from .crosscheck import cross_check as cross_check
 from .crosscheck import engines_table as engines_table
 from .crosscheck import run_engines as run_engines
+from .designs import crm as crm
 from .distributions import Distribution as Distribution
 from .distributions import Empirical as Empirical
 from .distributions import Estimate as Estimate
