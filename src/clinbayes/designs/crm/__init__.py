@@ -1,0 +1,29 @@
+"""Dose finding by the continual reassessment method, with 3+3 and BOIN to compare.
+
+Every design has one ``decide``, which takes many `States` at once. Conduct, pathways, exact operating
+characteristics and simulation all call it. Doses count from 1, and 0 is no dose.
+"""
+
+from clinbayes.designs.crm.comparators import Boin, ThreePlusThree
+from clinbayes.designs.crm.design import Design
+from clinbayes.designs.crm.history import History, read_history
+from clinbayes.designs.crm.paths import Endings, Pathway, every_trial, pathways, simulated_trials
+from clinbayes.designs.crm.skeleton import skeleton
+from clinbayes.designs.crm.states import Decisions, Rule, States
+
+__all__ = [
+    "Boin",
+    "Decisions",
+    "Design",
+    "Endings",
+    "History",
+    "Pathway",
+    "Rule",
+    "States",
+    "ThreePlusThree",
+    "every_trial",
+    "pathways",
+    "read_history",
+    "simulated_trials",
+    "skeleton",
+]

@@ -1,0 +1,160 @@
+"""One object for the statistician who designs a trial and the meeting that runs it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
+
+from clinbayes.designs.crm import rules
+from clinbayes.designs.crm.models import CURVES
+from clinbayes.designs.crm.states import Decisions, Rule, States, distinct
+from clinbayes.designs.crm.validate import settled
+from clinbayes.errors import InputError
+from clinbayes.posterior import Posterior
+from clinbayes.priors import PriorLike
+
+if TYPE_CHECKING:
+    from clinbayes.designs.crm.nodes import Fit, Nodes
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Design:
+    """A dose model, a target, and the rules of the trial. Doses count from 1.
+
+    Attributes
+    ----------
+    target, outcome
+        The probability sought, of ``"toxicity"`` (maximum tolerated dose) or ``"efficacy"`` (minimum effective).
+    model
+        ``"power"``, ``"logistic"``, ``"logistic2"``, or your own function. That takes no argument, makes one or two
+        PyMC random variables, and returns the probability of the outcome at each of ``doses``.
+    skeleton, doses, reference_dose
+        The prior guess at each dose; the doses' amounts; and the amount at which logistic2 has its intercept.
+    log_slope_prior, slope_prior, intercept, intercept_prior, correlation
+        One prior for the slope; the logistic model's fixed intercept (3); and the rest of logistic2's prior.
+    estimate
+        ``"plugin"``, the curve at the parameters' posterior means, or ``"mean"``, the default for logistic2.
+    start, cohort, patients
+        The first dose, the size of a cohort, and the sample size.
+    no_skipping, coherent
+        Rise by one dose at most; and not at all when the last cohort's rate reached the target.
+    safety_stop, stop_certainty, stop_limit
+        Stop with no dose when this sure that the lowest is above the limit (the target) or, for efficacy, that the
+        highest is below it.
+    overdose, overdose_limit
+        Neither give nor select a dose that is more likely than ``overdose`` to be above the limit (the target).
+    enough_at_dose, precision, precision_certainty
+        Stop when the selected dose has this many patients, or is this sure to lie in the range ``precision``.
+
+    Examples
+    --------
+    >>> Design(skeleton=[0.05, 0.12, 0.25], target=0.25, patients=18).levels
+    3
+    """
+
+    target: float
+    skeleton: Sequence[float] | None = None
+    model: str | Callable[[], Any] = "power"
+    outcome: Literal["toxicity", "efficacy"] = "toxicity"
+    estimate: Literal["plugin", "mean"] | None = None
+    doses: Sequence[float] | None = None
+    reference_dose: float | None = None
+    log_slope_prior: PriorLike | None = None
+    slope_prior: PriorLike | None = None
+    intercept: float | None = None
+    intercept_prior: PriorLike | None = None
+    correlation: float | None = None
+    start: int = 1
+    cohort: int = 3
+    patients: int | None = None
+    no_skipping: bool = True
+    coherent: bool = True
+    safety_stop: bool = True
+    stop_certainty: float = 0.9
+    stop_limit: float | None = None
+    overdose: float | None = None
+    overdose_limit: float | None = None
+    enough_at_dose: int | None = None
+    precision: Sequence[float] | None = None
+    precision_certainty: float = 0.8
+
+    def __post_init__(self) -> None:
+        vars(self).update(settled(self))
+
+    @property
+    def levels(self) -> int:
+        """The number of doses."""
+        return len(self.skeleton or self.doses or ())
+
+    @property
+    def stop_beyond(self) -> float:
+        """The limit of the safety stop."""
+        return self.stop_limit or self.target
+
+    @property
+    def overdose_above(self) -> float:
+        """The toxicity above which a dose is an overdose."""
+        return self.overdose_limit or self.target
+
+    @property
+    def cost(self) -> int:
+        """Roughly how many states of a one-parameter model take as long to compute as one of this model's."""
+        return self._nodes.cost
+
+    def pymc_model(self, states: States | None = None) -> Any:
+        """The PyMC model: the prior alone, or with the outcomes of one trial."""
+        import pymc as pm
+
+        with pm.Model(coords={"dose": range(1, self.levels + 1)}, model=None) as model:
+            curve = self.model() if callable(self.model) else CURVES[self.model](self)
+            if getattr(curve, "ndim", None) != 1 or not model.free_RVs:
+                raise InputError("A dose curve makes PyMC random variables, and returns a vector: one value a dose.")
+            if self.outcome in model.named_vars:
+                raise InputError(f"The design names the curve {self.outcome!r} itself. Use another name inside it.")
+            curve = pm.Deterministic(self.outcome, curve, dims="dose")
+            if states is not None:
+                pm.Binomial("events", states.followed[0], curve, observed=states.events[0])
+                for index, (dose, share) in enumerate(states.pending):
+                    pm.Bernoulli(f"pending_{index}", share * curve[dose - 1], observed=0)
+        return model
+
+    def fit(self, states: States, power: float = 1) -> "Fit":
+        """Each trial's estimates and tail probabilities, with the prior's density raised to ``power``."""
+        rows, kind = distinct(*states.patients.T, *states.events.T)
+        fit = self._nodes.fit(states.followed[rows], states.events[rows], states.pending, power)
+        return type(fit)(fit.estimate[kind], {limit: above[kind] for limit, above in fit.above.items()})
+
+    def decide(self, states: States) -> Decisions:
+        """Each trial's next dose, selected dose, and the rule that decided."""
+        decisions = rules.decide(self, states, self.fit(states))
+        if len(states.dose) == 1 and not states.dose[0] and decisions.rule[0] != Rule.START:
+            raise InputError(
+                f"Under the prior alone, the rule {Rule.key(decisions.rule[0])!r} already forbids the starting dose "
+                f"{self.start}. Start lower, or change the prior or that rule's limit."
+            )
+        return decisions
+
+    def posterior(self, states: States) -> Posterior:
+        """One trial's posterior of the parameters, and of ``toxicity[1]``, ``toxicity[2]``... (or ``efficacy``)."""
+        return self._nodes.posterior(states.followed, states.events, states.pending)
+
+    @cached_property
+    def _nodes(self) -> "Nodes":
+        from clinbayes.designs.crm.nodes import Nodes
+
+        limits = sorted({self.target, self.stop_beyond, self.overdose_above, *(self.precision or ())})
+        nodes = Nodes(self.pymc_model(), self.outcome, limits, self.estimate == "plugin")
+        if nodes.levels != self.levels:
+            raise InputError(f"The curve returns {nodes.levels} values for {self.levels} doses. Return one for each.")
+        return nodes
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker computes its own nodes."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def __repr__(self) -> str:
+        def written(name: str, value: Any) -> str:
+            return getattr(value, "__name__", None) or repr(str(value) if name.endswith("_prior") else value)
+
+        chosen = [field.name for field in fields(self) if getattr(self, field.name) != field.default]
+        return f"Design({', '.join(f'{name}={written(name, getattr(self, name))}' for name in chosen)})"

@@ -1,0 +1,102 @@
+"""Operating characteristics of designs under true curves: exact where the states allow, and otherwise simulated."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from clinbayes.arrays import Array
+from clinbayes.designs.crm.paths import Endings, every_trial, simulated_trials
+from clinbayes.designs.crm.rules import nearest
+from clinbayes.designs.crm.states import Plan, Rule, at_dose
+from clinbayes.parallel import spread
+
+TRIALS = 10_000  # when exact results are out of reach
+MAX_STATES = 4_000_000  # for exact results, over the design's cost of a state
+MARGIN = 0.1  # no dose is right when the nearest end of the range misses the target by more than this
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """A true probability at each dose, and the dose that a trial should select (0: none)."""
+
+    truth: tuple[float, ...]
+    right: int
+
+    @classmethod
+    def of(cls, truth: Sequence[float], target: float, outcome: str = "toxicity") -> "Scenario":
+        """The right dose is the one nearest the target, unless all are far too toxic or all fall far short."""
+        miss = min(truth) - target if outcome == "toxicity" else target - max(truth)
+        order = np.argsort(truth, kind="stable")
+        best = int(order[nearest(np.sort(truth)[None], target)[0] - 1]) + 1
+        return cls(tuple(truth), 0 if miss > MARGIN + 1e-9 else best)
+
+
+@dataclass(frozen=True, eq=False)
+class Characteristics:
+    """Expectations over trials, and their Monte Carlo standard errors. ``trials`` is None for exact results."""
+
+    means: dict[str, Array]
+    errors: dict[str, Array]
+    trials: int | None
+
+
+def characteristics(
+    plans: Sequence[Plan],
+    scenarios: Sequence[Scenario],
+    trials: int | None = None,
+    seed: int = 1,
+    jobs: int = 1,
+    scheduler: str | None = None,
+) -> list[list[Characteristics]]:
+    """By design and scenario. Giving ``trials`` forces simulation.
+
+    One enumeration of a design serves every scenario, so it is one task. Each simulation is a task with its own seed.
+    """
+    found = [[] for _ in plans] if trials else spread(_exact, [(plan, scenarios) for plan in plans], jobs, scheduler)
+    tasks = [
+        (plan, scenario, trials or TRIALS, (seed, i, j))
+        for i, plan in enumerate(plans)
+        for j, scenario in enumerate(scenarios)
+        if not found[i]
+    ]
+    simulated = iter(spread(_simulated, tasks, jobs, scheduler) if tasks else ())
+    return [exact or [next(simulated) for _ in scenarios] for exact in found]
+
+
+def _exact(task: tuple[Plan, Sequence[Scenario]]) -> list[Characteristics]:
+    plan, scenarios = task
+    endings = every_trial(plan, MAX_STATES / getattr(plan, "cost", 1))
+    return [_summarise(plan, endings.under(each.truth), each, None) for each in scenarios] if endings else []
+
+
+def _simulated(task: tuple[Plan, Scenario, int, tuple[int, ...]]) -> Characteristics:
+    plan, scenario, trials, seed = task
+    return _summarise(
+        plan, simulated_trials(plan, scenario.truth, trials, np.random.default_rng(seed)), scenario, trials
+    )
+
+
+def _summarise(plan: Plan, endings: Endings, scenario: Scenario, trials: int | None) -> Characteristics:
+    selected, total = endings.selected, endings.patients.sum(axis=1)
+    by_trial = {
+        "selected": selected[:, None] == np.arange(1, plan.levels + 1),
+        "patients": endings.patients,
+        "events": endings.events,
+        "stops": endings.rule[:, None] == np.array(list(Rule)),
+        "no_dose": selected == 0,
+        "correct": selected == scenario.right,
+        "overdose_selected": selected > scenario.right,
+        "untried_selected": (selected > 0) & (at_dose(endings.patients, selected) == 0),
+        "early_stop": total < plan.patients if plan.patients else selected == 0,
+        "sample_size": total,
+        "total_events": endings.events.sum(axis=1),
+        "overdose_patients": endings.patients[:, scenario.right :].sum(axis=1),
+    }
+    share = endings.weight / (trials or 1)
+    means = {name: share @ values for name, values in by_trial.items()}
+    errors = {
+        name: np.sqrt(share @ (by_trial[name] - mean) ** 2 / max(trials - 1, 1)) if trials else 0 * mean
+        for name, mean in means.items()
+    }
+    return Characteristics(means, errors, trials)

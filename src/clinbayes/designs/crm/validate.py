@@ -1,0 +1,127 @@
+"""Refusals for a design's fields."""
+
+from collections.abc import Iterable
+from itertools import pairwise
+from numbers import Real
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy.special import logit
+
+from clinbayes.designs.crm.models import CURVES
+from clinbayes.errors import InputError
+from clinbayes.priors import Normal, as_prior
+from clinbayes.settings import require_fraction, require_positive
+from clinbayes.text import listing
+
+if TYPE_CHECKING:
+    from clinbayes.designs.crm.design import Design
+
+MAX_DOSES, MAX_COHORT, MAX_PATIENTS = 30, 30, 5000
+LOG_SLOPE_PRIOR = Normal(0, 1.34**0.5)
+INTERCEPT = 3.0
+
+_SLOPES = ("log_slope_prior", "slope_prior")
+_NEEDS = {"power": ("skeleton",), "logistic": ("skeleton",), "logistic2": ("doses", "reference_dose")}
+_TAKES = {
+    "power": ("doses", *_SLOPES),
+    "logistic": ("doses", "intercept", *_SLOPES),
+    "logistic2": ("intercept_prior", "correlation", *_SLOPES),
+}
+
+
+def whole(value: Any, what: str, most: int, least: int = 1) -> int:
+    """Refuse anything but a whole number in a range."""
+    if not (isinstance(value, Real) and least <= float(value) <= most and float(value).is_integer()):
+        raise InputError(f"{what} must be a whole number from {least} to {most:,}, not {value!r}.")
+    return int(float(value))
+
+
+def one_of(value: Any, what: str, choices: Iterable[str]) -> None:
+    """Refuse anything but one of the choices."""
+    if value not in (choices := list(choices)):
+        raise InputError(f"{what} is {listing(map(repr, choices), 'or')}, not {value!r}.")
+
+
+def floats(values: Any, what: str) -> tuple[float, ...]:
+    """Refuse anything but a list of numbers."""
+    try:
+        return tuple(map(float, [None] if isinstance(values, str) else values))  # type: ignore[arg-type]
+    except (TypeError, ValueError):
+        raise InputError(f"{what} must be a list of numbers, not {values!r}.") from None
+
+
+def settled(design: "Design") -> dict[str, Any]:
+    """Validate a design, and return the fields that take a default or a standard form."""
+    require_fraction(design.target, "The target")
+    one_of(design.outcome, "The outcome", ("toxicity", "efficacy"))
+    one_of(design.estimate or "mean", "The estimate", ("plugin", "mean"))
+    fields = _curve(design)
+    levels = whole(len(fields.get("skeleton") or fields.get("doses", ())), "The number of doses", MAX_DOSES, 2)
+    fields["estimate"] = design.estimate or ("mean" if design.model == "logistic2" else "plugin")
+    fields["start"] = whole(design.start, "The starting dose (a level, counted from 1)", levels)
+    fields["cohort"] = whole(design.cohort, "The cohort size", MAX_COHORT)
+    for name in ("patients", "enough_at_dose"):
+        if getattr(design, name) is not None:
+            fields[name] = whole(getattr(design, name), _flag(name), MAX_PATIENTS)
+    for name in ("stop_certainty", "stop_limit", "overdose", "overdose_limit", "precision_certainty"):
+        if getattr(design, name) is not None:
+            require_fraction(getattr(design, name), _flag(name))
+    if design.outcome == "efficacy" and (design.overdose or design.overdose_limit):
+        raise InputError("Overdose control needs a model of toxicity. Leave it out of an efficacy design.")
+    if design.overdose_limit and not design.overdose:
+        raise InputError("--overdose-limit controls nothing alone. Add the risk allowed, as in --overdose 0.25.")
+    if design.precision is not None:
+        ends = fields["precision"] = _rising(design.precision, "--precision", require_fraction)
+        if len(ends) != 2 or not ends[0] < design.target < ends[1]:
+            raise InputError("--precision is two probabilities, one on either side of the target, as in 0.15,0.35.")
+    return fields
+
+
+def _curve(design: "Design") -> dict[str, Any]:
+    model = design.model
+    if not callable(model):
+        one_of(model, "The model, if not a function,", CURVES)
+    name = f"The {model} model" if isinstance(model, str) else "Your own curve"
+    needs, takes = (_NEEDS[model], _TAKES[model]) if isinstance(model, str) else (("doses",), ())
+    known = dict.fromkeys(field for fields in (*_NEEDS.values(), *_TAKES.values()) for field in fields)
+    fields = {field: getattr(design, field) for field in known if getattr(design, field) is not None}
+    if missing := [_flag(field) for field in needs if field not in fields]:
+        raise InputError(f"{name} needs {listing(missing)}, for which there is no default.")
+    if unused := [_flag(field) for field in fields if field not in (*needs, *takes)]:
+        raise InputError(f"{name} does not use {listing(unused)}. Leave it out, or choose another model.")
+    if all(field in fields for field in _SLOPES):
+        raise InputError("Give --log-slope-prior or --slope-prior, not both.")
+
+    defaults = {"intercept": INTERCEPT, "intercept_prior": Normal(float(logit(design.target)), 2)}
+    defaults |= {} if "slope_prior" in fields else {"log_slope_prior": LOG_SLOPE_PRIOR}
+    fields = {field: value for field, value in defaults.items() if field in takes} | fields
+    fields |= {field: as_prior(value) for field, value in fields.items() if field.endswith("_prior")}
+    for field, require in (("skeleton", require_fraction), ("doses", require_positive)):
+        if field in fields:
+            fields[field] = _rising(fields[field], _flag(field), require)
+    if len({len(fields[field]) for field in ("skeleton", "doses") if field in fields}) > 1:
+        raise InputError("--skeleton and --doses differ in length. Give one value for each dose in both.")
+    if "slope_prior" in fields and fields["slope_prior"].support[0] < 0:
+        raise InputError("--slope-prior must allow only positive slopes. Did you mean --log-slope-prior?")
+    if not np.isfinite(fields.get("intercept", 0)):
+        raise InputError("--intercept must be a finite number.")
+    if "reference_dose" in fields:
+        require_positive(fields["reference_dose"], "The reference dose")
+    if "correlation" in fields:
+        normal = all(isinstance(fields.get(field), Normal) for field in ("intercept_prior", "log_slope_prior"))
+        if not (normal and abs(fields["correlation"]) < 1):
+            raise InputError("--correlation lies between -1 and 1, and needs normal intercept and log slope priors.")
+    return fields
+
+
+def _rising(values: Any, what: str, require: Any) -> tuple[float, ...]:
+    numbers = tuple(require(value, f"Each value of {what}") for value in floats(values, what))
+    for low, high in pairwise(numbers):
+        if low >= high:
+            raise InputError(f"{what} must rise from each value to the next, but {high:g} follows {low:g}.")
+    return numbers
+
+
+def _flag(field: str) -> str:
+    return f"--{field.replace('_', '-')}"
