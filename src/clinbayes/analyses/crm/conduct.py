@@ -82,7 +82,8 @@ def crm_next(
         row |= estimates[name].row() | prior.summary(name, settings.level, settings.interval).row("prior_")
         row |= {"prior above": _probability(before[i]), "above": _probability(fit.above[design.overdose_above][0, i])}
     shown = first | {"Events/patients": "{events}/{patients}".format_map}
-    shown |= {ESTIMATES[str(design.estimate)].capitalize(): cell("estimate"), "Posterior mean": cell("mean")}
+    shown |= {ESTIMATES[str(design.estimate)].capitalize(): cell("estimate")}
+    shown.setdefault("Posterior mean", cell("mean"))
     shown |= {settings.label: "{lower:.3f} to {upper:.3f}".format_map, f"P({event})": before_and_after("above")}
     caption = f"The probability of {design.outcome} at each dose. The last column is before → after the data."
     curve = Figure("curve", f"Each estimate with its {settings.label}.", lambda: figures.curve(design, rows))

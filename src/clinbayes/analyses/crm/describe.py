@@ -7,6 +7,7 @@ from typing import Any
 from clinbayes.designs.crm import Design, Rule
 from clinbayes.designs.crm.history import LETTERS
 from clinbayes.designs.crm.models import CURVES, slope
+from clinbayes.designs.crm.validate import LOG_SLOPE_PRIOR
 from clinbayes.errors import InputError
 from clinbayes.plots import Axis
 from clinbayes.report import Block, Code, Row, Section, Table
@@ -114,5 +115,7 @@ def _model(design: Design) -> str:
     prior = (
         f"Slope prior: {design.slope_prior}." if design.slope_prior else f"Log slope prior: {design.log_slope_prior}."
     )
+    if design.log_slope_prior == LOG_SLOPE_PRIOR:
+        prior += " That is the customary weak prior, of variance 1.34."
     skeleton = f" Skeleton: {', '.join(f'{p:g}' for p in design.skeleton)}." if design.skeleton else ""
     return f"{curve} {prior}{skeleton}"

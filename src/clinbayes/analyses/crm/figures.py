@@ -40,7 +40,7 @@ def patients(design: Design, history: History, next_dose: int | None) -> Plot:
     marks: list[Mark] = [Line(order, history.dose, width=0.6, colour="grey")]
     marks += [Points(order[which], history.dose[which], 50, **look) for which, look in kinds if which.any()]
     marks += [Points([len(order) + 1], [next_dose], 70, ">", colour=2, label="Next dose")] if next_dose else []
-    ticks = {int(n): str(n) for n in order[:: len(order) // 20 + 1]}
+    ticks = {float(n): str(n) for n in order[:: len(order) // 20 + 1]}
     return Plot([Panel(marks, Axis("Patient", ticks=ticks), dose_axis(design.levels))], height=2.8)
 
 
@@ -59,7 +59,7 @@ def tree(design: Design, pathways: Sequence[Pathway], leaves: Sequence[Pathway])
             if path.next_dose
             else f"Stop: {f'dose {path.selected}' if path.selected else 'no dose'}"
         )
-        colour, label = (6, "Stay") if path.next_dose else (1, "Stop")
+        colour, label = (6, "Stay" if path.cohorts else "") if path.next_dose else (1, "Stop")
         if path.cohorts:
             before = path.cohorts[:-1]
             if path.next_dose and path.next_dose != doses[before]:

@@ -19,8 +19,14 @@ from clinbayes.text import listing, percent
 
 MAX_SCENARIOS, MAX_DRAWN = 1000, 8
 _BY_DOSE = ("selected", "patients", "events")
-_SHARES = ("correct", "no_dose", "overdose_selected", "untried_selected", "early_stop")
-_COUNTS = ("sample_size", "total_events", "overdose_patients")
+_SHARES = {
+    "correct": "Right choice",
+    "no_dose": "No dose",
+    "overdose_selected": "Too high a dose",
+    "untried_selected": "An untried dose",
+    "early_stop": "Stops early",
+}
+_COUNTS = {"sample_size": "Patients", "total_events": "Events", "overdose_patients": "Patients above the right dose"}
 
 
 @reproducible
@@ -159,16 +165,23 @@ def _sections(design: Design, summaries: Sequence[Row], by_dose: Sequence[Row]) 
     first: dict[str, Any] = {"Scenario": "scenario"} if count > 1 else {}
     doses = dose_rows(design)[1] | {f"True {design.outcome}": cell("truth", "g"), "Selected": column("selected")}
     doses |= {"Patients": column("patients"), "Events": column("events")}
-    headings = ("Right choice", "No dose", "Too high", "Untried dose", "Stops early", "Patients", "Events", "Overdosed")
-    overall = {"Design": "design", "Right dose": lambda row: str(row["right_dose"] or "none")}
-    overall |= dict(zip(headings, map(column, (*_SHARES, *_COUNTS)), strict=True))
+    each: dict[str, Any] = first | {"Design": "design"}
+    choices = each | {"Right dose": lambda row: str(row["right_dose"] or "none")}
+    choices |= {heading: column(key) for key, heading in _SHARES.items()}
     hopeless = "all are above it" if design.outcome == "toxicity" else "all are below it"
     caption = (
-        f"The right dose is the one whose true {design.outcome} is nearest the target, or none if {hopeless} by over "
-        f"{MARGIN:g}. Percentages are of trials, by what they select; the rest are means. Overdosed patients are "
-        "those treated above the right dose."
+        f"Shares of trials. The right dose is the one whose true {design.outcome} is nearest the target, or none if "
+        f"{hopeless} by over {MARGIN:g}."
     )
-    blocks: list[Block] = [Table("designs", caption, summaries, first | overall)]
+    counts = [
+        {k: row[k] for k in ("scenario", "design", *_COUNTS, *(f"{c}_error" for c in _COUNTS))} for row in summaries
+    ]
+    blocks: list[Block] = [
+        Table("designs", caption, summaries, choices),
+        Table(
+            "allocation", "Means for one trial.", counts, each | {text: column(key) for key, text in _COUNTS.items()}
+        ),
+    ]
     if others := [row for row in by_dose if row["design"] != "CRM"]:
         blocks.append(
             "3+3 takes no notice of the target, the cohort size or the sample size; it stops early when it finds no "
@@ -179,5 +192,5 @@ def _sections(design: Design, summaries: Sequence[Row], by_dose: Sequence[Row]) 
     ours = [row for row in by_dose if row["design"] == "CRM"]
     table = Table("doses", "The share of trials that select each dose, and mean counts.", ours, first | doses)
     sections = [Section("By dose", [table]), Section("Overall", blocks)]
-    table = Table("comparators", "", others, first | {"Design": "design"} | doses)
+    table = Table("comparators", "", others, each | doses)
     return [*sections, Section("Other designs by dose", [table], detail=True)] if others else sections

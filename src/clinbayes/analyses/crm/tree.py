@@ -22,6 +22,7 @@ def crm_pathways(
     outcomes: "Source" = "",
     *,
     cohorts: int = 2,
+    window: float | None = None,
     columns: Mapping[str, str] | None = None,
     sheet: str | None = None,
     **options: Unpack[Options],
@@ -37,7 +38,7 @@ def crm_pathways(
     settings = Settings(**options)
     require_design(design)
     cohorts = whole(cohorts, "The number of cohorts", MAX_COHORTS)
-    history = read_history(design, outcomes, None, columns, sheet)
+    history = read_history(design, outcomes, window, columns, sheet)
     found = pathways(design, history.now, cohorts)
     now, rows = found[0], [_row(design, path, cohorts) for path in _leaves(found, cohorts)]
 

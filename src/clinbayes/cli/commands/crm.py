@@ -26,7 +26,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
     sub = task("next", "The next dose, and why.")
     _add_history(sub)
-    sub.add_argument("--window", type=number, help="the length of a full follow-up, for time-to-event weights")
     _add_design(sub)
     finish(sub, _next)
 
@@ -61,6 +60,7 @@ def _add_history(parser: argparse.ArgumentParser) -> None:
     add_file(parser, "level or dose, toxicity or efficacy, cohort, followup, patient", nargs="?")
     about = "instead of a patient file, as in '1NNN 2NTN': a level, then T (toxicity), E (efficacy) or N (neither)"
     parser.add_argument("--outcomes", action="append", default=[], help=about)
+    parser.add_argument("--window", type=number, help="the length of a full follow-up, for time-to-event weights")
 
 
 def _add_design(parser: argparse.ArgumentParser) -> None:
@@ -99,18 +99,18 @@ def _design(args: argparse.Namespace) -> Any:
     return design(**{field.name: getattr(args, field.name) for field in fields(design) if field.name in args})
 
 
-def _outcomes(args: argparse.Namespace) -> Any:
+def _history(args: argparse.Namespace) -> dict[str, Any]:
     if args.file and args.outcomes:
         raise InputError(f"Give the file {str(args.file)!r} or --outcomes, not both. Put quotes around the outcomes.")
-    return args.file or " ".join(args.outcomes)
+    return {"outcomes": args.file or " ".join(args.outcomes), "window": args.window, **file_options(args)}
 
 
 def _next(args: argparse.Namespace, **options: Any) -> Any:
-    return clinbayes.crm_next(_design(args), _outcomes(args), window=args.window, **file_options(args), **options)
+    return clinbayes.crm_next(_design(args), **_history(args), **options)
 
 
 def _pathways(args: argparse.Namespace, **options: Any) -> Any:
-    return clinbayes.crm_pathways(_design(args), _outcomes(args), cohorts=args.cohorts, **file_options(args), **options)
+    return clinbayes.crm_pathways(_design(args), cohorts=args.cohorts, **_history(args), **options)
 
 
 def _skeleton(args: argparse.Namespace, **options: Any) -> Any:

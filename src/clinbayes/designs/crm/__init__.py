@@ -8,6 +8,7 @@ from clinbayes.designs.crm.comparators import Boin, ThreePlusThree
 from clinbayes.designs.crm.design import Design
 from clinbayes.designs.crm.history import History, read_history
 from clinbayes.designs.crm.paths import Endings, Pathway, every_trial, pathways, simulated_trials
+from clinbayes.designs.crm.rules import nearest
 from clinbayes.designs.crm.skeleton import skeleton
 from clinbayes.designs.crm.states import Decisions, Rule, States
 
@@ -22,6 +23,7 @@ __all__ = [
     "States",
     "ThreePlusThree",
     "every_trial",
+    "nearest",
     "pathways",
     "read_history",
     "simulated_trials",

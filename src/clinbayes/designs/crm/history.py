@@ -46,7 +46,7 @@ class History:
     def replay(self) -> States:
         """The trial before its first cohort and after each, as if every follow-up were complete."""
         counts = np.zeros((2, self.cohort.max(initial=-1) + 2, self.levels), np.int16)
-        for table, added in zip(counts, (1, self.event), strict=True):
+        for table, added in zip(counts, (np.ones_like(self.event), self.event), strict=True):
             np.add.at(table, (self.cohort + 1, self.dose - 1), added)
         (sizes, events), dose = counts.sum(axis=2), counts[0].argmax(axis=1) + 1
         patients, seen = counts.cumsum(axis=1, dtype=np.int16)
@@ -117,7 +117,11 @@ def _from_table(
     if table.has("total"):
         problem = "counts patients. Give one row for each patient, or rename the column if it is something else"
         table.refuse(table.numbers("total") != 1, "total", problem)
-    dose, event = _doses(table, levels, amounts), _events(table, outcome)
+    key = "level" if table.has("level") else "dose"
+    dose, event = _doses(table, key, levels, amounts), _events(table, outcome)
+    if amounts and table.has("level", "dose") and table.is_numeric("dose"):
+        table.refuse(dose != _doses(table, "dose", levels, amounts), "dose", "is not its level's amount. Correct one")
+    reading = f"{table.header(key)!r} is read as {'amounts' if key == 'dose' and amounts else 'dose levels, from 1'}."
     weight = np.ones(len(dose))
     if window is not None:
         time = table.numbers("followup")
@@ -133,11 +137,10 @@ def _from_table(
     else:
         cohort, note = _cautious_cohorts(dose, event, weight)
     order = np.argsort(cohort, kind="stable")
-    return History(levels, dose[order], event[order], weight[order], cohort[order], (*table.notes, note))
+    return History(levels, dose[order], event[order], weight[order], cohort[order], (*table.notes, f"{reading} {note}"))
 
 
-def _doses(table: "Sheet", levels: int, amounts: Sequence[float] | None) -> Array:
-    key = "level" if table.has("level") else "dose"
+def _doses(table: "Sheet", key: str, levels: int, amounts: Sequence[float] | None) -> Array:
     values = table.numbers(key)
     if key == "dose" and amounts:
         choices, problem = amounts, "is not among --doses. Correct it or, if these are levels, add --column level=NAME"

@@ -29,6 +29,8 @@ class Scenario:
         miss = min(truth) - target if outcome == "toxicity" else target - max(truth)
         order = np.argsort(truth, kind="stable")
         best = int(order[nearest(np.sort(truth)[None], target)[0] - 1]) + 1
+        if outcome == "toxicity" and truth[best - 1] <= target:  # on a tolerable plateau, the highest
+            best = int(np.flatnonzero(np.equal(truth, truth[best - 1]))[-1]) + 1
         return cls(tuple(truth), 0 if miss > MARGIN + 1e-9 else best)
 
 

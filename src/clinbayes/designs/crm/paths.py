@@ -42,13 +42,15 @@ class Endings:
 
     def under(self, truth: Sequence[float]) -> Self:
         """Turn the path counts of `every_trial` into probabilities, for a true probability at each dose."""
-        logs = np.log(np.maximum([truth, np.subtract(1, truth)], 1e-300))
+        logs = np.log(np.maximum(np.array([truth, 1 - np.array(truth)]), 1e-300))
         log_path = self.events @ logs[0] + (self.patients - self.events) @ logs[1]
         return replace(self, weight=self.weight * np.exp(log_path))
 
 
 def pathways(plan: Plan, states: States, cohorts: int) -> list[Pathway]:
     """From one trial: the decision now, and after every outcome of each of the next cohorts, in the tree's order."""
+    if states.pending:
+        raise InputError("Some patients are still in follow-up, and pathways need every outcome. Use crm next.")
     found: list[Pathway] = []
     paths: list[tuple[tuple[int, int, int], ...]] = [()]
     for depth in range(cohorts + 1):

@@ -93,7 +93,7 @@ def _curve(design: "Design") -> dict[str, Any]:
     if all(field in fields for field in _SLOPES):
         raise InputError("Give --log-slope-prior or --slope-prior, not both.")
 
-    defaults = {"intercept": INTERCEPT, "intercept_prior": Normal(float(logit(design.target)), 2)}
+    defaults: dict[str, Any] = {"intercept": INTERCEPT, "intercept_prior": Normal(float(logit(design.target)), 2)}
     defaults |= {} if "slope_prior" in fields else {"log_slope_prior": LOG_SLOPE_PRIOR}
     fields = {field: value for field, value in defaults.items() if field in takes} | fields
     fields |= {field: as_prior(value) for field, value in fields.items() if field.endswith("_prior")}

@@ -1,0 +1,222 @@
+"""Decisions, and that conduct, pathways, exact results and simulation all make the same ones."""
+
+from dataclasses import replace
+from functools import cache
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import optimize, stats
+
+import clinbayes as cb
+from clinbayes.designs.crm.comparators import isotonic
+from clinbayes.designs.crm.states import distinct
+
+S = cb.crm.Design(skeleton=[0.05, 0.12, 0.25, 0.40, 0.55], target=0.25)
+STRICT = replace(S, overdose=0.4, enough_at_dose=6, precision=(0.1, 0.45), precision_certainty=0.6, patients=11)
+TRUTH = [0.15, 0.3, 0.45, 0.5, 0.6]
+cohorts = st.lists(st.tuples(st.integers(1, 5), st.text("NNT", min_size=1, max_size=4)), min_size=1, max_size=5)
+
+
+def decision(plan, outcomes, **keywords):
+    made = plan.decide(cb.crm.read_history(plan, outcomes, **keywords).now)
+    return made.next_dose[0], made.selected[0], cb.crm.Rule.key(made.rule[0])
+
+
+def test_no_skipping():
+    assert decision(S, "1NNN") == (2, 4, "no_skipping")
+    assert decision(replace(S, no_skipping=False), "1NNN") == (4, 4, "model")
+
+
+def test_no_rise_straight_after_toxicity():
+    assert decision(S, "1NNNNNN 2NNNNNN 2NNT") == (2, 3, "coherence")
+    assert decision(S, "1NNNNNN 2NNNNNN 2NNNT")[::2] == (2, "coherence")  # exactly the target
+    assert decision(S, "1NNNNNN 2NNNNNN 2NNNNT")[0] == 3
+    assert decision(replace(S, coherent=False), "1NNNNNN 2NNNNNN 2NNT")[0] == 3
+
+
+@pytest.mark.parametrize(
+    "others",
+    [{}, {"patients": 3}, {"enough_at_dose": 3}, {"precision": (0.01, 0.99)}, {"overdose": 0.99}, {"start": 3}],
+    ids=str,
+)
+def test_no_other_rule_overrides_the_safety_stop(others):
+    report = cb.crm_next(replace(S, **others), "1TTT")
+    assert [report.values[key] for key in ("next_dose", "mtd", "stop_reason")] == [None, None, "too_toxic"]
+    assert report.probabilities["toxicity[1] > 0.25"].value == pytest.approx(0.977, abs=5e-4)
+    assert report.answer.startswith("Stop the trial, with no dose")
+
+
+def test_the_safety_stop_has_its_own_limit_and_certainty():
+    for lenient in ({"safety_stop": False}, {"stop_certainty": 0.98}, {"stop_limit": 0.5}):
+        assert decision(replace(S, **lenient), "1TTT") == (1, 1, "model")
+
+
+def test_a_tie_goes_to_the_lower_dose():
+    assert cb.crm.nearest(np.array([[0.15, 0.25], [0.15, 0.2499]]), 0.2).tolist() == [1, 2]
+    assert cb.crm_next(cb.crm.Design(skeleton=[0.15, 0.25], target=0.2)).values["mtd"] == 1
+
+
+def test_optional_stops():
+    history = "1NNN 2NNN 3NNT 3NNT 3NNN"
+    assert decision(replace(S, patients=15), history) == (0, 3, "sample_size")
+    assert decision(replace(S, enough_at_dose=9), history) == (0, 3, "enough_at_dose")
+    assert decision(replace(S, precision=(0.05, 0.45)), history) == (0, 3, "precision")
+    assert decision(replace(S, patients=16, enough_at_dose=10, precision=(0.2, 0.3)), history) == (3, 3, "model")
+    # Held back at a dose that is not the model's choice, the trial goes on.
+    assert decision(replace(S, enough_at_dose=9), "1NNNNNN 2NNNNNN 2NNT") == (2, 3, "coherence")
+
+
+def test_overdose_control():
+    assert decision(replace(S, overdose=0.26), "1NNN") == (2, 2, "overdose_control")
+    assert decision(replace(S, overdose=0.26), "1NNT") == (0, 0, "no_safe_dose")
+    with pytest.raises(cb.InputError, match="forbids the starting dose 3"):
+        decision(replace(S, overdose=0.4, start=3), "")
+
+
+def test_efficacy_rules():
+    design = cb.crm.Design(skeleton=[0.5, 0.7, 0.85, 0.95], target=0.85, outcome="efficacy")
+    assert decision(design, "1NNN")[::2] == (2, "no_skipping")
+    assert decision(design, "1NNN 2NNN 3NNN 4NNN") == (0, 0, "ineffective")
+    assert decision(design, "3EEE 2EEE 1EEE") == (1, 1, "model")
+
+
+def test_a_dose_with_no_known_outcome_is_not_passed():
+    data = pd.DataFrame({"level": [1, 1, 1, 2], "dlt": 0, "followup": [28, 28, 28, 27]})
+    assert decision(S, data, window=28)[::2] == (2, "follow_up")
+    assert decision(S, data, window=27)[0] == 3
+
+
+@given(cohorts)
+def test_safety_holds_after_any_history(pairs):
+    now = cb.crm.read_history(STRICT, " ".join(f"{dose}{marks}" for dose, marks in pairs)).now
+    made, above = STRICT.decide(now), STRICT.fit(now).above[0.25][0]
+    last, marks = pairs[-1]
+    assert made.next_dose[0] <= last + (marks.count("T") / len(marks) < 0.25)
+    assert made.next_dose[0] <= made.selected[0] <= (above <= 0.4).sum()
+
+
+def test_boin():
+    boin = cb.crm.Boin(5, 0.3)
+    assert boin.boundaries == pytest.approx((0.236, 0.358), abs=1e-3)  # Liu and Yuan's, for a target of 0.3
+    assert boin.overdose_probability(np.array([3]), np.array([3])) == pytest.approx(1 - 0.3**4)
+    assert decision(boin, "1NNN 2TTT 1NNN") == (1, 1, "overdose_control")
+    assert [decision(boin, f"1NNN 2{marks}")[0] for marks in ("NNN", "NNT", "NTT")] == [3, 2, 1]
+    assert decision(replace(boin, patients=3), "1TTT") == (0, 0, "too_toxic")
+    assert decision(boin, "1NNT 1NNN 2NNN 3NTT")[1] == 2  # doses 1 and 2 pool below the target
+
+
+def test_isotonic_agrees_with_scipy():
+    values, weights = np.random.default_rng(1).random((2, 20, 6))
+    expected = [optimize.isotonic_regression(y, weights=w).x for y, w in zip(values, weights, strict=True)]
+    assert isotonic(values, weights) == pytest.approx(np.array(expected))
+
+
+def test_three_plus_three_has_its_closed_form():
+    truth = np.array([0.2, 0.4])
+    none, one = stats.binom.pmf([[0], [1]], 3, truth)
+    kept = stats.binom.cdf(1, 6, truth)
+    second = (none[0] + one[0] * none[0]) * kept[1]
+    first = kept[0] * (1 - kept[1])
+    endings = cb.crm.every_trial(cb.crm.ThreePlusThree(2)).under(truth)
+    assert np.bincount(endings.selected, endings.weight) == pytest.approx([1 - first - second, first, second])
+
+
+@cache
+def conducted(outcomes=""):
+    """Every trial of STRICT, one meeting of crm_next at a time: its cohorts and its last decision."""
+    values = cb.crm_next(STRICT, outcomes).values
+    if values["next_dose"] is None:
+        return [(outcomes, values)]
+    size = min(3, 11 - values["patients"])
+    words = [f"{values['next_dose']}{'N' * (size - y)}{'T' * y}" for y in range(size + 1)]
+    return [trial for word in words for trial in conducted(f"{outcomes} {word}".strip())]
+
+
+def test_pathways_make_the_decisions_of_next():
+    table = cb.crm_pathways(STRICT, cohorts=4).blocks(cb.Table)["pathways"]
+    keys = ("next_dose", "mtd", "stop_reason")
+    expected = [(outcomes, *(values[key] for key in keys)) for outcomes, values in conducted()]
+    assert [(row["outcomes"], *(row[key] for key in keys)) for row in table.rows] == expected
+    assert len({row["stop_reason"] for row in table.rows}) == 5
+
+
+def test_exact_and_simulated_trials_make_the_decisions_of_next():
+    selected, patients, possible = np.zeros(6), np.zeros(5), set()
+    for outcomes, values in conducted():
+        words, now = outcomes.split(), cb.crm.read_history(STRICT, outcomes).now
+        chance = np.prod([stats.binom.pmf(w.count("T"), len(w) - 1, TRUTH[int(w[0]) - 1]) for w in words])
+        selected[values["mtd"] or 0] += chance
+        patients += chance * now.patients[0]
+        possible.add((*now.patients[0], *now.events[0], values["mtd"] or 0, values["rule"]))
+    report = cb.crm_simulate(STRICT, TRUTH)
+    assert report.values["exact"]
+    assert [report.values["no_dose"], *report.tables["doses"]["selected"]] == pytest.approx(selected, abs=1e-12)
+    assert report.tables["doses"]["patients"].tolist() == pytest.approx(patients, abs=1e-12)
+    ended = cb.crm.simulated_trials(STRICT, TRUTH, 5000, np.random.default_rng(1))
+    rows = zip(ended.patients, ended.events, ended.selected, map(cb.crm.Rule.key, ended.rule), strict=True)
+    assert {(*n, *y, dose, rule) for n, y, dose, rule in rows} <= possible
+    assert ended.weight.sum() == 5000
+
+
+def test_exact_and_simulated_results_agree():
+    exact, simulated = (cb.crm_simulate(replace(S, patients=24), TRUTH, trials=n) for n in (None, 50_000))
+    for table, key in product(("doses", "comparators"), ("selected", "patients", "events")):
+        ours, theirs = exact.tables[table], simulated.tables[table]
+        assert (np.abs(ours[key] - theirs[key]) <= 4 * theirs[f"{key}_error"] + 3 / 50_000).all()
+    share = simulated.values["correct"]
+    assert simulated.values["correct_error"] == pytest.approx(np.sqrt(share * (1 - share) / 49_999))
+
+
+def test_exact_results_agree_with_crmsim():
+    # dfcrm's crmsim, 2,000 trials, seed 1009; the tolerance is four of its standard errors.
+    design = cb.crm.Design(skeleton=[0.05, 0.1, 0.2, 0.35, 0.5, 0.7], target=0.2, patients=24, safety_stop=False)
+    truth = [0.1, 0.2, 0.4, 0.5, 0.6, 0.65]
+    exact, like_theirs = (cb.crm_simulate(design, truth, trials=n, compare=False).tables["doses"] for n in (None, 2000))
+    selected = exact["selected"]
+    theirs = [0.2465, 0.5675, 0.1755, 0.0095, 0.001, 0]
+    assert (np.abs(selected - theirs) <= 4 * np.sqrt(selected * (1 - selected) / 2000)).all()
+    theirs = [8.59, 10.13, 4.58, 0.64, 0.05, 0.00]
+    assert (np.abs(exact["patients"] - theirs) <= 4 * like_theirs["patients_error"] + 0.005).all()
+
+
+@pytest.mark.parametrize("trials", [None, 1000])
+def test_stopped_trials_stay_in_the_totals(trials):
+    report = cb.crm_simulate(replace(S, patients=24), [0.9] * 5, trials=trials)
+    assert report.values["no_dose"] > 0.99
+    assert report.values["no_dose"] + report.tables["doses"]["selected"].sum() == pytest.approx(1)
+    assert report.values["right_dose"] is None
+    assert report.values["overdose_patients"] == pytest.approx(report.values["sample_size"])
+
+
+def test_certain_outcomes_give_one_path():
+    report = cb.crm_simulate(replace(S, patients=20), [0] * 5)
+    assert report.tables["doses"]["patients"].tolist() == pytest.approx([3, 3, 3, 3, 8])
+    assert (report.values["right_dose"], report.values["correct"]) == (5, pytest.approx(1))
+
+
+def test_too_many_states_are_simulated_and_the_report_says_so():
+    report = cb.crm_simulate(replace(S, patients=120, cohort=1), TRUTH, compare=False)
+    assert (report.values["exact"], report.values["trials"]) == (False, 10_000)
+    assert "too many states" in report.method
+    assert report.values["correct_error"] > 0
+
+
+def test_workers_do_not_change_results():
+    design, grid = replace(S, patients=12), [TRUTH, [0.05, 0.1, 0.15, 0.25, 0.4]]
+    for trials in (500, None):
+        one, two = (cb.crm_simulate(design, grid, trials=trials, jobs=jobs, seed=3) for jobs in (1, 2))
+        assert one.tables["designs"].equals(two.tables["designs"])
+    assert cb.crm_simulate(design, grid, trials=500, seed=4).values != cb.crm_simulate(design, grid, trials=500).values
+
+
+def test_wide_states_are_merged_exactly():
+    rng = np.random.default_rng(1)
+    table = np.tile(rng.integers(0, 500, 60), (300, 1))
+    table[:, [0, 30, 59]] = rng.integers(0, 4, (300, 3))
+    rows, kind = distinct(*table.T)
+    assert (table[rows][kind] == table).all()
+    assert len(rows) == len(np.unique(table, axis=0))
