@@ -12,6 +12,7 @@ from benchmarks.harness import CLINBAYES, Row, has_r, in_process, in_r, whole_pr
 SKELETON, TRUTH = [0.05, 0.1, 0.2, 0.35, 0.5, 0.7], [0.1, 0.2, 0.4, 0.5, 0.6, 0.65]
 # dfcrm has no safety stop, and stopping early would flatter us.
 DESIGN = cb.crm.Design(skeleton=SKELETON, target=0.2, patients=24, cohort=1, safety_stop=False)
+POWER = "--skeleton", ",".join(map(str, SKELETON))
 HISTORY = "1NNN 2NNN 3NNT 3NTT 2NNN 2NNT 2NNN 3NTN "
 
 # Seconds for each trial.
@@ -37,7 +38,7 @@ def from_scratch(design, **keywords):
     return cb.crm_simulate(replace(design), TRUTH, compare=False, **keywords)
 
 
-def command(task, *arguments, model=("--skeleton", listed(SKELETON))):
+def command(task, *arguments, model=POWER):
     return whole_process([*CLINBAYES, "crm", task, *model, "--target", 0.2, *arguments])
 
 

@@ -10,6 +10,7 @@ from scipy import integrate, stats
 from scipy.special import expit, logit, logsumexp
 
 import clinbayes as cb
+from clinbayes.designs.crm.nodes import _exponents, _weights
 from clinbayes.engines.density import Density
 
 SKELETON = np.array([0.05, 0.12, 0.25, 0.40, 0.55])
@@ -102,9 +103,11 @@ def test_two_parameter_tails_agree_with_quadrature(outcomes):
         density = prior.logpdf(np.dstack(np.broadcast_arrays(intercept, log_slope)))
         return logsumexp(likelihood + density, b=weights * (high - low))
 
+    posterior = TWO.posterior(now)
     for dose in (1, 2, 6):
         expected = expit(log_mass(dose, logit(0.35), 8) - log_mass(dose, -25, logit(0.35)))
         assert TWO.fit(now).above[0.35][0, dose] == pytest.approx(expected, abs=1e-5)
+        assert posterior[f"toxicity[{dose + 1}]"].sf(0.35) == pytest.approx(expected, abs=1e-3)
 
 
 def test_plugin_and_mean_are_told_apart():
@@ -173,10 +176,12 @@ def test_time_to_event_weights():
 def test_node_weights_are_the_pymc_models_density(design):
     now = cb.crm.read_history(design, TITE, window=28).now
     posterior, density = design.posterior(now), Density(design.pymc_model(now))
-    heavy = posterior.weights > posterior.weights.max() / 1e3
-    points = np.column_stack([posterior.values[rv.name][heavy] for rv in density.model.free_RVs])
-    cells = np.log(np.hypot(points - density.start, design._nodes._scale)).sum(axis=1)
-    assert np.ptp(np.log(posterior.weights[heavy]) - cells - density(points)) < 1e-8
+    draws = posterior.resample(50, np.random.default_rng(1))
+    points, nodes = density.unconstrain(draws), design._nodes
+    z = np.arcsinh((points - density.start) / nodes._scale)
+    logs = nodes._logs(z[None], draws["toxicity"][None])
+    weights = _weights(logs, _exponents(now.followed, now.events, 1), now.pending)[:, 0]
+    assert np.ptp(np.log(weights / np.cosh(z).prod(axis=1)) - density(points)) < 1e-8
 
 
 def test_own_curves_match_the_built_in_ones():

@@ -103,10 +103,10 @@ def test_boin():
     boin = cb.crm.Boin(5, 0.3)
     assert boin.boundaries == pytest.approx((0.236, 0.358), abs=1e-3)  # Liu and Yuan's, for a target of 0.3
     assert boin.overdose_probability(np.array([3]), np.array([3])) == pytest.approx(1 - 0.3**4)
-    assert decision(boin, "1NNN 2TTT 1NNN") == (1, 1, "overdose_control")
+    assert decision(boin, "1NNN 2TTT 1NNN")[::2] == (1, "overdose_control")
     assert [decision(boin, f"1NNN 2{marks}")[0] for marks in ("NNN", "NNT", "NTT")] == [3, 2, 1]
     assert decision(replace(boin, patients=3), "1TTT") == (0, 0, "too_toxic")
-    assert decision(boin, "1NNT 1NNN 2NNN 3NTT")[1] == 2  # doses 1 and 2 pool below the target
+    assert decision(replace(boin, patients=12), "1NNT 1NNN 2NNN 3NTT")[1] == 2  # 1 and 2 pool below the target
 
 
 def test_isotonic_agrees_with_scipy():
@@ -211,6 +211,11 @@ def test_workers_do_not_change_results():
         one, two = (cb.crm_simulate(design, grid, trials=trials, jobs=jobs, seed=3) for jobs in (1, 2))
         assert one.tables["designs"].equals(two.tables["designs"])
     assert cb.crm_simulate(design, grid, trials=500, seed=4).values != cb.crm_simulate(design, grid, trials=500).values
+
+
+def test_a_large_grid_keeps_its_order():
+    design, grid = replace(S, patients=6), [np.power(TRUTH, k) for k in np.linspace(0.2, 3, 60)]
+    assert cb.crm_simulate(design, grid).values["no_dose"][55] == cb.crm_simulate(design, grid[55]).values["no_dose"]
 
 
 def test_wide_states_are_merged_exactly():

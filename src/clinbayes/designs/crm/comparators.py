@@ -37,7 +37,7 @@ class Boin:
     """The Bayesian optimal interval design (Liu and Yuan 2015), with its usual settings.
 
     A dose with 3 or more patients that is over 95% likely, under a uniform prior, to exceed the target is
-    eliminated with those above it. The dose selected is the tried one whose isotonic estimate is nearest.
+    eliminated with those above it. At the end, it selects the tried dose whose isotonic estimate is nearest.
     """
 
     MAX_TARGET = 1 / 1.4
@@ -75,12 +75,17 @@ class Boin:
             Rule.MODEL,
         )
         dose = np.select([rule == Rule.START, rule != Rule.SAMPLE_SIZE], [self.start, np.minimum(wanted, highest)])
+        selected, over = np.zeros_like(dose), dose == 0
+        selected[over] = self._select(patients[over], events[over], highest[over])
+        return Decisions(dose, selected, rule)
+
+    def _select(self, patients: Array, events: Array, highest: Array) -> Array:
         usable = (patients > 0) & (np.arange(self.levels) < highest[:, None])
         rates = (events + 0.05) / (patients + 0.1)
         pooled = isotonic(rates, np.where(usable, (patients + 1.1) / (rates * (1 - rates)), 1e-30))
         # Of doses pooled together, the highest is taken below the target and the lowest above it.
         distance = np.abs(pooled + 1e-10 * np.arange(self.levels) - self.target)
-        return Decisions(dose, usable.any(axis=1) * (1 + np.where(usable, distance, np.inf).argmin(axis=1)), rule)
+        return usable.any(axis=1) * (1 + np.where(usable, distance, np.inf).argmin(axis=1))
 
 
 def isotonic(values: Array, weights: Array) -> Array:

@@ -85,13 +85,11 @@ class Nodes:
         """One trial's posterior, on a much finer rule that covers only where it lies."""
         exponents = _exponents(patients, events, 1)
         lattice = self._lattice(self._settle(exponents, pending)[1])
-        z = lattice.z.reshape(len(lattice.logs), -1)
-        z = z[_weights(lattice.logs, exponents, pending)[:, 0] > 1e-11]
-        count = 2**14 if z.shape[1] == 1 else 2**17
-        # A golden-ratio lattice, dealt out into four replicates.
-        cube = ((np.arange(count)[:, None] + 0.5) * [1 / count, (5**0.5 - 1) / 2] % 1)[:, : z.shape[1]]
-        z = (z.min(axis=0) + np.ptp(z, axis=0) * cube).reshape(-1, 4, z.shape[1]).swapaxes(0, 1)
-        weights = _weights(self._logs(z, self._curve(self._place(z))["p"]), exponents, pending).reshape(4, -1)
+        inside = _weights(lattice.logs, exponents, pending).reshape(lattice.z.shape[:2]) > 1e-11
+        count = 2**14 if len(inside) == 1 else 2**17
+        z, widths = _band(lattice.z, inside, self._along, count)
+        logs = self._logs(z, self._curve(self._place(z))["p"])
+        weights = _weights(logs, exponents, pending).reshape(widths.shape) * widths / widths.max()
         weights[weights < 1e-14] = 0
         method = f"Numerical integration of the PyMC model over {len(lattice.logs):,} nodes ({count:,} for intervals)."
         return self._density.posterior(method, self._place(z), weights=weights / weights.sum())
@@ -177,6 +175,20 @@ class Nodes:
         sizes = prior * np.abs(parameters).sum(axis=-1)
         if self._plugin and sizes[edge].sum() > 1e-6 * sizes.sum():
             raise InputError("This prior's tails are too heavy for a plug-in estimate. Use the estimate 'mean'.")
+
+
+def _band(z: Array, inside: Array, along: int, count: int) -> tuple[Array, Array]:
+    """Four replicates of a golden-ratio rule on a band around the nodes ``inside``, and the band's width at each."""
+    lines = np.flatnonzero(inside.any(axis=1))
+    ends = np.array([z[0, inside[line], along][[0, -1]] for line in lines])
+    index = np.arange(count).reshape(-1, 4).T + 0.5
+    place = index * (5**0.5 - 1) / 2 % 1 * (len(lines) - 1)
+    before, after = np.floor(place).astype(int), np.ceil(place).astype(int)
+    low, high = np.minimum(ends[before, 0], ends[after, 0]), np.maximum(ends[before, 1], ends[after, 1])
+    first, last = z[lines[before], 0], z[lines[after], 0]
+    points = first + (last - first) * (place % 1)[..., None]
+    points[..., along] = low + (high - low) * index / count
+    return points, (high - low) * np.maximum(lines[after] - lines[before], 1)
 
 
 def _exponents(patients: Array, events: Array, power: float) -> Array:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import batched, product
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from clinbayes.parallel import spread
 
 TRIALS = 10_000  # when exact results are out of reach
 MAX_STATES = 4_000_000  # for exact results, over the design's cost of a state
+_BATCH = 50
 MARGIN = 0.1  # no dose is right when the nearest end of the range misses the target by more than this
 
 
@@ -53,9 +55,14 @@ def characteristics(
 ) -> list[list[Characteristics]]:
     """By design and scenario. Giving ``trials`` forces simulation.
 
-    One enumeration of a design serves every scenario, so it is one task. Each simulation is a task with its own seed.
+    One enumeration of a design serves a batch of scenarios. Each simulation is a task with its own seed.
     """
-    found = [[] for _ in plans] if trials else spread(_exact, [(plan, scenarios) for plan in plans], jobs, scheduler)
+    found: list[list[Characteristics]] = [[] for _ in plans]
+    if not trials:
+        batches = list(product(range(len(plans)), batched(scenarios, _BATCH)))
+        results = spread(_exact, [(plans[i], batch) for i, batch in batches], jobs, scheduler)
+        for (i, _), result in zip(batches, results, strict=True):
+            found[i] += result
     tasks = [
         (plan, scenario, trials or TRIALS, (seed, i, j))
         for i, plan in enumerate(plans)

@@ -78,7 +78,10 @@ class States:
 
 @dataclass(frozen=True, eq=False)
 class Decisions:
-    """By trial: the dose to give next (0: stop), the dose selected if it ended now (0: none), and the `Rule`."""
+    """By trial: the dose to give next (0: stop), the dose selected at a stop (0: none), and the `Rule`.
+
+    A CRM also gives, before a stop, the dose that it would select if the trial ended now.
+    """
 
     next_dose: Array
     selected: Array
