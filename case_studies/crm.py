@@ -141,7 +141,7 @@ def run(**options: Unpack[cb.Options]) -> cb.Report:
                 f"{rows[-1][f'at {DOSES[best - 1]:g}']:.1%}, and the posterior median {success.text(100, '%')}."
             )
     first, names = next(iter(engines.values())), [rv.name for rv in final.free_RVs]
-    code = [cb.Code.of(curve), cb.Code.of(model), cb.engines_table(engines, names, settings)]
+    code: list[Any] = [cb.Code.of(curve), cb.Code.of(model), cb.engines_table(engines, names, settings)]
     return cb.Report(
         "Omeprazole in neonates: the minimum effective dose",
         answer,

@@ -1,5 +1,6 @@
 """Decisions, and that conduct, pathways, exact results and simulation all make the same ones."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cache
 from itertools import product
@@ -16,7 +17,7 @@ from clinbayes.designs.crm.comparators import isotonic
 from clinbayes.designs.crm.states import distinct
 
 S = cb.crm.Design(skeleton=[0.05, 0.12, 0.25, 0.40, 0.55], target=0.25)
-STRICT = replace(S, overdose=0.4, enough_at_dose=6, precision=(0.1, 0.45), precision_certainty=0.6, patients=11)
+STRICT = replace(S, overdose=0.4, enough_at_dose=6, precision=(0.1, 0.45), precision_certainty=0.74, patients=11)
 TRUTH = [0.15, 0.3, 0.45, 0.5, 0.6]
 cohorts = st.lists(st.tuples(st.integers(1, 5), st.text("NNT", min_size=1, max_size=4)), min_size=1, max_size=5)
 
@@ -211,6 +212,14 @@ def test_workers_do_not_change_results():
         one, two = (cb.crm_simulate(design, grid, trials=trials, jobs=jobs, seed=3) for jobs in (1, 2))
         assert one.tables["designs"].equals(two.tables["designs"])
     assert cb.crm_simulate(design, grid, trials=500, seed=4).values != cb.crm_simulate(design, grid, trials=500).values
+
+
+def test_threads_do_not_change_results():
+    def shares(patients):
+        return cb.crm_simulate(replace(S, patients=patients, cohort=1), TRUTH, compare=False).values
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(shares, range(14, 20))) == list(map(shares, range(14, 20)))
 
 
 def test_a_large_grid_keeps_its_order():

@@ -85,11 +85,11 @@ class Nodes:
         """One trial's posterior, on a much finer rule that covers only where it lies."""
         exponents = _exponents(patients, events, 1)
         lattice = self._lattice(self._settle(exponents, pending)[1])
-        inside = _weights(lattice.logs, exponents, pending).reshape(lattice.z.shape[:2]) > 1e-11
-        count = 2**14 if len(inside) == 1 else 2**17
-        z, widths = _band(lattice.z, inside, self._along, count)
+        coarse = _weights(lattice.logs, exponents, pending).reshape(lattice.z.shape[:2])
+        count = 2**14 if len(coarse) == 1 else 2**17
+        z, cells = _band(lattice.z, coarse, self._along, count)
         logs = self._logs(z, self._curve(self._place(z))["p"])
-        weights = _weights(logs, exponents, pending).reshape(widths.shape) * widths / widths.max()
+        weights = _weights(logs, exponents, pending).reshape(cells.shape) * cells / cells.max()
         weights[weights < 1e-14] = 0
         method = f"Numerical integration of the PyMC model over {len(lattice.logs):,} nodes ({count:,} for intervals)."
         return self._density.posterior(method, self._place(z), weights=weights / weights.sum())
@@ -177,18 +177,25 @@ class Nodes:
             raise InputError("This prior's tails are too heavy for a plug-in estimate. Use the estimate 'mean'.")
 
 
-def _band(z: Array, inside: Array, along: int, count: int) -> tuple[Array, Array]:
-    """Four replicates of a golden-ratio rule on a band around the nodes ``inside``, and the band's width at each."""
+def _band(z: Array, weights: Array, along: int, count: int) -> tuple[Array, Array]:
+    """Four replicates of a golden-ratio rule, on the band where nodes have weight; and each point's cell size.
+
+    The strip between two lines gets more points the more mass it holds.
+    """
+    inside = weights > 1e-11
     lines = np.flatnonzero(inside.any(axis=1))
     ends = np.array([z[0, inside[line], along][[0, -1]] for line in lines])
-    index = np.arange(count).reshape(-1, 4).T + 0.5
-    place = index * (5**0.5 - 1) / 2 % 1 * (len(lines) - 1)
-    before, after = np.floor(place).astype(int), np.ceil(place).astype(int)
+    shares = np.sqrt(weights[lines].sum(axis=1))
+    shares = shares[1:] + shares[:-1] if len(lines) > 1 else shares
+    index, edges = np.arange(count).reshape(-1, 4).T + 0.5, np.append(0, shares.cumsum()) / shares.sum()
+    place = np.interp(index * (5**0.5 - 1) / 2 % 1, edges, np.arange(len(edges)))
+    before = place.astype(int)
+    after = np.minimum(before + 1, len(lines) - 1)
     low, high = np.minimum(ends[before, 0], ends[after, 0]), np.maximum(ends[before, 1], ends[after, 1])
     first, last = z[lines[before], 0], z[lines[after], 0]
     points = first + (last - first) * (place % 1)[..., None]
     points[..., along] = low + (high - low) * index / count
-    return points, (high - low) * np.maximum(lines[after] - lines[before], 1)
+    return points, (high - low) * np.maximum(lines[after] - lines[before], 1) / shares[before]
 
 
 def _exponents(patients: Array, events: Array, power: float) -> Array:
