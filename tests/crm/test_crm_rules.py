@@ -17,7 +17,8 @@ from clinbayes.designs.crm.comparators import isotonic
 from clinbayes.designs.crm.states import distinct
 
 S = cb.crm.Design(skeleton=[0.05, 0.12, 0.25, 0.40, 0.55], target=0.25)
-STRICT = replace(S, overdose=0.4, enough_at_dose=6, precision=(0.1, 0.45), precision_certainty=0.74, patients=11)
+# Set so that each of the five kinds of stop ends some trial.
+STRICT = replace(S, overdose=0.4, enough_at_dose=6, precision=(0.1, 0.45), precision_certainty=0.7, patients=11)
 TRUTH = [0.15, 0.3, 0.45, 0.5, 0.6]
 cohorts = st.lists(st.tuples(st.integers(1, 5), st.text("NNT", min_size=1, max_size=4)), min_size=1, max_size=5)
 
