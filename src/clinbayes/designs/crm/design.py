@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
-from threading import RLock
 from typing import TYPE_CHECKING, Any, Literal
 
 from clinbayes.designs.crm import rules
@@ -16,9 +15,6 @@ from clinbayes.priors import PriorLike
 
 if TYPE_CHECKING:
     from clinbayes.designs.crm.nodes import Fit, Nodes
-
-# Models of one shape share a compiled function, which two threads (as in a Dask worker) must not enter at once.
-_ONE_THREAD = RLock()
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -103,8 +99,7 @@ class Design:
     @property
     def cost(self) -> int:
         """Roughly how many states of a one-parameter model take as long to compute as one of this model's."""
-        with _ONE_THREAD:
-            return self._nodes.cost
+        return self._nodes.cost
 
     def pymc_model(self, states: States | None = None) -> Any:
         """The PyMC model: the prior alone, or with the outcomes of one trial."""
@@ -126,8 +121,7 @@ class Design:
     def fit(self, states: States, power: float = 1) -> "Fit":
         """Each trial's estimates and tail probabilities, with the prior's density raised to ``power``."""
         rows, kind = distinct(*states.patients.T, *states.events.T)
-        with _ONE_THREAD:
-            fit = self._nodes.fit(states.followed[rows], states.events[rows], states.pending, power)
+        fit = self._nodes.fit(states.followed[rows], states.events[rows], states.pending, power)
         return type(fit)(fit.estimate[kind], {limit: above[kind] for limit, above in fit.above.items()})
 
     def decide(self, states: States) -> Decisions:
@@ -142,8 +136,7 @@ class Design:
 
     def posterior(self, states: States) -> Posterior:
         """One trial's posterior of the parameters, and of ``toxicity[1]``, ``toxicity[2]``... (or ``efficacy``)."""
-        with _ONE_THREAD:
-            return self._nodes.posterior(states.followed, states.events, states.pending)
+        return self._nodes.posterior(states.followed, states.events, states.pending)
 
     @cached_property
     def _nodes(self) -> "Nodes":
