@@ -1,9 +1,11 @@
 from . import blocks as blocks
 from . import diagnostics as diagnostics
+from . import effects as effects
 from . import plots as plots
 from . import priors as priors
 from . import published as published
 from . import text as text
+from .analyses.meta import meta as meta
 from .analyses.proportion import proportion as proportion
 from .analyses.trial import trial as trial
 from .checks import Check as Check
@@ -18,6 +20,7 @@ from .distributions import Estimate as Estimate
 from .distributions import Mapped as Mapped
 from .distributions import Probability as Probability
 from .distributions import Summary as Summary
+from .engines import normal_linear as normal_linear
 from .engines.conjugate import beta_binomial as beta_binomial
 from .engines.conjugate import gamma_poisson as gamma_poisson
 from .engines.conjugate import normal_normal as normal_normal
