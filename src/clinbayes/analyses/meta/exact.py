@@ -5,14 +5,15 @@ matrix product, and integrates the study's own effect out. That leaves tau, inte
 likelihood, and the coefficients: mu alone on the same grid, or with moderators on weighted Sobol points.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from itertools import batched
 from typing import Any
 
 import numpy as np
-from scipy.special import gammaincinv, logsumexp, ndtr, ndtri, softmax
+from scipy.interpolate import CubicSpline
+from scipy.special import gammaincinv, ndtr, ndtri, softmax
 
 from clinbayes.analyses.meta.models import log_likelihoods
 from clinbayes.analyses.meta.studies import Studies
@@ -42,13 +43,13 @@ class Exact:
 
     def log_evidence(self, tau_prior: Prior | None) -> float:
         """The log marginal likelihood."""
-        return self._settle(tau_prior)[0].log_evidence
+        return self._settle(tau_prior, 2**10)[0].log_evidence
 
     def fit(
         self, tau_prior: Any, labels: Sequence[Any] | None = None, contrasts: Mapping[str, Array] | None = None
     ) -> Fit:
         """The posterior; see `normal_linear.Model.fit`."""
-        done, error = self._settle(tau_prior)
+        done, error = self._settle(tau_prior, 2**12 if labels and len(labels) <= 128 else 2**10)
         contrasts = {"mu": np.eye(done.beta.shape[1])[0], **(contrasts or {})}
         laws = {name: done.law(row) for name, row in contrasts.items()}
         masses, information, least = done.effects(labels is not None)
@@ -70,7 +71,7 @@ class Exact:
             joint=lambda size, rng: done.draw(contrasts, size, rng),
         )
 
-    def _settle(self, tau_prior: Prior | None) -> tuple["_Pass", float]:
+    def _settle(self, tau_prior: Prior | None, size: int) -> tuple["_Pass", float]:
         """Refine the grid where the last pass found mu, until the posterior stays put."""
         y, se, rng = self.studies.estimate, self.studies.se, np.random.default_rng(self.seed)
         rough = Model(y, se, self.mu_prior, self.covariates, self.slope_priors)
@@ -83,9 +84,12 @@ class Exact:
         guess = rough.given(np.array([rough.integral(tau_prior).law.ppf(0.5) if tau_prior else 0.0]))
         best = guess.log_likelihood[0].argmax()
         centre, scatter = guess.mean[0, best], guess.covariance[0, best]
-        last, error, size = None, 1.0, 2**12 if len(y) <= 128 else 2**10
-        plan = [(0.16, 2**8)] * 3 + [(0.08, size), (0.08, 2 * size)] if self.slope_priors else [(0.16, 0)]
-        for step, points in plan if self.slope_priors else [*plan, (0.08, 0), (0.04, 0), (0.03, 0)]:
+        last, error = None, 1.0
+        # Each pass's step on the grid, and its Sobol points in each replicate.
+        plan = [(0.16, 0), (0.08, 0), (0.04, 0), (0.03, 0)]
+        if self.slope_priors:
+            plan = [*[(0.24, 2**7)] * 3, (0.08, size), (0.08, 2 * size), (0.08, 2**13 if len(y) <= 128 else 2**11)]
+        for step, points in plan:
             marks += [(centre[0], scatter[0, 0] ** 0.5)] if self.mu_prior else []
             grid = _grid(marks, step, reach)
             if points:
@@ -124,6 +128,15 @@ def _grid(marks: Sequence[tuple[float, float]], step: float, reach: float) -> Ar
     return np.sort(nodes)
 
 
+@lru_cache(maxsize=1)
+def _curves(studies: Studies) -> Callable[[Array], Array]:
+    """Splines of the log likelihoods, which refits share. A risk ratio's can have a corner at no effect."""
+    x = _grid(list(zip(studies.estimate, studies.se, strict=True)), 0.15, 2000)
+    values = log_likelihoods(studies, x)
+    left, right = (CubicSpline(x[side], values[side]) for side in (x <= 0, x >= 0))
+    return lambda at: np.vstack([left(np.maximum(at[at < 0], x[0])), right(np.minimum(at[at >= 0], x[-1]))])
+
+
 def _sobol(centre: Array, scatter: Array, points: int, rng: np.random.Generator) -> tuple[Array, Array]:
     """Replicates of points from a multivariate t law, and their log weights for a flat integrand."""
     from scipy.stats import multivariate_t, qmc
@@ -149,7 +162,7 @@ class _Pass:
         self, studies: Studies, grid: Array, prior: Prior | None, design: Array, beta: Array, log_weights: Any
     ) -> None:
         self.grid, self.beta, self.design, self.spacing = grid, beta, design, np.gradient(grid)
-        curves = log_likelihoods(studies, grid)
+        curves = _curves(studies)(grid)
         self.log_curves = curves - curves.max(axis=0)
         self.curves = np.exp(np.maximum(self.log_curves, _FLOOR))
         self.log_weights = log_weights + curves.max(axis=0).sum()
@@ -162,7 +175,9 @@ class _Pass:
         def log_likelihood(tau: Array) -> Array:
             result, needed = np.zeros(tau.size), np.flatnonzero(prior.logpdf(tau) > -1e5 if prior else [True])
             for part in map(list, batched(needed, 16)):
-                result[part] = logsumexp(self._log_joint(tau[part]), axis=0)
+                log = self._log_joint(tau[part])
+                top = log.max(axis=0)
+                result[part] = top + np.log(np.exp(np.maximum(log - top, _FLOOR)).sum(axis=0))
             return np.where(result == 0, result.min(), result)
 
         if prior:
