@@ -93,6 +93,29 @@ def side_by_side(name: str, caption: str, rows: list[Any]) -> cb.Table:
     return cb.Table(name, caption, rows, columns | {key: key for key in rows[0] if " " in key})
 
 
+# The earlier studies behind the paper's data-derived priors: deaths and patients on ECMO, then on control. The
+# paper prints neither these counts (from Munshi et al., Ann Am Thorac Soc 2014;11:802) nor its hyperpriors.
+EARLIER = {"Peek 2009": (25, 68, 44, 90), "Noah 2011": (18, 75, 38, 75), "Pham 2013": (35, 98, 54, 98)}
+DERIVED = {1: "0.71 0.55 0.94  99 96 83", 0.5: "0.73 0.56 0.96  99 94 77", 0.25: "0.74 0.56 0.98  98 92 72"}
+
+
+def data_derived() -> cb.Table:
+    """A reconstruction: EOLIA's own effect in a random-effects meta-analysis, with the earlier studies weighted."""
+    ours = [count for arm in ("ecmo", "control") for count in (DEATHS[arm], PATIENTS[arm])]
+    log_rr, se, _ = cb.effects.log_risk_ratio(*np.transpose([ours, *EARLIER.values()]))
+    priors = cb.priors.Normal(0, 10), cb.normal_linear.OnPrecision(cb.priors.Gamma(0.001, 0.001))
+    rows: list[Any] = []
+    for weight, line in DERIVED.items():
+        law = cb.Mapped.exp(cb.normal_linear.fit(log_rr, np.r_[se[0], se[1:] / weight**0.5], *priors)["theta[0]"])
+        row: dict[str, Any] = dict(zip(("median", "lower", "upper"), law.ppf([0.5, 0.025, 0.975]), strict=True))
+        row |= {f"RR < {x}": law.probability(below=x) for x in (1, 0.9, 0.8)}
+        printed = {key: text + "%" * (" " in key) for key, text in zip(row, line.split(), strict=True)}
+        name = {"prior": f"Earlier studies weighted {weight:.0%}"}
+        rows += [name | {"source": "ours"} | row, name | {"source": "JAMA"} | printed]
+    caption = "A reconstruction, and so not checked: the paper gives neither its counts nor its hyperpriors."
+    return side_by_side("data_derived", caption, rows)
+
+
 def run(**options: Unpack[cb.Options]) -> cb.Report:
     """Fit the model under each prior with three engines, and compare with the paper."""
     settings = cb.Settings(**options)
@@ -129,10 +152,13 @@ def run(**options: Unpack[cb.Options]) -> cb.Report:
             cb.Section("Relative risk (RR)", [
                 f"Deaths on ECMO and on control: {counts}. Ours is from NUTS; JAMA is Goligher et al. 2018.",
                 side_by_side("rr", misprint + "the paper's own ARR of 10.6 gives 0.77.", rows["rr"]), figure]),
+            cb.Section("Data-derived priors", [data_derived()]),
             cb.Section(f"Absolute risk reduction (ARR), in points from a mortality of {BASELINE}%", [
                 side_by_side("arr", misprint + "a minus sign is missing.", rows["arr"])]),
             cb.Section("Priors, before the data", [
                 " ".join(f"{name}: normal(mean=log({m:g}), sd={sd:g}) on log RR." for name, (m, sd) in PRIORS.items()),
+                "The percentages are for these normal priors as stated. The model also rules out a risk above 1, "
+                "which makes the minimally informative prior's real P(RR < 1) far higher than 50%.",
                 side_by_side("priors", misprint + "these fit a threshold near 0.70.", rows["prior"])], detail=True),
             cb.Section("Model, and the engines under the first prior", [cb.Code.of(model), agreed], detail=True),
             cb.diagnostics.diagnostics_section(fits[0], ["rr", "control_risk"]),

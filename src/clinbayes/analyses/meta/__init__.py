@@ -100,7 +100,7 @@ def meta(
     order = extras.read_order(source.sheet, cumulative) if cumulative else None
     extras.require_possible(question, leave_one_out, bool(cumulative), trial_prior, robust)
 
-    result = Result(question, settings, question.model().fit(tau, studies.labels, contrasts), thresholds, size)
+    result = Result(question, settings, question.engine.fit(tau, studies.labels, contrasts), thresholds, size)
     parts = [
         *([extras.regression(result, moderators, contrasts)] if moderators else []),
         *([extras.subgroups(result, groups)] if groups else []),

@@ -52,12 +52,12 @@ class Exact:
         done, error = self._settle(tau_prior, 2**12 if labels and len(labels) <= 128 else 2**10)
         contrasts = {"mu": np.eye(done.beta.shape[1])[0], **(contrasts or {})}
         laws = {name: done.law(row) for name, row in contrasts.items()}
-        masses, information, least = done.effects(labels is not None)
+        masses, shares = done.effects(labels is not None)
         names = ["prediction", *(f"theta[{label}]" for label in labels or ())]
         laws |= {name: _law(done.grid, mass) for name, mass in zip(names, masses.T, strict=True)}
         laws |= {"tau": done.integral.law} if done.integral else {}
         limit = TOLERANCE * (5 if self.slope_priors else 1)
-        error = max(error, done.integral.error if done.integral else 0, float(least < 0.9 * _FLOOR))
+        error = max(error, done.integral.error if done.integral else 0, float(done.floored))
         advice = "The priors may be far too wide or too narrow for these data. Change them, or use --likelihood normal."
         return Fit(
             f"Numerical integration over {done.grid.size} effects, {done.tau.size} values of tau"
@@ -67,7 +67,7 @@ class Exact:
             coords={"study": labels or ()},
             checks=(Check.that("integration error", error < limit, error, f"under {limit:g}", advice=advice),),
             log_evidence=Estimate(done.log_evidence, error),
-            shares=information / information.sum() if information.any() else information + 1 / len(self.studies),
+            shares=shares,
             joint=lambda size, rng: done.draw(contrasts, size, rng),
         )
 
@@ -79,6 +79,7 @@ class Exact:
         parts = getattr(self.mu_prior, "components", priors[:1] if self.mu_prior else [])
         marks = [*zip(y, se, strict=True), *((float(part.ppf(0.5)), part.spread) for part in parts)]
         reach = 300 + max(abs(centre) + 8 * width for centre, width in marks)
+        reach += 4 * min(float(tau_prior.ppf(0.999)), 1e4) if tau_prior else 0
         if not priors:
             return _Pass(self.studies, _grid(marks, 0.08, reach), tau_prior, rough.design, np.empty((1, 0)), 0.0), 0
         guess = rough.given(np.array([rough.integral(tau_prior).law.ppf(0.5) if tau_prior else 0.0]))
@@ -103,7 +104,7 @@ class Exact:
                 kept = (grid >= ends[0]) & (grid <= ends[1])
                 beta, log_weights = beta[kept], log_weights[kept]
             done = _Pass(self.studies, grid, tau_prior, rough.design, beta, log_weights)
-            if last and step < 0.1 and (error := done.error(last)) < TOLERANCE * (5 if points else 1):
+            if done.floored or (last and step < 0.1 and (error := done.error(last)) < TOLERANCE * (5 if points else 1)):
                 break
             # One EM step of a t fit, which heavy tails cannot throw.
             distance = ((beta - centre) @ np.linalg.inv(scatter) * (beta - centre)).sum(axis=1)
@@ -188,6 +189,10 @@ class _Pass:
         self.joint = softmax(self._log_joint(self.tau), axis=0) * self.masses / self.masses.sum()
         self.mass = self.joint.sum(axis=1)
         self._known.clear()
+        point, node = np.unravel_index(self.joint.argmax(), self.joint.shape)
+        fits = (self._kernel(self.tau[node], design @ beta[point]) * self.curves.T).sum(axis=1)
+        # Whether even the best fit leaves a study so improbable that the floor has taken over.
+        self.floored = bool(prior and np.log(fits.min()) < 0.9 * _FLOOR)
 
     def _kernel(self, tau: float, means: Array) -> Array:
         """Each mean's normal law as masses on the grid. As tau shrinks it collapses onto the nearest node."""
@@ -241,10 +246,10 @@ class _Pass:
         levels = np.linspace(0.025, 0.975, 9)
         return max(float(np.abs(old.cdf(new.ppf(levels)) - levels).max()) for new, old in pairs)
 
-    def effects(self, each: bool) -> tuple[Array, Array, float]:
-        """Masses on the grid for a new study and ``each`` study, their information, and the worst log fit."""
+    def effects(self, each: bool) -> tuple[Array, Array]:
+        """Masses on the grid for a new study and ``each`` study, and their shares of the information."""
         count = self.curves.shape[1]
-        new, own, information, fits = np.zeros(self.grid.size), np.zeros_like(self.curves), *np.zeros((2, count))
+        new, own, shares = np.zeros(self.grid.size), np.zeros_like(self.curves), np.zeros(count)
         centres = self.joint if self.on_grid else self._interpolation(self.beta[:, :1]).T @ self.joint
         for tau, weights, centre in zip(self.tau, self.joint.T, centres.T, strict=True):
             kernel = self._kernel(tau, self.means)
@@ -254,9 +259,9 @@ class _Pass:
                 marginal = kernel @ self.curves
                 own += kernel.T @ (at / marginal)
                 bend = np.gradient(np.gradient(np.log(marginal), self.means, axis=0), self.means, axis=0)
-                information -= (at * bend).sum(axis=0)
-                fits += (at * np.log(marginal)).sum(axis=0)
-        return np.column_stack([new, *([own * self.curves] if each else [])]), np.maximum(information, 0), fits.min()
+                information = np.maximum(-(at * bend).sum(axis=0), 1e-100)
+                shares += weights.sum() * information / information.sum()
+        return np.column_stack([new, *([own * self.curves] if each else [])]), shares
 
     def draw(self, contrasts: Mapping[str, Array], size: int, rng: np.random.Generator) -> dict[str, Array]:
         """Joint draws, which lie on the nodes."""

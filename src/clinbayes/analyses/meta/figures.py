@@ -169,7 +169,7 @@ def bubble(result: Result, moderators: Sequence[Moderator], index: int) -> Figur
             at = (x - values.mean())[:, None]
         rows = np.zeros((len(x), 1 + len(result.question.slope_priors)))
         rows[:, 0], rows[:, before : before + size] = 1, at
-        fit = result.question.model().fit(result.question.tau_prior, None, {str(i): row for i, row in enumerate(rows)})
+        fit = result.question.engine.fit(result.question.tau_prior, None, {str(i): row for i, row in enumerate(rows)})
         middle, low, high = shown(np.array([list(result.limits(fit[str(i)]).values()) for i in range(len(x))]).T)
         areas = 8 + min(350, 7000 / len(studies)) * result.fit.shares / result.fit.shares.max()
         marks: list[Mark] = [

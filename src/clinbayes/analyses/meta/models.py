@@ -14,7 +14,7 @@ from clinbayes.priors import Beta, Prior
 # Nearly flat in the log odds or the log risk. A tighter prior acts like a continuity correction in every
 # study, and its pull on the pooled effect adds up.
 BASELINES = {"or": Beta(0.01, 0.01), "rr": Beta(0.01, 1)}
-_STEPS = np.linspace(-8.25, 8.25, 67)
+_STEPS = np.linspace(-8.2, 8.2, 83)
 
 
 def model(

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -72,9 +73,17 @@ class Question:
     covariates: Array | None = None
     slope_priors: Sequence[Normal] = ()
 
-    def model(self, effect: bool = True) -> Any:
-        """The engine for this likelihood; without an ``effect``, mu is 0."""
-        priors = self.mu_prior if effect else None, self.covariates, self.slope_priors
+    @cached_property
+    def engine(self) -> Any:
+        """The engine for this likelihood, which fits under any prior on tau."""
+        return self._engine(self.mu_prior)
+
+    def null_evidence(self) -> float:
+        """The log marginal likelihood if mu is 0."""
+        return self._engine(None).log_evidence(self.tau_prior)
+
+    def _engine(self, mu_prior: Prior | None) -> Any:
+        priors = mu_prior, self.covariates, self.slope_priors
         if self.likelihood == "normal":
             return Model(self.studies.estimate, self.studies.se, *priors)
         from clinbayes.analyses.meta.exact import Exact
@@ -83,7 +92,7 @@ class Question:
 
     def fit(self) -> Fit:
         """The posterior without the studies' own effects."""
-        return self.model().fit(self.tau_prior)
+        return self.engine.fit(self.tau_prior)
 
     def take(self, places: Array) -> Self:
         """The same question of some of the studies."""

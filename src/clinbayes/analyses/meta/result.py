@@ -75,11 +75,6 @@ class Result:
         return float(ndtri(0.5 + self.settings.level / 2))
 
     @property
-    def symbol(self) -> str:
-        """The pooled effect's name in an event, such as ``or < 1``."""
-        return self.studies.measure if self.studies.ratio else "mu"
-
-    @property
     def below_null(self) -> str:
         return f"P({self.studies.measure.upper() or 'effect'} < {self.studies.ratio:d})"
 

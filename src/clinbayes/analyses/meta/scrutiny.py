@@ -84,7 +84,7 @@ def sensitivity(result: Result) -> Table:
             fit, log_bf = each.fit() if found else result.fit, None
             if fit.log_evidence:
                 if each.tau_prior not in nulls:
-                    nulls[each.tau_prior] = each.model(effect=False).log_evidence(each.tau_prior)
+                    nulls[each.tau_prior] = each.null_evidence()
                 log_bf = fit.log_evidence.value - nulls[each.tau_prior]
             names = {"mu_prior": str(each.mu_prior), "tau_prior": str(each.tau_prior or "0 (common effect)")}
             found.append(names | result.pooled(fit) | {"log_bf10": log_bf, "accurate": fit.ok})

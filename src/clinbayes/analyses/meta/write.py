@@ -25,12 +25,12 @@ def write(
     """``defaults`` gives, for each prior that the user left alone, what its unit is."""
     studies, fit = result.studies, result.fit
     estimates, rows = _estimates(result), _studies(result)
-    probabilities = either_side("mu", fit["mu"], [0]) | either_side("prediction", fit["prediction"], [0])
-    for name, law in (
-        (result.symbol, fit["mu"]),
-        (f"new {result.symbol}" if studies.ratio else "prediction", fit["prediction"]),
-    ):
-        probabilities |= either_side(name, Mapped.exp(law) if studies.ratio else law, result.thresholds)
+    probabilities = {}
+    for name, as_ratio in (("mu", studies.measure), ("prediction", f"new {studies.measure}")):
+        for shown, value in result.thresholds.items():
+            for sign, chance in zip("<>", either_side(name, fit[name], [value]).values(), strict=True):
+                probabilities[f"{as_ratio if studies.ratio else name} {sign} {shown:.10g}"] = chance
+                probabilities |= {} if value else {f"{name} {sign} 0": chance}
     values, factors = _evidence(result, defaults)
     values |= {"measure": studies.measure or None, "likelihood": result.question.likelihood, "studies": len(studies)}
     values |= {"mu_prior": str(result.question.mu_prior), "tau_prior": str(result.question.tau_prior)}
@@ -92,7 +92,12 @@ def _estimates(result: Result) -> dict[str, Summary]:
         lambda tau: 1 - typical / (typical + np.minimum(tau, 1e150) ** 2),
         lambda i2: np.sqrt(typical * np.clip(i2, 0, 1) / (1 - np.clip(i2, 0, 1))),
     )
-    return found | {"i2": result.summary(share)}
+    mean, square = fit["tau"].expect(lambda tau: share.forward(tau) ** np.array([[1], [2]]))
+    tau = found["tau"]
+    limits = share.forward(np.array([tau.median, tau.lower, tau.upper])).tolist()
+    if result.settings.interval == "hdi":
+        limits[1:] = share.interval(result.settings.level, "hdi")
+    return found | {"i2": Summary(limits[0], limits[1], limits[2], mean, abs(square - mean**2) ** 0.5, tau.kind, share)}
 
 
 def _summary(result: Result, estimates: Mapping[str, Summary]) -> Table:
@@ -170,8 +175,8 @@ def _evidence(result: Result, defaults: Mapping[str, str]) -> tuple[dict[str, An
     question, full = result.question, result.fit.log_evidence
     if full is None:
         return {"log_bf10": None, "log_bf_heterogeneity": None}, ["There are none, as the prior on tau is improper."]
-    effect = full.value - question.model(effect=False).log_evidence(question.tau_prior)
-    varied = full.value - question.model().log_evidence(None)
+    effect = full.value - question.null_evidence()
+    varied = full.value - question.engine.log_evidence(None)
 
     def sentence(log_bf: float, first: str, second: str) -> str:
         favoured = f"{evidence.jeffreys_scale(log_bf)} evidence for {first if log_bf > 0 else second}"

@@ -6,10 +6,10 @@ import numpy as np
 from scipy.special import gammainccinv, gammaincinv, ndtr, ndtri, softmax
 
 from clinbayes.arrays import Array, Numeric, zoom_to_maximum
-from clinbayes.distributions.base import Distribution, Moments, Probability
+from clinbayes.distributions.base import Distribution, Moments, Probability, Summary
 from clinbayes.errors import InputError
 from clinbayes.priors import Mixture, Normal, Prior, StudentT
-from clinbayes.settings import IntervalKind
+from clinbayes.settings import IntervalKind, Settings
 
 _CELLS = 2**14  # numbers per array and quantile: small enough to stay in the processor's cache
 
@@ -74,7 +74,14 @@ class NormalMixture(Distribution):
         return float(mean) if self.finite > 0 else None, float(sd) if self.finite > 1 else None
 
     def between(self, low: float, high: float) -> Probability:
-        return Probability(super().between(low, high).value, resolution=1e-9)
+        value = self.cdf(high) if low == -np.inf else self.sf(low) if high == np.inf else super().between(low, high)
+        return Probability(float(value), resolution=1e-9)
+
+    def summary(self, level: float = 0.95, interval: IntervalKind = "eti") -> Summary:
+        if interval != "eti":
+            return super().summary(level, interval)
+        median, lower, upper = self.ppf(0.5 + level * np.array([0, -0.5, 0.5])).tolist()
+        return Summary(median, lower, upper, *self.moments(), Settings(level=level).label, self)
 
     def summaries(self, level: float, interval: IntervalKind) -> Array:
         """For mixtures stacked in rows: each one's median, limits, mean and sd."""

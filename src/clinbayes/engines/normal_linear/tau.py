@@ -9,12 +9,14 @@ from numpy.polynomial import legendre
 
 from clinbayes.arrays import Array
 from clinbayes.distributions import Distribution, Grid, Mapped
+from clinbayes.distributions.base import Moments
 from clinbayes.priors import Prior
 
-_ORDER, _FINE, _ROUNDS = 8, 48, 16
+_ORDER, _FINE, _ROUNDS, _MAX_PANELS = 8, 48, 16, 200
 _NEGLIGIBLE = 33  # a log density this far under the highest is left out
 _STEEP = 25  # a panel whose log density spans more is split
 
+_SHARES, _THIRDS = np.linspace(0, 1, _FINE + 1), np.linspace(0, 1, 4)
 _LAST = legendre.Legendre.basis(_ORDER)
 # The ends are moved in by a hair, so that each panel sees its own side of a jump in the prior.
 _NODES = np.r_[-1 + 1e-9, _LAST.deriv().roots().real, 1 - 1e-9]
@@ -27,6 +29,24 @@ _TO_FINE = (
 )
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _Law(Mapped):
+    """Quantiles come from a fine grid, and expectations from the integral's own nodes."""
+
+    integral: "Integral"
+
+    def nodes(self) -> tuple[Array, Array]:
+        return self.integral.nodes, self.integral.masses
+
+    def moments(self) -> Moments:
+        tau, masses = self.nodes()
+        # A moment exists if its terms have died away by the last node, or if the prior ends there.
+        terms = masses * np.array([tau, tau * tau])
+        first, second = (terms[:, tau.argmax()] < 1e-4 * terms.max(axis=1)) | self.integral.bounded
+        mean = float(masses @ tau)
+        return mean if first else None, float(np.sqrt(masses @ (tau - mean) ** 2)) if second else None
+
+
 @dataclass(frozen=True, eq=False)
 class Integral:
     """Values of tau with their posterior masses, the log evidence, and a bound on its error."""
@@ -35,6 +55,7 @@ class Integral:
     masses: Array
     log_evidence: float
     error: float
+    bounded: bool
     _edges: Array
     _heights: Array
     _under: float
@@ -44,14 +65,15 @@ class Integral:
         """The posterior of tau."""
         order = np.argsort(self._edges[:, 0])
         edges, heights = self._edges[order], self._heights[order]
-        x = edges[:, :1] + np.diff(edges) * np.linspace(0, 1, _FINE + 1)
+        x = edges[:, :1] + np.diff(edges) * _SHARES
         x[:, -1] = edges[:, 1]
         fine = np.minimum(heights @ _TO_FINE.T, heights.max(axis=1, keepdims=True) + 1)
         # Each panel ends in a drop of no width, so that any gap between panels stays empty.
         empty = np.full((len(x), 1), -700.0)
         x, fine = np.hstack([x[:, :1], x, x[:, -1:]]).ravel(), np.hstack([empty, fine, empty]).ravel()
         under = max(self._under, -700)
-        return Mapped.exp(Grid(np.r_[x[0] - 1, x[0], x], np.r_[under, under, fine]))
+        grid = Grid(np.concatenate([[x[0] - 1, x[0]], x]), np.concatenate([[under, under], fine]))
+        return _Law(grid, np.exp, Mapped.exp(grid).inverse, integral=self)
 
 
 def integrate(
@@ -83,9 +105,9 @@ def integrate(
         # The rule is exact to twice the degree of these terms, so they overstate its error.
         errors = np.abs(density @ _TO_SERIES[-2:].T).sum(axis=1) / total
         rough = (errors > 10 * tolerance) | (highest[kept] - heights.min(axis=1) > _STEEP)
-        if not rough.any() or not rounds_left:
+        if not rough.any() or not rounds_left or len(edges) > _MAX_PANELS:
             break
-        thirds = edges[rough, :1] + np.diff(edges[rough]) * np.linspace(0, 1, 4)
+        thirds = edges[rough, :1] + np.diff(edges[rough]) * _THIRDS
         thirds[:, -1] = edges[rough, 1]
         new = np.stack([thirds[:, :-1].ravel(), thirds[:, 1:].ravel()], axis=1)
         edges, heights = edges[~rough], heights[~rough]
@@ -93,10 +115,11 @@ def integrate(
     open_ended = prior is None or prior.support[1] > np.exp(cuts[-1] + 1)
     beyond = np.exp(heights[edges[:, 1] == cuts[-1], -1] - evidence).sum() if open_ended else 0
     return Integral(
-        np.r_[least, np.exp(_place(edges)).ravel()],
-        np.r_[np.exp(under - evidence), (density * _WEIGHTS).ravel() / total],
+        np.append(least, np.exp(_place(edges))),
+        np.append(np.exp(under - evidence), density * _WEIGHTS / total),
         evidence,
         float(errors.max() + beyond),
+        not open_ended,
         edges,
         heights - evidence,
         under - evidence,
@@ -118,6 +141,6 @@ def _first_cuts(prior: Prior | None, low: float, high: float) -> Array:
             if abs(middle[1]) < 100:
                 low, high = min(low, middle[1]), max(high, middle[1])
         bounds = np.log(bounds)
-    cuts = np.r_[low - np.array([18, 13, 9, 6, 4]), np.arange(low - 2.5, high + 4, 1.5), high + np.arange(5, 45, 3)]
-    cuts = np.r_[cuts, marks]
+    below, above = low - np.array([18, 15, 12, 9, 6, 4]), high + np.arange(5, 45, 3)
+    cuts = np.concatenate([below, np.arange(low - 2.5, high + 4, 1.5), above, marks])
     return np.unique(np.clip(cuts[np.isfinite(cuts)], *bounds))
