@@ -135,7 +135,15 @@ ROLES = ["events_treatment=died", "total_treatment=N_drug", "events_control=lost
     ("text", "options", "said"),
     [
         (lines("slab,ai,bi,ci,di", "{},{},{},{},{}", [(s, a, n - a, c, m - c) for s, a, n, c, m in FIVE]), [], "Oak"),
-        (lines("studlab,event.e,n.e,event.c,n.c", "{},{},{},{},{}", [*FIVE, ("Total", 46, 453, 73, 448)]), [], "Row 7"),
+        (
+            lines(
+                "studlab,event.e,n.e,event.c,n.c",
+                "{},{},{},{},{}",
+                [*FIVE, ("Total", 46, 453, 73, 448), ("RE Model", 1, 2, 1, 2)],
+            ),
+            [],
+            "Row 7",
+        ),
         (SHEET, [f"--column={role}" for role in ROLES], "Row 6 is left out"),
         (SHEET, [f"--column={role}" for role in ROLES], "share a label"),
         (REVMAN_5, ["--analysis", "1.1"], "'Children' is a pooled row"),
@@ -274,6 +282,7 @@ def test_unusual_priors_on_tau_give_a_whole_report(cli, file, prior):
         ("ai,n1i,ci,n2i\n2,10,3,10\n", "--trial-prior 50", "fraction"),
         ("ai,n1i,ci,n2i\n2,10,3,10\n", "--tau-prior jeffreys", "--likelihood normal"),
         ("yi,se\n-0.5,0.2\n", "--tau-prior normal(0,sd=1)", "negative"),
+        ("yi,se\n-0.5,0.2\n", "--tau-prior beta(0.5,0.5)", "infinite"),
         ("yi,se\n-0.5,0.2\n", "--mu-prior uniform(-1,1)", "is normal"),
         ("yi,se\n-0.5,0.2\n", "--leave-one-out", "at least two"),
         ("yi,se\n-0.5,0.2\n", "--moderator dose", "no column"),
@@ -319,7 +328,7 @@ def test_every_figure_is_drawn():
 def test_the_normal_likelihood_imports_nothing_heavy(file):
     code = (
         "import sys, clinbayes as cb; str(cb.meta(sys.argv[1]));"
-        "print([m for m in ('pymc', 'pandas', 'scipy.stats', 'scipy.linalg', 'matplotlib') if m in sys.modules])"
+        "print([m for m in ('pymc', 'pandas', 'scipy.stats', 'scipy.interpolate', 'matplotlib') if m in sys.modules])"
     )
     done = subprocess.run([sys.executable, "-c", code, file("yi,vi\n-1,1\n0,2\n")], capture_output=True, text=True)
     assert done.stdout.strip() == "[]"

@@ -25,18 +25,17 @@ def counts(*tables):
 
 
 @pytest.mark.parametrize("measure", ["or", "rr"])
-@pytest.mark.parametrize("table", [(3, 20, 9, 25), (0, 30, 0, 10), (0, 10, 10, 10), (19, 20, 20, 20)])
-def test_the_baseline_is_integrated_out_of_the_pymc_model(measure, table):
-    one = studies(measure, table)
-    density = Density(model(one, "binomial", Normal(0, 1), HalfNormal(1)))
+def test_the_baseline_is_integrated_out_of_the_pymc_model(measure):
+    four = studies(measure, (3, 20, 9, 25), (0, 30, 0, 10), (0, 10, 10, 10), (19, 20, 20, 20))
+    density = Density(model(four, "binomial", Normal(0, 1), HalfNormal(1)))
     middle = np.arange(-60, 25, 0.02)
     for theta in (-2.0, 0.0, 0.7):
-        # The points are mu, z, log tau and the baseline's log odds.
-        terms = density.factors(np.column_stack(np.broadcast_arrays(theta, 0, 0, middle)))
-        log = (terms["treatment"] + terms["control"] + terms["baseline"])[:, 0] + stats.logistic.logpdf(middle)
-        tail = np.exp(log[0]) / 0.01  # with no events, the prior's exponential tail goes on
+        # The points are mu, each z, log tau and each baseline's log odds.
+        terms = density.factors(np.column_stack(np.broadcast_arrays(theta, *[0] * 5, *[middle] * 4)))
+        log = (terms["treatment"] + terms["control"] + terms["baseline"]).T + stats.logistic.logpdf(middle)
+        tail = np.exp(log[:, 0]) / 0.01  # with no events, the prior's exponential tail goes on
         expected = np.log(np.trapezoid(np.exp(log), middle) + tail)
-        assert log_likelihoods(one, np.array([theta])).item() == pytest.approx(expected, abs=1e-5)
+        assert log_likelihoods(four, np.array([theta]))[0] == pytest.approx(expected, abs=1e-5)
 
 
 def test_the_risk_ratio_model_has_that_risk_ratio():

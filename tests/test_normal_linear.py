@@ -113,6 +113,13 @@ def test_many_studies_and_a_large_offset():
     assert near["tau"].ppf(0.001) < 0.3 < near["tau"].ppf(0.999)
 
 
+def test_a_t_prior_with_many_studies():
+    y, prior = np.random.default_rng(1).normal(0.5, 1, 1500), Cauchy(0, 0.1)
+    mu = np.linspace(0.3, 0.7, 4001)
+    cdf = integrate.cumulative_simpson(prior.pdf(mu) * stats.norm.pdf(mu, y.mean(), 1500**-0.5), x=mu, initial=0)
+    assert fit(y, np.ones(1500), prior, None)["mu"].cdf(mu) == pytest.approx(cdf / cdf[-1], abs=1e-4)
+
+
 def test_stacked_summaries_are_each_study_s_own():
     posterior = fit(Y, SE, Normal(0, 2), HalfCauchy(1))
     for interval in ("eti", "hdi"):

@@ -18,7 +18,6 @@ class Entry:
     bar: Numeric = None
     shrunken: Numeric = None
     weight: float = 1.0
-    bold: bool = True  # unless it is a study
 
 
 @dataclass(frozen=True)

@@ -89,7 +89,7 @@ def checks(name, theirs):
         effects = np.abs(table[["estimate", "se"]].to_numpy().T - [theirs["y"], theirs["se"]]).max()
         gaps["effect sizes"] = (effects / unit, 1e-9, "metafor")
     if tau_prior != "jeffreys":
-        factors = np.log(theirs["bf"]) + [report.values["log_bf_heterogeneity"], report.values["log_bf10"]]
+        factors = np.log(theirs["bf"]) + np.array([report.values["log_bf_heterogeneity"], report.values["log_bf10"]])
         gaps["log Bayes factors"] = (np.abs(factors).max(), 0.01, "bayesmeta")
     return [cb.Check.close(f"{name}: {what}", gap, 0, limit, peer) for what, (gap, limit, peer) in gaps.items()]
 

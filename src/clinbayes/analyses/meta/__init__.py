@@ -9,8 +9,8 @@ from clinbayes.analyses.meta import extras
 from clinbayes.analyses.meta.models import model
 from clinbayes.analyses.meta.question import Moderator, Question, choose_likelihood, read_priors, unit
 from clinbayes.analyses.meta.read import read
-from clinbayes.analyses.meta.studies import Studies
 from clinbayes.analyses.meta.result import Result
+from clinbayes.analyses.meta.studies import Studies
 from clinbayes.analyses.meta.write import write
 from clinbayes.engines.normal_linear import Jeffreys
 from clinbayes.errors import InputError

@@ -23,7 +23,7 @@ def _axis(result: Result, limits: Sequence[float] | None = None) -> Axis:
     return Axis(result.studies.name.capitalize(), log=result.studies.ratio, limits=ends)  # type: ignore[arg-type]
 
 
-def _limits(result: Result, bars: Array, core: Sequence[float]) -> tuple[float, float]:
+def _limits(result: Result, bars: Array, core: Sequence[float] | Array) -> tuple[float, float]:
     """Room for no effect, the ``core`` and every estimate, and for the intervals unless they are very long."""
     low, high = min(0, *core, bars[:, 0].min()), max(0, *core, bars[:, 0].max())
     span = high - low
@@ -109,11 +109,11 @@ def refits(result: Result, name: str, title: str, heading: str, rows: Sequence[R
 
     def content() -> Drawing:
         bars, shown = np.array([[row[key] for key in LIMITS] for row in rows]), result.studies.shown
-        axis, write = _axis(result, _limits(result, bars, bars[-1])), _writer(result, bars)
+        axis, write = _axis(result, _limits(result, bars, np.median(bars, axis=0))), _writer(result, bars)
         if len(rows) > MAX_ROWS:
             return Plot([Panel([Intervals(np.arange(len(bars)), *shown(bars.T), width=0.3)], axis, Axis("Refit"))])
         entries = [
-            Entry("pooled", [row["study"]], [write(*bar), number(row["tau_median"], 2)], shown(bar), bold=False)
+            Entry("study", [row["study"]], [write(*bar), number(row["tau_median"], 2)], shown(bar))
             for row, bar in zip(rows, bars, strict=True)
         ]
         return Forest(entries, [heading], [f"Pooled {result.studies.name}", "τ"], axis)

@@ -45,6 +45,8 @@ class Moderator:
         if np.ptp(values) == 0:
             raise InputError(f"The moderator {name!r} is the same in every study. Leave it out.")
         if not levels:
+            if not 1e-30 < np.ptp(values) < 1e30:
+                raise InputError(f"The values of the moderator {name!r} are too extreme. Change their units.")
             given = given or Normal(0, float(sd / (2 * values.std())))
             return cls(name, values, (), (values - values.mean())[:, None], {name: np.ones(1)}, given, given)
         if len(levels) > MAX_SLOPES:

@@ -1,5 +1,6 @@
 """From a table to validated studies."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -18,6 +19,7 @@ from clinbayes.tables.sheet import fold
 from clinbayes.text import listing
 
 MAX_STUDIES = 50_000
+_MODEL = re.compile(r"((random|fixed|common|equal)[ -]effects?( model)?|[rfec]e model|pooled .*)( ?\(.*)?", re.I)
 
 
 def read(
@@ -41,7 +43,11 @@ def read(
     chosen = export or revman.Chosen(table)
     table, notes = chosen.sheet, list(chosen.notes)
     label = _label_column(table)
-    table = table.without_totals(label) if label else table
+    if label:
+        table = table.without_totals(label)
+        pooled = np.array([bool(_MODEL.fullmatch(text)) for text in table.text(label)], bool)
+        notes += [f"Row {table.rows[i]} is left out: it is a pooled row." for i in np.flatnonzero(pooled)]
+        table = table.where(~pooled)
     form, roles = _layout(table, columns, measure, filler=bool(export))
     if export:
         sizes = [role for role in roles if role.startswith(("total", "sd", "se", "variance"))]
@@ -52,6 +58,8 @@ def read(
     if not 0 < len(table) <= MAX_STUDIES:
         raise InputError(f"{table.name} has {len(table):,} studies. A meta-analysis takes 1 to {MAX_STUDIES:,}.")
 
+    if renamed := [f"{table.header(role)!r} as {role}" for role in roles if table.header(role) != role]:
+        notes.append(f"Columns read: {listing(renamed)}.")
     with np.errstate(all="ignore"):
         if form == "estimates":
             arms = np.empty((0, len(table)))
@@ -113,7 +121,10 @@ def _layout(table: Sheet, columns: Mapping[str, str], measure: str | None, fille
 
     def filled(roles: Sequence[str]) -> bool:
         telling = [role for role in roles if not role.startswith(("total", "mean", "estimate", "o_"))]
-        return any((np.abs(table.numbers(role)) > 0).any() for role in telling)
+        try:
+            return any((np.abs(table.numbers(role)) > 0).any() for role in telling)
+        except InputError:  # which matters only if this layout is chosen
+            return True
 
     if len(present) > 1:
         # RevMan fills the columns that an analysis does not use with zeros, and all events may truly be zero.

@@ -52,7 +52,7 @@ def choose(sheet: Sheet, analysis: str | None, by_subgroup: bool) -> Chosen | No
 
 
 def _five(sheet: Sheet, title: str) -> Chosen:
-    """The outcome and each subgroup open with a pooled row: it has a data type, no SE, or the others' total."""
+    """The outcome and each subgroup open with a pooled row, known by a data type, no SE, or the others' total."""
     blank = np.zeros(len(sheet))
     groups = sheet.text("Subgroup Number") if sheet.has("Subgroup Number") else ["0"] * len(sheet)
     typed = [bool(text) for text in sheet.text("Data Type")] if sheet.has("Data Type") else blank
@@ -61,7 +61,7 @@ def _five(sheet: Sheet, title: str) -> Chosen:
     names, pooled, subgroups = sheet.text("Name"), np.zeros(len(sheet), bool), {}
     for group, run in groupby(range(len(sheet)), groups.__getitem__):
         first, *rest = run
-        pooled[first] = typed[first] or no_se[first] or not rest or totals[first] == totals[rest].sum() > 0
+        pooled[first] = pooled[0] or typed[first] or no_se[first] or totals[first] == totals[rest].sum() > 0
         if group != "0":
             subgroups |= {sheet.rows[i]: names[first] if pooled[first] else group for i in (first, *rest)}
     measure = _MEASURES.get(fold(sheet.text("Effect Measure")[0]), "") if sheet.has("Effect Measure") else ""

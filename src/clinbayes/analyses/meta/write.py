@@ -43,20 +43,17 @@ def write(
     patients = f" of {studies.patients:,.0f} patients" if studies.patients else ""
     adjusted = ", at the average of the moderators," if result.question.slope_priors else ""
     answer = (
-        f"From {len(studies):,} stud{'y' if len(studies) == 1 else 'ies'}{patients}, the pooled {studies.name}{adjusted} "
-        f"is {result.text(*limits['mu'], kind=result.kind)}, and the probability that it is "
+        f"From {len(studies):,} stud{'y' if len(studies) == 1 else 'ies'}{patients}, the pooled {studies.name}"
+        f"{adjusted} is {result.text(*limits['mu'], kind=result.kind)}, and the probability that it is "
         f"{'below' if side == '<' else 'above'} {studies.ratio:d} is {probabilities[f'mu {side} 0']}. "
         f"In a new study the true {studies.name} is predicted to be {result.text(*limits['prediction'])}."
     )
-    few = (
-        f"With so few studies tau is mostly prior: the data say little about heterogeneity, and the prior "
-        f"{result.question.tau_prior} sets the width of the intervals. See the results under other priors."
-    )
-    spare = len(studies) - len(result.question.slope_priors)
     groups = [group for part in parts for group in part.groups]
     forest = Figure("forest", figures.forest_caption(result), lambda: figures.forest(result, rows, estimates, groups))
     sections = [
-        Section("Result", [_summary(result, estimates), *[few] * (spare < FEW), _thresholds(result), forest]),
+        Section(
+            "Result", [_summary(result, estimates), *_cautions(result, estimates["tau"]), _thresholds(result), forest]
+        ),
         Section("Studies", [why, _studies_table(result, rows), *_corrections(result), *notes]),
         *(part.section for part in parts),
         Section("Bayes factors", factors),
@@ -114,6 +111,19 @@ def _summary(result: Result, estimates: Mapping[str, Summary]) -> Table:
     columns: dict[str, Any] = {"Quantity": lambda row: shown[row["quantity"]][0]}
     columns[f"Median ({result.kind})"] = lambda row: shown[row["quantity"]][1](row)
     return Table("estimates", "", [{"quantity": key, **estimates[key].row()} for key in shown], columns)
+
+
+def _cautions(result: Result, tau: Summary) -> list[str]:
+    studies, cautions = result.studies, []
+    if studies.form in ("counts", "rates") and not studies.arms[::2].any():
+        cautions.append("No study has any event, so these results show the priors and next to nothing else.")
+    if len(studies) - len(result.question.slope_priors) < FEW:
+        verdict = "is mostly prior" if tau.lower < tau.median / 4 else "still leans on its prior"
+        cautions.append(
+            f"With so few studies tau {verdict}, {result.question.tau_prior}, which therefore sets the width of the "
+            "intervals. See the results under other priors."
+        )
+    return cautions
 
 
 def _thresholds(result: Result) -> Table:

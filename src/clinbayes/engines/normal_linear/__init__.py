@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import softmax
 
 from clinbayes.arrays import Array, Numeric
 from clinbayes.checks import Check
@@ -27,6 +28,7 @@ __all__ = ["Fit", "Jeffreys", "Model", "NormalMixture", "OnPrecision", "TauPrior
 type TauPrior = Prior | Jeffreys | None  # None fixes tau at 0
 
 MAX_ERROR = 1e-3
+_MANY = 1000  # studies
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -41,7 +43,8 @@ class Fit(Posterior):
     joint: Callable[[int, np.random.Generator], dict[str, Array]] | None = None
 
     def resample(self, size: int, rng: np.random.Generator) -> dict[str, Array]:
-        return self.joint(size, rng) if self.joint else super().resample(size, rng)
+        draws = self.joint(size, rng) if self.joint else super().resample(size, rng)
+        return {name.replace("/", " per "): values for name, values in draws.items()}  # netCDF allows no slash
 
     def effects(self, level: float = 0.95, interval: IntervalKind = "eti") -> Array:
         """A row for each study's own effect: the median, limits, mean and sd."""
@@ -124,7 +127,12 @@ class Model:
         integral = self.integral(tau_prior) if tau_prior else None
         nodes, masses = (integral.nodes, integral.masses) if integral else (np.zeros(1), np.ones(1))
         log, mean, covariance = self.given(nodes)
-        weights = masses[:, None] * _shares(log)
+        shares = softmax(log, axis=1)
+        if shares.shape[1] > 1 and self.y.size > _MANY:  # the likelihood rules, so one normal law does for each tau
+            centre = np.einsum("tc,tcp->tp", shares, mean)[:, None]
+            covariance = covariance + (mean - centre)[..., None] * (mean - centre)[..., None, :]
+            mean, covariance, shares = centre, np.einsum("tc,tcpq->tpq", shares, covariance)[:, None], np.ones((1, 1))
+        weights = masses[:, None] * shares
         at = np.nonzero(weights > 1e-16)
         weights, tau, mean, covariance = weights[at] / weights[at].sum(), nodes[at[0]], mean[at], covariance[at]
         contrasts = {"mu": np.eye(self.design.shape[1])[0], **(contrasts or {})}
@@ -170,11 +178,6 @@ class Model:
         theta = rng.normal(self.y + pooling * (beta @ self.design.T - self.y), tau[:, None] * np.sqrt(pooling))
         draws = {name: beta @ row for name, row in contrasts.items()}
         return draws | {"tau": tau, "prediction": rng.normal(beta[:, 0], tau), "theta": theta}
-
-
-def _shares(log: Array) -> Array:
-    values = np.exp(log - log.max(axis=1, keepdims=True))
-    return values / values.sum(axis=1, keepdims=True)
 
 
 def fit(

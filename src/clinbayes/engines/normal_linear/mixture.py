@@ -59,7 +59,7 @@ class NormalMixture(Distribution):
                     x = np.where(inside, x, start + scale * np.sinh(middle))
                 if np.abs(gap).max() < 1e-4:  # the step just taken squares it
                     break
-        return np.where(np.isfinite(score), x, score)
+        return np.where(np.isfinite(score), x, score)[()]
 
     def sample(self, rng: np.random.Generator, size: int | tuple[int, ...] | None = None) -> Numeric:
         chosen = rng.choice(self.weights.size, size, p=self.weights)

@@ -10,6 +10,7 @@ from numpy.polynomial import legendre
 from clinbayes.arrays import Array
 from clinbayes.distributions import Distribution, Grid, Mapped
 from clinbayes.distributions.base import Moments
+from clinbayes.errors import InputError
 from clinbayes.priors import Prior
 
 _ORDER, _FINE, _ROUNDS, _MAX_PANELS = 8, 48, 16, 200
@@ -136,6 +137,8 @@ def _first_cuts(prior: Prior | None, low: float, high: float) -> Array:
     bounds = np.array([0, np.inf] if prior is None else prior.support, float)
     with np.errstate(divide="ignore"):
         for part in getattr(prior, "components", [prior] if prior else []):
+            if part.support[1] < np.inf and part.logpdf(part.support[1]) == np.inf:
+                raise InputError(f"The prior {part} on tau is infinite at its upper limit. Choose another.")
             middle = np.log(part.ppf(np.array([0.01, 0.5, 0.99])))
             marks += [*np.log(part.support), *(middle if middle[2] - middle[0] < 3 else [])]
             if abs(middle[1]) < 100:

@@ -10,7 +10,7 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 
 from clinbayes.forest import Entry, Forest
-from clinbayes.render.figures import colour
+from clinbayes.render.figures import WIDTH, colour
 from clinbayes.render.figures.plot import style_axis
 from clinbayes.text import printable
 
@@ -24,12 +24,13 @@ def draw(forest: Forest, figure: Figure) -> None:
     entries, row = forest.entries, 0.26 if len(forest.entries) <= 40 else 0.2
     left = _columns(forest.left, [entry.left for entry in entries])
     right = _columns(forest.right, [entry.right for entry in entries])
-    widths = [*map(_width, left), _PLOT, *map(_width, right)]
+    widths = [*map(_width, left), 0.0, *map(_width, right)]
+    widths[len(left)] = plot = max(_PLOT, WIDTH - sum(widths) - _GAP * len(widths))
     starts = _MARGIN + np.cumsum([0, *widths]) + _GAP * np.arange(len(widths) + 1)
     width, height = starts[-1] - _GAP + _MARGIN, _TOP + row * (len(entries) + 0.4) + _BOTTOM
     figure.set_layout_engine("none")
     figure.set_size_inches(width, height)
-    box = starts[len(left)] / width, _BOTTOM / height, _PLOT / width, 1 - (_TOP + _BOTTOM) / height
+    box = starts[len(left)] / width, _BOTTOM / height, plot / width, 1 - (_TOP + _BOTTOM) / height
     axes = figure.add_axes(box)
     style_axis(axes, "x", forest.x)
     axes.set(ylim=(len(entries) - 0.3, -0.7), yticks=[])
@@ -46,8 +47,8 @@ def draw(forest: Forest, figure: Figure) -> None:
         write(x, height - _TOP + 0.05, heading, ha=side, va="bottom", weight="bold")
         for i, (entry, text) in enumerate(zip(entries, texts, strict=True)):
             if text:
-                bold = entry.bold and entry.kind != "study"
-                write(x, height - _TOP - row * (i + 0.7), text, ha=side, weight="bold" if bold else "normal")
+                weight = "normal" if entry.kind == "study" else "bold"
+                write(x, height - _TOP - row * (i + 0.7), text, ha=side, weight=weight)
     write(_MARGIN, 0.15, printable(forest.footnote))
     across = [_MARGIN / width, 1 - _MARGIN / width]
     rule = {"color": colour("black"), "linewidth": 0.7, "clip_on": False, "scalex": False, "scaley": False}
@@ -82,7 +83,7 @@ def _thin_ticks(axes: Any) -> None:
 def _marks(axes: Any, y: float, entry: Entry, size: float) -> None:
     if entry.kind == "study":
         shift = 0 if entry.shrunken is None else 0.17
-        _interval(axes, y - shift, entry.bar, "s", size, colour("black"), "Study alone")
+        _interval(axes, y - shift, entry.bar, "s", size, colour("black"), "Study alone" if shift else "_")
         if shift:
             _interval(axes, y + 0.22, entry.shrunken, "o", 3.2, colour(0), "Shrunken")
     elif entry.kind == "pooled":
