@@ -4,10 +4,16 @@ from . import diagnostics as diagnostics
 from . import effects as effects
 from . import elicitation as elicitation
 from . import evidence as evidence
+from . import graphs as graphs
+from . import montecarlo as montecarlo
 from . import plots as plots
 from . import priors as priors
 from . import published as published
 from . import text as text
+from .analyses.crm import crm_next as crm_next
+from .analyses.crm import crm_pathways as crm_pathways
+from .analyses.crm import crm_simulate as crm_simulate
+from .analyses.crm import crm_skeleton as crm_skeleton
 from .analyses.elicit import elicit as elicit
 from .analyses.meta import meta as meta
 from .analyses.proportion import proportion as proportion
@@ -18,6 +24,7 @@ from .crosscheck import agreement as agreement
 from .crosscheck import cross_check as cross_check
 from .crosscheck import engines_table as engines_table
 from .crosscheck import run_engines as run_engines
+from .designs import crm as crm
 from .distributions import Distribution as Distribution
 from .distributions import Empirical as Empirical
 from .distributions import Estimate as Estimate
@@ -25,6 +32,9 @@ from .distributions import Mapped as Mapped
 from .distributions import Probability as Probability
 from .distributions import Summary as Summary
 from .engines import normal_linear as normal_linear
+from .engines.abc import abc as abc
+from .engines.approximations import normal_approximation as normal_approximation
+from .engines.approximations import variational as variational
 from .engines.conjugate import beta_binomial as beta_binomial
 from .engines.conjugate import gamma_poisson as gamma_poisson
 from .engines.conjugate import in_sequence as in_sequence

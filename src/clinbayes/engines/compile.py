@@ -4,7 +4,11 @@ A graph's data (``pm.Data``, dimension lengths, priors' parameters) become argum
 remembered by the graph's structure. So a model of the same shape never compiles twice in one process.
 """
 
-from collections.abc import Callable, Sequence
+import logging
+import threading
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import lru_cache, partial
 from typing import Any
 
@@ -21,13 +25,20 @@ from pytensor.graph.traversal import graph_inputs
 
 from clinbayes.arrays import Array
 
+_ONE_THREAD = threading.RLock()  # a PyTensor function keeps its working arrays between calls
 _STABLE = ("canonicalize", "stabilize")  # for example log(1 - sigmoid(x)) becomes -softplus(x)
 
 
 def batched(point: Any, outputs: Sequence[Any]) -> Callable[[Array], list[Array]]:
     """Evaluate ``outputs`` at many values of the vector ``point`` at once, in NumPy. Compiles in a blink."""
     graph, data = _structure(point, outputs)
-    return partial(_compile_batched(graph), *data)
+    function = _compile_batched(graph)
+
+    def evaluate(points: Array) -> list[Array]:
+        with _ONE_THREAD:
+            return function(*data, points)
+
+    return evaluate
 
 
 def native(point: Any, scalar: Any, gradient: bool) -> Callable[[Array], tuple[Array, ...]]:
@@ -48,6 +59,20 @@ def first_point(model: pm.Model) -> dict[str, Array]:
     """The model's initial values. Those of some distributions would otherwise call a C compiler."""
     with pytensor.config.change_flags(cxx=""):
         return model.initial_point(random_seed=0)
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Silence PyMC's running commentary, and its notice that a Simulator is called from machine code."""
+    logger = logging.getLogger("pymc")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Numba will use object mode")
+            yield
+    finally:
+        logger.setLevel(level)
 
 
 def largest_array(outputs: Sequence[Any]) -> int:
