@@ -190,7 +190,7 @@ class _Pass:
         self.mass = self.joint.sum(axis=1)
         self._known.clear()
         point, node = np.unravel_index(self.joint.argmax(), self.joint.shape)
-        fits = (self._kernel(self.tau[node], design @ beta[point]) * self.curves.T).sum(axis=1)
+        fits = (self._kernel(float(self.tau[node]), design @ beta[point]) * self.curves.T).sum(axis=1)
         # Whether even the best fit leaves a study so improbable that the floor has taken over.
         self.floored = bool(prior and np.log(fits.min()) < 0.9 * _FLOOR)
 

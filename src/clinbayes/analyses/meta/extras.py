@@ -1,6 +1,7 @@
 """The optional parts of the report: moderators, subgroups, refits, and the prior for a new trial."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -72,7 +73,8 @@ def regression(result: Result, moderators: Sequence[Moderator], contrasts: Mappi
         for name in moderator.contrasts
     ]
     ratio = result.studies.ratio
-    columns = {"Moderator": "name", "Change": "change", "Factor" if ratio else "Difference": result.cell()}
+    columns: dict[str, Any] = {"Moderator": "name", "Change": "change"}
+    columns["Factor" if ratio else "Difference"] = result.cell()
     columns |= {f"P(< {ratio:d})": "below_null", f"Prior on the {result.studies.scale}": "prior"}
     centres = "".join(f" The mean of {m.name} is {number(m.values.mean(), 5)}." for m in moderators if not m.levels)
     words = (

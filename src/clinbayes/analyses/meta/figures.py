@@ -20,7 +20,7 @@ MAX_ROWS = 200
 
 def _axis(result: Result, limits: Sequence[float] | None = None) -> Axis:
     ends = None if limits is None else tuple(result.studies.shown(np.array(limits)).tolist())
-    return Axis(result.studies.name.capitalize(), log=result.studies.ratio, limits=ends)  # type: ignore[arg-type]
+    return Axis(result.studies.name.capitalize(), log=result.studies.ratio, limits=ends)
 
 
 def _limits(result: Result, bars: Array, core: Sequence[float] | Array) -> tuple[float, float]:
@@ -111,7 +111,8 @@ def refits(result: Result, name: str, title: str, heading: str, rows: Sequence[R
         bars, shown = np.array([[row[key] for key in LIMITS] for row in rows]), result.studies.shown
         axis, write = _axis(result, _limits(result, bars, np.median(bars, axis=0))), _writer(result, bars)
         if len(rows) > MAX_ROWS:
-            return Plot([Panel([Intervals(np.arange(len(bars)), *shown(bars.T), width=0.3)], axis, Axis("Refit"))])
+            middle, low, high = shown(bars.T)
+            return Plot([Panel([Intervals(np.arange(len(bars)), middle, low, high, width=0.3)], axis, Axis("Refit"))])
         entries = [
             Entry("study", [row["study"]], [write(*bar), number(row["tau_median"], 2)], shown(bar))
             for row, bar in zip(rows, bars, strict=True)

@@ -59,7 +59,8 @@ class Moderator:
         # Orthonormal contrasts give every pair of levels the same prior, whichever comes first.
         basis = np.linalg.svd(np.ones((1, len(levels))))[2][1:].T
         contrasts = {f"{name}[{level}]": row - basis[0] for level, row in zip(levels[1:], basis[1:], strict=True)}
-        covariates = basis[values] - basis[values].mean(axis=0)
+        coded = basis[values.astype(int)]
+        covariates = coded - coded.mean(axis=0)
         return cls(name, values, levels, covariates, contrasts, given, Normal(0, given.sd / np.sqrt(2)))
 
 

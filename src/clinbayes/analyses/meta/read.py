@@ -226,7 +226,7 @@ def _scale(table: Sheet, header: str, y: Array, se: Array | None, level: float) 
         if se is None:
             return "log" if (limits < 0).any() else "ratio"
         plain, logged = (
-            np.nansum(np.abs(effects.from_interval(y, *x, level).se - se)) for x in (limits, np.log(limits))
+            np.nansum(np.abs(effects.from_interval(y, x[0], x[1], level).se - se)) for x in (limits, np.log(limits))
         )
         if plain != logged:
             return "log" if (limits < 0).any() or plain < logged else "ratio"

@@ -97,7 +97,8 @@ class Result:
 
     def text(self, centre: float, lower: float, upper: float, kind: str = "") -> str:
         """An effect and its interval, a ratio as a ratio."""
-        return with_interval(*self.studies.shown(np.array([centre, lower, upper])).tolist(), kind=kind)
+        centre, lower, upper = self.studies.shown(np.array([centre, lower, upper])).tolist()
+        return with_interval(centre, lower, upper, kind=kind)
 
     def cell(self, prefix: str = "") -> Callable[[Row], str]:
         return lambda row: self.text(*(row[prefix + key] for key in LIMITS))

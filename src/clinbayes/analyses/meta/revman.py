@@ -58,7 +58,8 @@ def _five(sheet: Sheet, title: str) -> Chosen:
     typed = [bool(text) for text in sheet.text("Data Type")] if sheet.has("Data Type") else blank
     totals = np.nan_to_num(sheet.numbers("Total 1")) if sheet.has("Total 1") else blank
     no_se = ~(sheet.numbers("SE") > 0) if sheet.has("SE") else blank
-    names, pooled, subgroups = sheet.text("Name"), np.zeros(len(sheet), bool), {}
+    names, pooled = sheet.text("Name"), np.zeros(len(sheet), bool)
+    subgroups: dict[int, str] = {}
     for group, run in groupby(range(len(sheet)), groups.__getitem__):
         first, *rest = run
         pooled[first] = pooled[0] or typed[first] or no_se[first] or totals[first] == totals[rest].sum() > 0

@@ -77,7 +77,8 @@ def sensitivity(result: Result) -> Table:
         others = [replace(question, mu_prior=Normal(0, sd)) for sd in (unit / 2, 2.5 * question.mu_prior.spread)]
         taus = HalfNormal(unit / 4), HalfNormal(unit), HalfCauchy(unit / 2), None
         others += [replace(question, tau_prior=prior) for prior in taus]
-        found, nulls = [], {}
+        found: list[Row] = []
+        nulls = {}
         for each in [question, *others]:
             if found and (each.mu_prior, each.tau_prior) == (question.mu_prior, question.tau_prior):
                 continue
@@ -90,7 +91,7 @@ def sensitivity(result: Result) -> Table:
             found.append(names | result.pooled(fit) | {"log_bf10": log_bf, "accurate": fit.ok})
         return found
 
-    columns = {"Prior on mu": lambda row: row["mu_prior"] + " (inaccurate)" * (not row["accurate"])}
+    columns: dict[str, Any] = {"Prior on mu": lambda row: row["mu_prior"] + " (inaccurate)" * (not row["accurate"])}
     columns |= {"Prior on tau": "tau_prior", **result.pooled_columns()}
     columns["Bayes factor"] = lambda row: (
         "–" if row["log_bf10"] is None else evidence.bayes_factor_text(row["log_bf10"])

@@ -39,12 +39,13 @@ def write(
         for key, name in (("ratio", "mu"), ("predicted_ratio", "prediction")):
             values[key] = dict(zip(LIMITS, studies.shown(limits[name]).tolist(), strict=True))
 
-    side = "<" if estimates["mu"].median <= 0 else ">"
+    mu = estimates["mu"]
+    side = "<" if mu.median <= 0 else ">"
     patients = f" of {studies.patients:,.0f} patients" if studies.patients else ""
     adjusted = ", at the average of the moderators," if result.question.slope_priors else ""
     answer = (
         f"From {len(studies):,} stud{'y' if len(studies) == 1 else 'ies'}{patients}, the pooled {studies.name}"
-        f"{adjusted} is {result.text(*limits['mu'], kind=result.kind)}, and the probability that it is "
+        f"{adjusted} is {result.text(mu.median, mu.lower, mu.upper, result.kind)}, and the probability that it is "
         f"{'below' if side == '<' else 'above'} {studies.ratio:d} is {probabilities[f'mu {side} 0']}. "
         f"In a new study the true {studies.name} is predicted to be {result.text(*limits['prediction'])}."
     )
@@ -105,7 +106,7 @@ def _summary(result: Result, estimates: Mapping[str, Summary]) -> Table:
         "tau": (f"Tau, the sd of the {scale} between studies", interval_cell()),
         "i2": (
             "I², heterogeneity's share of the variance",
-            lambda r: with_interval(*(100 * r[k] for k in LIMITS), "%"),
+            lambda r: with_interval(100 * r["median"], 100 * r["lower"], 100 * r["upper"], "%"),
         ),
     }
     columns: dict[str, Any] = {"Quantity": lambda row: shown[row["quantity"]][0]}
@@ -172,7 +173,7 @@ def _corrections(result: Result) -> list[str]:
     studies = result.studies
     if not studies.corrected.any():
         return []
-    names = listing(studies.labels[i] for i in np.flatnonzero(studies.corrected))
+    names = listing(studies.labels[i] for i in np.flatnonzero(studies.corrected).tolist())
     if result.question.likelihood == "normal":
         return [f"Because of a zero, 0.5 is added to each count of {names}."]
     return [

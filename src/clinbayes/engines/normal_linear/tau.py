@@ -36,7 +36,7 @@ class _Law(Mapped):
 
     integral: "Integral"
 
-    def nodes(self) -> tuple[Array, Array]:
+    def nodes(self, points: int = 0) -> tuple[Array, Array]:
         return self.integral.nodes, self.integral.masses
 
     def moments(self) -> Moments:

@@ -40,7 +40,8 @@ def draw(forest: Forest, figure: Figure) -> None:
     axes.axvline(float(forest.x.log), color=colour("black"), linewidth=0.7, zorder=1)
 
     def write(x: float, y: float, text: str, **style: Any) -> None:
-        figure.text(x / width, y / height, text, fontsize=_SIZE, color=colour("black"), **{"va": "center"} | style)
+        style.setdefault("va", "center")
+        figure.text(x / width, y / height, text, fontsize=_SIZE, color=colour("black"), **style)
 
     for place, (heading, *texts) in [*enumerate(left), *enumerate(right, start=len(left) + 1)]:
         x, side = (starts[0], "left") if place == 0 else (starts[place] + widths[place], "right")
@@ -51,7 +52,7 @@ def draw(forest: Forest, figure: Figure) -> None:
                 write(x, height - _TOP - row * (i + 0.7), text, ha=side, weight=weight)
     write(_MARGIN, 0.15, printable(forest.footnote))
     across = [_MARGIN / width, 1 - _MARGIN / width]
-    rule = {"color": colour("black"), "linewidth": 0.7, "clip_on": False, "scalex": False, "scaley": False}
+    rule: Any = {"color": colour("black"), "linewidth": 0.7, "clip_on": False, "scalex": False, "scaley": False}
     axes.plot(across, [1 - _TOP / height] * 2, transform=figure.transFigure, **rule)
     heaviest = max((entry.weight for entry in entries if entry.kind == "study"), default=1)
     for i, entry in enumerate(entries):
