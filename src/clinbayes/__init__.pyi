@@ -1,6 +1,7 @@
 from . import blocks as blocks
 from . import decisions as decisions
 from . import diagnostics as diagnostics
+from . import effects as effects
 from . import elicitation as elicitation
 from . import evidence as evidence
 from . import graphs as graphs
@@ -14,6 +15,7 @@ from .analyses.crm import crm_pathways as crm_pathways
 from .analyses.crm import crm_simulate as crm_simulate
 from .analyses.crm import crm_skeleton as crm_skeleton
 from .analyses.elicit import elicit as elicit
+from .analyses.meta import meta as meta
 from .analyses.proportion import proportion as proportion
 from .analyses.trial import trial as trial
 from .checks import Check as Check
@@ -29,6 +31,7 @@ from .distributions import Estimate as Estimate
 from .distributions import Mapped as Mapped
 from .distributions import Probability as Probability
 from .distributions import Summary as Summary
+from .engines import normal_linear as normal_linear
 from .engines.abc import abc as abc
 from .engines.approximations import normal_approximation as normal_approximation
 from .engines.approximations import variational as variational
