@@ -1,10 +1,13 @@
 from . import blocks as blocks
+from . import comparison as comparison
 from . import diagnostics as diagnostics
 from . import plots as plots
 from . import priors as priors
 from . import published as published
 from . import text as text
+from .analyses.growth import growth as growth
 from .analyses.proportion import proportion as proportion
+from .analyses.rates import rates as rates
 from .analyses.trial import trial as trial
 from .checks import Check as Check
 from .cli import main as main
