@@ -141,7 +141,9 @@ def run(**options: Unpack[cb.Options]) -> cb.Report:
     fits = {name: engines["NUTS"] if name == "Linear" else cb.sample(each, seed=seed) for name, each in models.items()}
     checks += [check.about(name) for name in ("Quadratic", "Missing weights") for check in fits[name].checks]
     formula = cb.sample(bambi_model(), seed=seed)
-    formula = formula.derive(alpha0=formula.values["Intercept"] - CENTRE * formula.values["time"], beta_c=formula.values["time"])
+    formula = formula.derive(
+        alpha0=formula.values["Intercept"] - CENTRE * formula.values["time"], beta_c=formula.values["time"]
+    )
     frozen = cb.agreement({"NUTS": fits["Linear"], "Bambi": formula}, main)[len(fits["Linear"].checks) :]
 
     def predict(name: str, days: Any, new: tuple[str, ...] = ()) -> Any:
@@ -163,7 +165,9 @@ def run(**options: Unpack[cb.Options]) -> cb.Report:
         return {name: fit.summary(name, settings.level, settings.interval) for name in names}
 
     def panel(name: str) -> Panel:
-        low, middle, high = np.array([[r[k] for r in compare.summary_rows(fresh[name], settings)] for k in ("lower", "median", "upper")])
+        low, middle, high = np.array(
+            [[r[k] for r in compare.summary_rows(fresh[name], settings)] for k in ("lower", "median", "upper")]
+        )
         seen = Points(np.tile(DAYS, len(RATS)), WEIGHTS.ravel(), size=6, colour="black", alpha=0.5)
         return Panel([Band(grid, low, high), Line(grid, middle), seen], Axis("Day"), Axis("Weight, g"), name)
 

@@ -8,7 +8,7 @@ from typing import Any, Unpack
 
 import numpy as np
 import pymc as pm
-from scipy.special import gammaln
+from scipy.special import bdtrc, gammaln
 
 import clinbayes as cb
 from clinbayes.plots import Axis
@@ -119,8 +119,16 @@ def published(fits: dict[str, cb.Posterior]) -> list[cb.Check]:
     for model, name, text, error in means:
         if name in fits[model].names():
             law, label = cb.Empirical(fits[model].points(name)), f"{model}: mean of {name}"
-            checks += [cb.published.printed(label, law.values.mean(), text, source, errors=[error, law.error_of_mean()])]
+            checks += [
+                cb.published.printed(label, law.values.mean(), text, source, errors=[error, law.error_of_mean()])
+            ]
     return cb.published.if_unchanged(checks, FINGERPRINT, independent_rates(), logit_normal())
+
+
+def chi_squared(deaths: Any) -> float:
+    """Pearson's measure of how far the hospitals are from their pooled rate."""
+    expected = OPERATIONS * deaths.sum() / OPERATIONS.sum()
+    return float(np.sum((deaths - expected) ** 2 / np.maximum(expected * (1 - expected / OPERATIONS), 1e-9)))
 
 
 def run(**options: Unpack[cb.Options]) -> cb.Report:
@@ -138,8 +146,7 @@ def run(**options: Unpack[cb.Options]) -> cb.Report:
         fits[name] = engines["NUTS"]
     own_effect = dict.fromkeys(models, "p") | {"Common rate": None, "Logit-normal": "z"}
     scores = {k: compare.criteria(models[k], fits[k], integrate_out=own_effect[k], seed=seed) for k in models}
-    spread = {"sd of the crude rates": lambda deaths: np.std(deaths / OPERATIONS)}
-    spread["highest crude rate"] = lambda deaths: np.max(deaths / OPERATIONS)
+    spread = {"chi-squared": chi_squared, "highest crude rate": lambda deaths: np.max(deaths / OPERATIONS)}
     chance = compare.predictive_check(models["Common rate"], fits["Common rate"], spread, name="chance", **options)
 
     model, fit = models["Logit-normal"], fits["Logit-normal"]
@@ -148,11 +155,15 @@ def run(**options: Unpack[cb.Options]) -> cb.Report:
     laws["next_year"] = cb.Empirical(compare.replicate(model, fit, seed=seed)["deaths"][None, :, -1] / OPERATIONS[-1])
     estimates = {name: law.summary(settings.level, settings.interval) for name, law in laws.items()}
     parts = compare.summary_rows(fit.values["p"], settings), compare.rank_rows(fit.values["p"], settings.level)
-    rows: list[Any] = [{"hospital": h, "crude": c, **a, **b} for h, c, a, b in zip(HOSPITALS, crude, *parts, strict=True)]
+    rows: list[Any] = [
+        {"hospital": h, "crude": c, **a, **b} for h, c, a, b in zip(HOSPITALS, crude, *parts, strict=True)
+    ]
     best, worst = (max(rows, key=lambda row: row[key]) for key in ("p_lowest", "p_highest"))
     means = {"Crude": crude} | {k: f.values["p"].mean(axis=(0, 1)) for k, f in fits.items() if k != "Common rate"}
     by_model = [{"hospital": h} | {k: mean[i] for k, mean in means.items()} for i, h in enumerate(HOSPITALS)]
     pooled, rate = DEATHS.sum() / OPERATIONS.sum(), Axis("Mortality", percent=True)
+    top = crude.argmax()
+    tail = bdtrc(DEATHS[top] - 1, OPERATIONS[top], pooled)
     columns: Any = {"Hospital": "hospital", "Crude, %": lambda row: f"{100 * row['crude']:.1f}"}
     columns |= {"Mortality, %": cb.interval_cell(scale=100), "Rank": compare.rank_cell}
     columns |= {f"P({end})": lambda row, end=end: cb.text.percent(row[f"p_{end}"]) for end in ("lowest", "highest")}
@@ -164,7 +175,9 @@ def run(**options: Unpack[cb.Options]) -> cb.Report:
         f"expect a mortality of {estimates['new_hospital'].text(100, '%')}. Next year, over as many operations, expect "
         f"{HOSPITALS[-1]} to record {estimates['next_year'].text(100, '%')}.",
         [
-            cb.Section("Could one common rate give these counts?", [chance]),
+            cb.Section("Could one common rate give these counts?", [
+                f"At the pooled rate of {pooled:.2%}, the chance of {DEATHS[top]} or more deaths in {HOSPITALS[top]} is "
+                f"{tail:.3g}. But it was picked for being the highest; the check below allows for that.", chance]),
             cb.Section("The hospitals, by the logit-normal model", [
                 cb.Table("hospitals", f"Medians, each with its {settings.label}; ranks' intervals are equal-tailed, "
                          "and rank 1 is the lowest mortality.", rows, columns),
@@ -174,7 +187,7 @@ def run(**options: Unpack[cb.Options]) -> cb.Report:
                 compare.predictive_check(model, fit, spread, new=["z"], **options)]),
             cb.Section("The six models", [
                 cb.Table("means", "Posterior mean mortality.", by_model, {k.replace("hos", "Hos"): k for k in by_model[0]}),
-                f"The pooled rate is {pooled:.1%}. Empirical Bayes fits {empirical} to the crude rates, and so uses the "
+                f"Empirical Bayes fits {empirical} to the crude rates, and so uses the "
                 "data twice. The beta hierarchy puts the population's mean at "
                 f"{fits['Beta hierarchy'].values['population'].mean():.1%}: where that is far from the pooled rate, "
                 "its priors conflict with the data. Exponential(1) priors keep a + b small, and are no default.",
@@ -190,7 +203,7 @@ def run(**options: Unpack[cb.Options]) -> cb.Report:
         settings,
         " ".join(each.method for each in engines.values()),
         estimates,
-        values={"pooled": pooled, "empirical_bayes": empirical},
+        values={"pooled": pooled, "tail_of_highest": tail, "empirical_bayes": empirical},
         checks=[*checks, *published(fits)],
         posterior=fit,
     )  # fmt: skip

@@ -17,7 +17,8 @@ from clinbayes.text import listing, number, p_value
 
 type Priors = Mapping[str, Prior]  # by variable
 
-_EVEN = 0.9  # Kish's effective share of the draws. Stricter than usual, as tails are wanted too.
+# Kish's effective share of the draws that reweighting must keep. A wider prior also needs tails that were not drawn.
+_EVEN_IF_NARROWER, _EVEN_IF_WIDER = 0.4, 0.9
 
 
 def choose_priors(defaults: Priors, given: Mapping[str, PriorLike | None]) -> dict[str, Prior]:
@@ -68,7 +69,8 @@ def under_priors(posterior: Posterior, used: Priors, others: Priors, refit: Call
     values = posterior.values
     if all(used[name].support == new.support for name, new in others.items()):
         weights = softmax(sum(new.logpdf(values[k]) - used[k].logpdf(values[k]) for k, new in others.items()))
-        if 1 / np.sum(weights**2) > _EVEN * weights.size:
+        narrower = all(new.spread <= used[name].spread for name, new in others.items())
+        if 1 / np.sum(weights**2) > (_EVEN_IF_NARROWER if narrower else _EVEN_IF_WIDER) * weights.size:
             return replace(posterior, weights=weights, checks=())
     return refit({**used, **others})
 

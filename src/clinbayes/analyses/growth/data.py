@@ -1,0 +1,180 @@
+"""Repeated measures from a long or a wide table, validated."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from clinbayes.arrays import Array, Numeric
+from clinbayes.errors import InputError
+from clinbayes.tables import Sheet, Source, read_table
+
+MAX_SUBJECTS = 10_000
+
+ROLES = {
+    "subject": ["id", "subject id", "patient", "patient id", "participant", "participant id", "usubjid", "subjid",
+                "person", "child", "animal", "rat", "mouse", "name"],
+    "time": ["day", "days", "week", "weeks", "month", "months", "year", "years", "hour", "hours", "age", "visit",
+             "time point", "t"],
+    "value": ["y", "outcome", "response", "measurement", "result", "score", "weight", "height", "length", "aval"],
+}  # fmt: skip
+
+# A header's last number, between its other text. A hyphen straight after a letter is no minus sign.
+_NUMBERED = re.compile(r"(.*?)((?:(?<![^\W_])[-−])?\d+(?:[.,]\d+)?)(\D*)")
+_UNNUMBERED_VISIT = re.compile(r"base|screen|birth|initial|final|follow|(?<![a-z])(pre|post|bl|end)(?![a-z])", re.I)
+
+
+@dataclass(frozen=True, eq=False)
+class Visits:
+    """One entry for each measurement, in order of subject and time."""
+
+    names: tuple[str, ...]
+    subject: Array
+    time: Array
+    value: Array
+    time_label: str = "time"
+    value_label: str = "value"
+    notes: tuple[str, ...] = ()
+
+    @cached_property
+    def centre(self) -> float:
+        """The mean time, at which levels and slopes are defined."""
+        return float(self.time.mean())
+
+    @cached_property
+    def counts(self) -> Array:
+        """Each subject's number of measurements."""
+        return np.bincount(self.subject)
+
+    def powers(self, time: Numeric) -> Array:
+        """1, t and t squared about the centre, on a new first axis."""
+        return np.array([(time - self.centre) ** power for power in range(3)])
+
+    def by_subject(self, values: Array) -> Array:
+        """Add up each subject's entries along the last axis."""
+        return np.add.reduceat(values, np.cumsum(self.counts) - self.counts, axis=-1)
+
+    @cached_property
+    def offsets(self) -> Array:
+        """Each time less its subject's mean time; exactly 0 for a subject seen at only one time."""
+        since_first = self.time - self.time[np.cumsum(self.counts) - self.counts][self.subject]
+        return since_first - (self.by_subject(since_first) / self.counts)[self.subject]
+
+    def project(self, values: Array) -> tuple[Array, Array, Array]:
+        """Coordinates on each subject's own orthonormal constant and line, and what those leave unexplained."""
+        constant = self.counts[self.subject] ** -0.5
+        length = np.sqrt(self.by_subject(self.offsets**2))
+        line = self.offsets / np.where(length > 0, length, 1)[self.subject]
+        first = self.by_subject(values * constant)
+        rest = values - first[..., self.subject] * constant
+        second = self.by_subject(rest * line)
+        return first, second, rest - second[..., self.subject] * line
+
+    @cached_property
+    def spare(self) -> int:
+        """The degrees of freedom left after giving every subject a line of their own."""
+        return len(self.time) - len(self.names) - np.count_nonzero(self.by_subject(self.offsets**2))
+
+    @property
+    def confounded(self) -> bool:
+        """Whether too few subjects have a third measurement to tell noise from their differences."""
+        return 20 * self.spare < len(self.names)
+
+
+def read(
+    source: Source, times: Mapping[str, float] | None, columns: Mapping[str, str] | None, page: str | None
+) -> Visits:
+    """Read and validate a table."""
+    sheet = read_table(source, ROLES, columns, page, also=list(times or ()))
+    sheet = sheet.without_totals("subject")
+    named = {role.lower() for role in columns or ()} - {"subject"}
+    if times and named:
+        raise InputError("--time is for a wide table, and the roles time and value for a long one. Use one form.")
+    if not times and not named and not sheet.has("time", "value"):
+        times = _times_in_headers(sheet)
+    visits = _wide(sheet, times) if times else _long(sheet)
+    order = np.lexsort((visits.value, visits.time, visits.subject))
+    visits = replace(visits, subject=visits.subject[order], time=visits.time[order], value=visits.value[order])
+    for wrong, problem in (
+        (lambda: len(visits.names) < 2, "has fewer than two subjects with a measurement. Check the subject column"),
+        (lambda: len(visits.names) > MAX_SUBJECTS, f"has more than the limit of {MAX_SUBJECTS:,} subjects. Split it"),
+        (lambda: not visits.offsets.any(), "has no subject measured at two times. Check the subject and time columns"),
+        (lambda: np.ptp(visits.value) == 0, "has the same value throughout. Check the value column"),
+        (
+            lambda: not all(1e-30 < np.ptp(column) < 1e30 for column in (visits.time, visits.value)),
+            "has times or values that span over 1e30, or under 1e-30. Check the cells, or change the units",
+        ),
+    ):
+        if wrong():
+            raise InputError(f"{sheet.name} {problem}.")
+    if visits.spare and np.std(visits.project(visits.value)[2]) < 1e-6 * visits.value.std():
+        raise InputError(
+            f"In {sheet.name} every subject's values lie exactly on a line, so there is no noise to estimate. "
+            "Give the measured values, not fitted or carried-forward ones."
+        )
+    return visits
+
+
+def _long(sheet: Sheet) -> Visits:
+    sheet = sheet.complete("subject", "time", "value")
+    if len({sheet.header(role) for role in ROLES}) < len(ROLES):
+        raise InputError(f"{sheet.name}: the subject, time and value must be three different columns.")
+    (subject, names), time, value = sheet.labels("subject"), sheet.numbers("time"), sheet.numbers("value")
+    notes = sheet.notes
+    if (
+        again := np.setdiff1d(np.arange(len(time)), np.unique(np.c_[subject, time], axis=0, return_index=True)[1])
+    ).size:
+        rows = ", ".join(str(sheet.rows[i]) for i in again[:20]) + (", …" if again.size > 20 else "")
+        notes += (f"A subject's time is repeated in row {rows}. Each is kept as a further measurement.",)
+    return Visits(names, subject, time, value, sheet.header("time"), sheet.header("value"), notes)
+
+
+def _times_in_headers(sheet: Sheet) -> dict[str, float]:
+    """The times of a wide table's columns, or none if it does not look wide. Never a guess between two readings."""
+    others = [header for header in sheet.headers if header != sheet.header("subject")]
+    found = {header: match for header in others if (match := _NUMBERED.fullmatch(header))}
+    if len(found) < 2:
+        return {}
+    stems = {re.sub(r"[\W_]", "", match[1] + match[3]).casefold() for match in found.values()}
+    undated = [header for header in others if header not in found and _UNNUMBERED_VISIT.search(header)]
+    # Dates, ranges and 1_5 for 1.5 end in a number that is not the time.
+    compound = any(re.search(r"\d[\W_]*$", match[1]) or re.search(r",\d{3}$", match[2]) for match in found.values())
+    if len(stems) > 1 or undated or compound or stems == {"column"}:
+        raise InputError(
+            f"{sheet.name} looks wide, but the times of {', '.join(map(repr, [*undated, *found][:12]))} are not "
+            "clear from their headers. Give each column to use as --time COLUMN=TIME or, for a long table, say "
+            "which is which with --column time=NAME --column value=NAME."
+        )
+    return {header: float(match[2].replace(",", ".").replace("−", "-")) for header, match in found.items()}
+
+
+def _wide(sheet: Sheet, times: Mapping[str, float]) -> Visits:
+    sheet = sheet.complete("subject")
+    headers, when = [sheet.header(key) for key in times], np.array(list(times.values()), float)
+    if not np.isfinite(when).all() or len({*headers, sheet.header("subject")}) <= len(headers):
+        raise InputError("Give each column of measurements once, with a finite number as its time.")
+    codes, names = sheet.labels("subject")
+    repeated = np.ones(len(codes), bool)
+    repeated[np.unique(codes, return_index=True)[1]] = False
+    sheet.refuse(repeated, "subject", "is in an earlier row too. A wide table has one row for each subject")
+    values = np.column_stack([sheet.numbers(key) for key in times])
+    seen = ~np.isnan(values)
+    kept = seen.any(axis=1)
+    notes = [
+        "The table is read as wide: "
+        + ", ".join(f"{h!r} is time {t:g}" for h, t in zip(headers, when, strict=True))
+        + "."
+    ]
+    if unused := [header for header in sheet.headers if header not in (*headers, sheet.header("subject"))]:
+        notes.append(f"Not used: {', '.join(map(repr, unused))}.")
+    for row, present in zip(sheet.rows, seen, strict=True):
+        if not present.all():
+            gaps = ", ".join(repr(headers[i]) for i in np.flatnonzero(~present))
+            notes.append(
+                f"Row {row} has no value in {gaps}." if present.any() else f"Row {row} is left out: it has no value."
+            )
+    subject, column = np.nonzero(seen[kept])
+    names = tuple(names[code] for code in codes[kept])
+    return Visits(names, subject, when[column], values[seen], notes=(*sheet.notes, *notes))

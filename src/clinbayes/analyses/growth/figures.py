@@ -1,0 +1,66 @@
+"""The population's curve, some subjects' own, and their slopes in order."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from clinbayes.analyses.growth.data import Visits
+from clinbayes.analyses.growth.fit import curves
+from clinbayes.arrays import Array
+from clinbayes.comparison import caterpillar, summary_rows
+from clinbayes.plots import Axis, Band, Line, Mark, Panel, Plot, Points
+from clinbayes.posterior import Posterior
+from clinbayes.report import Figure, Row
+from clinbayes.settings import Settings
+
+_MAX_TRACED, _MAX_PANELS = 200, 12
+
+
+def figures(visits: Visits, fit: Posterior, rows: Sequence[Row], at: Array, settings: Settings) -> list[Figure]:
+    """The figures, none of them yet drawn."""
+    grid = np.linspace(min(visits.time.min(), at.min()), max(visits.time.max(), at.max()), 40)
+    x, y = Axis(visits.time_label), Axis(visits.value_label)
+    by_slope = np.argsort([row["slope_median"] for row in rows])
+
+    def some(count: int) -> Array:
+        return by_slope[np.unique(np.linspace(0, len(rows) - 1, count).round().astype(int))]
+
+    def ends(draws: Array) -> Array:
+        return np.array([(row["median"], row["lower"], row["upper"]) for row in summary_rows(draws, settings)]).T
+
+    def population() -> Plot:
+        traced = np.isin(visits.subject, some(_MAX_TRACED))
+        breaks = np.flatnonzero(np.diff(visits.subject[traced])) + 1
+        time, value = (np.insert(column[traced], breaks, np.nan) for column in (visits.time, visits.value))
+        noise = settings.rng().normal(0, fit.values["sigma"].reshape(-1, 1))
+        mean, new = ends(curves(visits, fit, "population", grid)), ends(curves(visits, fit, "new", grid) + noise)
+        marks: list[Mark] = [
+            Band(grid, *new[1:], label="A new subject's measurement"),
+            Line(time, value, width=0.5, colour="grey", alpha=0.6, label="Subjects"),
+            Band(grid, *mean[1:], colour=1, alpha=2),
+            Line(grid, mean[0], colour=1, label="Population's mean"),
+        ]
+        return Plot([Panel(marks, x, y)], height=4.2)
+
+    def subjects() -> Plot:
+        own = {i: ends(curves(visits, fit, "subject", grid, [i])) for i in some(_MAX_PANELS)}
+        span = np.concatenate([visits.value[np.isin(visits.subject, list(own))], *map(np.ravel, own.values())])
+        shared = Axis(limits=(span.min() - 0.04 * np.ptp(span), span.max() + 0.04 * np.ptp(span)))
+        panels = []
+        for i, (middle, low, high) in own.items():
+            seen = Points(visits.time[visits.subject == i], visits.value[visits.subject == i], size=10, colour="black")
+            panels.append(Panel([Band(grid, low, high), Line(grid, middle), seen], x, shared, visits.names[i][:22]))
+        return Plot(panels, columns=4, height=1.9)
+
+    shown = f"{_MAX_TRACED} of the subjects, across the range of slopes" if len(rows) > _MAX_TRACED else "The subjects"
+    return [
+        Figure("population", f"{shown}, and the model's predictions, each with its {settings.label}.", population),
+        Figure(
+            "curves", f"The curves of up to {_MAX_PANELS} subjects, from the lowest slope to the highest.", subjects
+        ),
+        Figure(
+            "slopes",
+            f"Each subject's median slope and {settings.label}. The dotted line is the population's.",
+            lambda: caterpillar(visits.names, rows, Axis("Slope"), [float(np.median(fit.values["slope"]))], "slope_"),
+        ),
+    ]

@@ -1,0 +1,48 @@
+"""Fit growth curves to repeated measures, long or wide, and predict for known and new subjects.
+
+Examples:
+  clinbayes growth weights.csv --curve quadratic --predict 43
+  clinbayes growth wide.xlsx --time baseline=0 --time "week 6=6" --time final=12
+"""
+
+import argparse
+from typing import Any
+
+import clinbayes
+from clinbayes.cli.arguments import add_file, file_options, finish, number
+from clinbayes.errors import InputError
+
+_PRIORS = {
+    "level": "normal, on the mean value at the mean time",
+    "slope": "normal, on the mean slope there",
+    "curvature": "normal, on the coefficient of time squared",
+    "level_sd": "on the sd of subjects' levels",
+    "slope_sd": "on the sd of subjects' slopes",
+    "sigma": "on the sd of a measurement about its subject's curve",
+}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_file(parser, "subject, time, value")
+    add = parser.add_argument
+    add("--time", type=_column_time, action="append", default=[], metavar="COLUMN=TIME", help="if wide; repeats")
+    add("--curve", type=str.lower, choices=("linear", "quadratic"), default="linear", help="default: linear")
+    add("--predict", type=number, action="append", default=[], metavar="TIME", help="repeats (default: the last time)")
+    add = parser.add_argument_group("priors, in the data's units (default: wide, and scaled by the data)").add_argument
+    for name, about in _PRIORS.items():
+        add(f"--{name.replace('_', '-')}-prior", metavar="PRIOR", help=about)
+    finish(parser, _analyse)
+
+
+def _column_time(text: str) -> tuple[str, float]:
+    column, _, time = text.rpartition("=")
+    if not column.strip():
+        raise argparse.ArgumentTypeError(f"write COLUMN=TIME, not {text!r}; for a long table, use --column time=NAME")
+    return column.strip(), number(time)
+
+
+def _analyse(args: argparse.Namespace, **options: Any) -> Any:
+    if len(times := dict(args.time)) < len(args.time):
+        raise InputError("--time names a column twice. Give each column once.")
+    options |= {f"{name}_prior": getattr(args, f"{name}_prior") for name in _PRIORS} | file_options(args)
+    return clinbayes.growth(str(args.file), curve=args.curve, predict=args.predict, times=times, **options)
