@@ -28,6 +28,7 @@ RATS = [str(number + 1) for number in range(len(WEIGHTS))]
 # The variant loses the last weight from rat 6 on, the last two from rat 12, three from 22 and four from 26.
 LOST = np.searchsorted([6, 12, 22, 26], np.arange(len(RATS)) + 1, "right")
 GAPPY = np.where(np.arange(len(DAYS)) < len(DAYS) - LOST[:, None], WEIGHTS, np.nan)
+SEEN, Y, X = 1.0 * ~np.isnan(WEIGHTS), np.nan_to_num(WEIGHTS), DAYS - float(CENTRE)
 
 
 def vague_sd(name: str, **_: Any) -> Any:
@@ -55,8 +56,8 @@ def bambi_model() -> pm.Model:
     import bambi as bmb
     import pandas as pd
 
-    rats, visits = np.nonzero(~np.isnan(WEIGHTS))
-    data = pd.DataFrame({"weight": WEIGHTS[rats, visits], "time": DAYS[visits] - float(CENTRE), "rat": rats})
+    rats, visits = SEEN.nonzero()
+    data = pd.DataFrame({"weight": WEIGHTS[rats, visits], "time": X[visits], "rat": rats})
     wide, sd = bmb.Prior("Normal", mu=0, sigma=1000), bmb.Prior("Vague", dist=vague_sd)
     varying = bmb.Prior("Normal", mu=0, sigma=sd)
     priors = {"Intercept": wide, "time": wide, "1|rat": varying, "time|rat": varying, "sigma": sd}
@@ -66,7 +67,6 @@ def bambi_model() -> pm.Model:
     return formula.backend.model
 
 
-SEEN, Y, X = 1.0 * ~np.isnan(WEIGHTS), np.nan_to_num(WEIGHTS), DAYS - float(CENTRE)
 N, SX, SXX, SY, SXY, SYY = SEEN.sum(axis=1), SEEN @ X, SEEN @ X**2, Y.sum(axis=1), Y @ X, (Y**2).sum()
 
 
@@ -92,9 +92,8 @@ def noise_given(a: Any, b: Any) -> Gamma:
 
 
 def start(n: int, rng: np.random.Generator) -> cb.State:
-    state = {name: np.ones(n) for name in ("alpha_sd_precision", "beta_sd_precision", "sigma_precision")}
-    state |= {"alpha_c": rng.normal(np.nanmean(WEIGHTS), 50, n), "beta_c": rng.normal(0, 5, n)}
-    return state | {"alpha": np.zeros((n, len(RATS))), "beta": np.zeros((n, len(RATS)))}
+    state = {name: np.ones((n, len(RATS)) if name in ("alpha", "beta") else n) for name in CONDITIONALS.laws}
+    return state | {"alpha_c": rng.normal(np.nanmean(WEIGHTS), 50, n), "beta_c": rng.normal(0, 5, n)}
 
 
 CONDITIONALS = cb.Conditionals(
@@ -134,24 +133,22 @@ def published(variant: str, fit: cb.Posterior, table: dict[str, tuple[str, float
 def run(**options: Unpack[cb.Options]) -> cb.Report:
     """Fit the line by NUTS, Gibbs and Bambi, then the curve and the variant with missing weights."""
     settings, compare = cb.Settings(**options), cb.comparison
-    seed, main = settings.seed, ["alpha0", "beta_c", "sigma"]
+    seed, main = settings.seed, ["alpha_c", "beta_c", "sigma", "alpha_sd", "beta_sd"]
+    curves, grid = ("Linear", "Quadratic"), np.linspace(DAYS[0], WEEK_6, 11)
     models = {"Linear": model(), "Quadratic": model(curved=True), "Missing weights": model(GAPPY)}
     engines, stale = cb.run_engines(models["Linear"], seed, CONDITIONALS, only=("NUTS", "Gibbs"))
     checks = [*stale, *cb.agreement(engines, list(engines["NUTS"].values))]
     fits = {name: engines["NUTS"] if name == "Linear" else cb.sample(each, seed=seed) for name, each in models.items()}
     checks += [check.about(name) for name in ("Quadratic", "Missing weights") for check in fits[name].checks]
     formula = cb.sample(bambi_model(), seed=seed)
-    formula = formula.derive(
-        alpha0=formula.values["Intercept"] - CENTRE * formula.values["time"], beta_c=formula.values["time"]
-    )
-    frozen = cb.agreement({"NUTS": fits["Linear"], "Bambi": formula}, main)[len(fits["Linear"].checks) :]
+    formula = formula.derive(alpha_c=formula.values["Intercept"], beta_c=formula.values["time"])
+    frozen = cb.agreement({"NUTS": fits["Linear"], "Bambi": formula}, main[:3])[len(fits["Linear"].checks) :]
 
     def predict(name: str, days: Any, new: tuple[str, ...] = ()) -> Any:
         """Every rat's weight on these days, shaped (draw, rat, day)."""
         blank = model(np.zeros((len(RATS), len(days))), np.array(days), name == "Quadratic")
         return compare.replicate(blank, fits[name], new=new, seed=seed)["weight"].reshape(-1, len(RATS), len(days))
 
-    curves, grid = ("Linear", "Quadratic"), np.linspace(DAYS[0], WEEK_6, 11)
     fresh = {name: predict(name, grid, ("alpha", "z"))[:, 0] for name in curves}
     ahead = {name: np.c_[fresh[name][:, -1], predict(name, [WEEK_6])[..., 0]] for name in curves}
     parts = (compare.summary_rows(ahead[name], settings, f"{name.lower()}_") for name in curves)
@@ -161,20 +158,15 @@ def run(**options: Unpack[cb.Options]) -> cb.Report:
     gappy = fits["Missing weights"].derive(**lost)
     frozen += published("All weights", fits["Linear"], PUBLISHED) + published("Missing weights", gappy, PUBLISHED_GAPPY)
 
-    def summaries(fit: cb.Posterior, names: list[str]) -> dict[str, cb.Summary]:
-        return {name: fit.summary(name, settings.level, settings.interval) for name in names}
-
     def panel(name: str) -> Panel:
-        low, middle, high = np.array(
-            [[r[k] for r in compare.summary_rows(fresh[name], settings)] for k in ("lower", "median", "upper")]
-        )
+        middle, low, high, *_ = np.transpose([[*row.values()] for row in compare.summary_rows(fresh[name], settings)])
         seen = Points(np.tile(DAYS, len(RATS)), WEIGHTS.ravel(), size=6, colour="black", alpha=0.5)
         return Panel([Band(grid, low, high), Line(grid, middle), seen], Axis("Day"), Axis("Weight, g"), name)
 
-    def bend(weights: Any) -> Any:
-        return np.polyfit(np.tile(X, len(RATS))[SEEN.ravel() > 0], weights, 2)[0]
-
-    estimates = summaries(fits["Linear"], [*main, "alpha_sd", "beta_sd"]) | summaries(fits["Quadratic"], ["curvature"])
+    bend = {"curvature, against the line's": lambda grams: np.polyfit(DAYS[SEEN.nonzero()[1]], grams, 2)[0]}
+    laws = {name: fits["Linear"][name] for name in (*main, "alpha0")} | {"curvature": fits["Quadratic"]["curvature"]}
+    estimates = {name: law.summary(settings.level, settings.interval) for name, law in laws.items()}
+    missing = {name: gappy.summary(name, settings.level, settings.interval) for name in ("beta_c", *lost)}
     down = fits["Quadratic"].probability("curvature", below=0)
     columns: Any = {"Rat": "rat"} | {name: cb.interval_cell(f"{name.lower()}_") for name in curves}
     return cb.Report(
@@ -184,26 +176,21 @@ def run(**options: Unpack[cb.Options]) -> cb.Report:
         f"{columns['Linear'](week_6[0])} g by the line.",
         [
             cb.Section("Linear, or curving down?", [
-                "alpha0 is the line's weight at birth, and beta_c its slope. The curvature is the quadratic model's.",
+                "The mean line has height alpha_c at day 22 and alpha0 at birth. The curvature is the quadratic's.",
                 cb.blocks.estimates_table(estimates),
-                compare.criteria_table({name: compare.criteria(models[name], fits[name], seed=seed) for name in curves}),
-                compare.predictive_check(models["Linear"], fits["Linear"], {"curvature under the line": bend}, **options),
+                compare.criteria_table({k: compare.criteria(models[k], fits[k], seed=seed) for k in curves}),
+                compare.predictive_check(models["Linear"], fits["Linear"], bend, **options),
                 cb.Figure("curves", f"The weights, and a new rat's median and {settings.label}.",
                           lambda: Plot([panel(name) for name in curves], columns=2))]),
             cb.Section(f"Weight in week 6 (day {WEEK_6})", [
                 cb.Table("week_6", f"Medians in grams, each with its {settings.label}.", week_6, columns)]),
-            cb.Section(f"With {np.isnan(GAPPY).sum()} weights missing", [
-                "The later weights are lost, so where growth slows, a line through the rest is too steep.",
-                cb.blocks.estimates_table(summaries(gappy, ["beta_c", *lost]), "missing")]),
+            cb.Section(f"With {np.isnan(GAPPY).sum()} weights lost", [cb.blocks.estimates_table(missing, "gaps")]),
             cb.Section("Models, and the engines on the linear one", [
                 *map(cb.Code.of, (vague_sd, model, bambi_model)),
-                cb.engines_table(engines | {"Bambi": formula}, main, settings)], detail=True),
-            cb.diagnostics.diagnostics_section(fits["Linear"], [*main, "alpha_sd", "beta_sd"]),
+                cb.engines_table(engines | {"Bambi": formula}, main[:3], settings)], detail=True),
+            cb.diagnostics.diagnostics_section(fits["Linear"], main),
         ],
-        settings,
-        " ".join(each.method for each in engines.values()),
-        estimates,
-        {"curvature < 0": down},
+        settings, " ".join(each.method for each in engines.values()), estimates, {"curvature < 0": down},
         checks=[*checks, *cb.published.if_unchanged(frozen, FINGERPRINT, models["Linear"], models["Missing weights"])],
         posterior=fits["Linear"],
     )  # fmt: skip

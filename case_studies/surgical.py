@@ -118,17 +118,10 @@ def published(fits: dict[str, cb.Posterior]) -> list[cb.Check]:
             checks.append(cb.Check.close(f"{model}: rank of {h} and its limits, largest gap", gap, 0, 1, source))
     for model, name, text, error in means:
         if name in fits[model].names():
-            law, label = cb.Empirical(fits[model].points(name)), f"{model}: mean of {name}"
-            checks += [
-                cb.published.printed(label, law.values.mean(), text, source, errors=[error, law.error_of_mean()])
-            ]
+            law = cb.Empirical(fits[model].points(name))
+            mean, both = law.values.mean(), (error, law.error_of_mean())
+            checks.append(cb.published.printed(f"{model}: mean of {name}", mean, text, source, errors=both))
     return cb.published.if_unchanged(checks, FINGERPRINT, independent_rates(), logit_normal())
-
-
-def chi_squared(deaths: Any) -> float:
-    """Pearson's measure of how far the hospitals are from their pooled rate."""
-    expected = OPERATIONS * deaths.sum() / OPERATIONS.sum()
-    return float(np.sum((deaths - expected) ** 2 / np.maximum(expected * (1 - expected / OPERATIONS), 1e-9)))
 
 
 def run(**options: Unpack[cb.Options]) -> cb.Report:
@@ -146,23 +139,20 @@ def run(**options: Unpack[cb.Options]) -> cb.Report:
         fits[name] = engines["NUTS"]
     own_effect = dict.fromkeys(models, "p") | {"Common rate": None, "Logit-normal": "z"}
     scores = {k: compare.criteria(models[k], fits[k], integrate_out=own_effect[k], seed=seed) for k in models}
-    spread = {"chi-squared": chi_squared, "highest crude rate": lambda deaths: np.max(deaths / OPERATIONS)}
+    spread = {"sd of crude rates, weighted by size": lambda y: np.cov(y / OPERATIONS, aweights=OPERATIONS) ** 0.5}
     chance = compare.predictive_check(models["Common rate"], fits["Common rate"], spread, name="chance", **options)
 
     model, fit = models["Logit-normal"], fits["Logit-normal"]
-    laws = {name: fit[name] for name in ("population", "sigma")}
-    laws["new_hospital"] = cb.Empirical(compare.replicate(model, fit, new=["z"], seed=seed)["p"][None, :, 0])
+    new = cb.Empirical(compare.replicate(model, fit, new=["z"], seed=seed)["p"][None, :, 0])
+    laws = {"population": fit["population"], "sigma": fit["sigma"], "new_hospital": new}
     laws["next_year"] = cb.Empirical(compare.replicate(model, fit, seed=seed)["deaths"][None, :, -1] / OPERATIONS[-1])
     estimates = {name: law.summary(settings.level, settings.interval) for name, law in laws.items()}
     parts = compare.summary_rows(fit.values["p"], settings), compare.rank_rows(fit.values["p"], settings.level)
-    rows: list[Any] = [
-        {"hospital": h, "crude": c, **a, **b} for h, c, a, b in zip(HOSPITALS, crude, *parts, strict=True)
-    ]
+    rows: Any = [{"hospital": h, "crude": c, **a, **b} for h, c, a, b in zip(HOSPITALS, crude, *parts, strict=True)]
     best, worst = (max(rows, key=lambda row: row[key]) for key in ("p_lowest", "p_highest"))
     means = {"Crude": crude} | {k: f.values["p"].mean(axis=(0, 1)) for k, f in fits.items() if k != "Common rate"}
     by_model = [{"hospital": h} | {k: mean[i] for k, mean in means.items()} for i, h in enumerate(HOSPITALS)]
-    pooled, rate = DEATHS.sum() / OPERATIONS.sum(), Axis("Mortality", percent=True)
-    top = crude.argmax()
+    pooled, top = DEATHS.sum() / OPERATIONS.sum(), crude.argmax()
     tail = bdtrc(DEATHS[top] - 1, OPERATIONS[top], pooled)
     columns: Any = {"Hospital": "hospital", "Crude, %": lambda row: f"{100 * row['crude']:.1f}"}
     columns |= {"Mortality, %": cb.interval_cell(scale=100), "Rank": compare.rank_cell}
@@ -176,23 +166,21 @@ def run(**options: Unpack[cb.Options]) -> cb.Report:
         f"{HOSPITALS[-1]} to record {estimates['next_year'].text(100, '%')}.",
         [
             cb.Section("Could one common rate give these counts?", [
-                f"At the pooled rate of {pooled:.2%}, the chance of {DEATHS[top]} or more deaths in {HOSPITALS[top]} is "
-                f"{tail:.3g}. But it was picked for being the highest; the check below allows for that.", chance]),
+                f"At the pooled rate of {pooled:.2%}, the chance of {DEATHS[top]} or more deaths in {HOSPITALS[top]} "
+                f"is {tail:.3g}. But it was picked for being the highest, so judge them all together.", chance]),
             cb.Section("The hospitals, by the logit-normal model", [
                 cb.Table("hospitals", f"Medians, each with its {settings.label}; ranks' intervals are equal-tailed, "
                          "and rank 1 is the lowest mortality.", rows, columns),
                 cb.Figure("ranks", "Each hospital's rank and its interval.",
                           lambda: compare.caterpillar(HOSPITALS, rows, Axis("Rank"), prefix="rank_")),
-                cb.blocks.estimates_table(estimates),
-                compare.predictive_check(model, fit, spread, new=["z"], **options)]),
+                cb.blocks.estimates_table(estimates), compare.predictive_check(model, fit, spread, **options)]),
             cb.Section("The six models", [
-                cb.Table("means", "Posterior mean mortality.", by_model, {k.replace("hos", "Hos"): k for k in by_model[0]}),
-                f"Empirical Bayes fits {empirical} to the crude rates, and so uses the "
-                "data twice. The beta hierarchy puts the population's mean at "
-                f"{fits['Beta hierarchy'].values['population'].mean():.1%}: where that is far from the pooled rate, "
-                "its priors conflict with the data. Exponential(1) priors keep a + b small, and are no default.",
+                cb.Table("means", "Posterior means.", by_model, {k[0].upper() + k[1:]: k for k in by_model[0]}),
+                f"Empirical Bayes fits {empirical} to the crude rates, and so uses the data twice. The beta "
+                f"hierarchy's population mean is {fits['Beta hierarchy'].values['population'].mean():.1%}, against "
+                f"{pooled:.1%} seen. A wide gap is a conflict with its priors: Exponential(1) keeps a + b small.",
                 cb.Figure("shrinkage", "Crude rates, and posterior means by each model.",
-                          lambda: compare.shrinkage(HOSPITALS, means, rate)),
+                          lambda: compare.shrinkage(HOSPITALS, means, Axis("Mortality", percent=True))),
                 compare.criteria_table(scores),
                 "DIC and WAIC judge predictions for the same hospitals; LOO, for one that the model has not seen."]),
             cb.Section("Models, and the engines on the logit-normal one", [
@@ -200,9 +188,7 @@ def run(**options: Unpack[cb.Options]) -> cb.Report:
                 cb.engines_table(engines, ["mu", "sigma"], settings)], detail=True),
             cb.diagnostics.diagnostics_section(fit, ["mu", "sigma", "p"]),
         ],
-        settings,
-        " ".join(each.method for each in engines.values()),
-        estimates,
+        settings, " ".join(each.method for each in engines.values()), estimates,
         values={"pooled": pooled, "tail_of_highest": tail, "empirical_bayes": empirical},
         checks=[*checks, *published(fits)],
         posterior=fit,

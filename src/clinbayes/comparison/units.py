@@ -62,6 +62,8 @@ def caterpillar(
     bars = np.array([[row[prefix + key] for key in ("median", "lower", "upper")] for row in rows])
     order, place = np.lexsort((bars.sum(axis=1), bars[:, 0])), np.arange(1, len(rows) + 1)
     marks: list[Mark] = [Rule(rule) for rule in rules]
+    if prefix == "rank_" and len(rows) <= 20:
+        x = replace(x, ticks={rank: str(rank) for rank in place})
     if len(rows) <= MAX_NAMED:
         y = Axis(limits=(0.4, len(rows) + 0.6), ticks={i: names[unit] for i, unit in enumerate(order, start=1)})
         return Plot([Panel([*marks, Intervals(place, *bars[order].T)], x, y)], height=0.9 + 0.22 * len(rows))
@@ -77,14 +79,16 @@ def shrinkage(names: Sequence[str], estimates: Mapping[str, Array], y: Axis) -> 
     heights, steps = np.array(list(estimates.values())), np.arange(len(estimates))
     gaps = np.full((1, len(names)), np.nan)  # which break one line into a piece for each unit
     x = np.tile(np.r_[steps, np.nan], len(names))
+    y = replace(y, log=y.log and bool(heights.min() > 0))
     marks: list[Mark] = [Line(x, np.r_[heights, gaps].T.ravel(), width=0.9, alpha=min(1, 4 / len(names) ** 0.5))]
     if len(names) <= MAX_NAMED:
         marks.append(Points(np.repeat(steps, len(names)), heights.ravel(), size=12))
         # Names that would overlap share one label.
-        lines = np.round(24 * (heights[0] - heights.min()) / (np.ptp(heights) or 1))
+        drawn = np.log(heights) if y.log else heights
+        lines = np.round(24 * (drawn[0] - drawn.min()) / (np.ptp(drawn) or 1))
         for line in np.unique(lines):
             label = ", ".join(names[i] for i in np.flatnonzero(lines == line))
             label = label if len(label) <= 20 else f"{label[:19]}…"
             marks.append(Text(0, float(heights[0, lines == line].mean()), label, (-6, 0)))
     across = Axis(limits=(-0.3 * steps[-1], 1.1 * steps[-1]), ticks=dict(enumerate(estimates)))
-    return Plot([Panel(marks, across, replace(y, log=y.log and bool(heights.min() > 0)))], height=4.4)
+    return Plot([Panel(marks, across, y)], height=4.4)

@@ -54,9 +54,9 @@ def write(
         bend += ", so a line misleads: use --curve quadratic." if not curved and sure.value > 0.975 else "."
         checks += [] if curved else [check.about("Quadratic curve") for check in quadratic.checks]
     results: list[Block] = [
-        f"{len(visits.time):,} measurements of {len(visits.names):,} subjects, at times from {visits.time.min():.10g} to "
-        f"{visits.time.max():.10g}. Levels and slopes are at the centre, the mean time of {visits.centre:.6g}. Gaps "
-        "are taken to be unrelated to the unseen values, given those seen.",
+        f"{len(visits.time):,} measurements of {len(visits.names):,} subjects, at times from "
+        f"{visits.time.min():.10g} to {visits.time.max():.10g}. Levels and slopes are at the centre, the mean time of "
+        f"{visits.centre:.6g}. Gaps are taken to be unrelated to the unseen values, given those seen.",
         *([" ".join(visits.notes)] if visits.notes else []),
         estimates_table({f"{_MEANINGS[name]} ({name})": summary for name, summary in estimates.items()}),
         f"The probability of a positive slope is {probabilities['slope > 0']}; before the data, "
@@ -89,7 +89,7 @@ def write(
             *(each if many else []),
             Section("Model", ["NUTS samples the sds and the correlation; the rest is drawn exactly given them.",
                               Code.of(model)], detail=True),
-            diagnostics_section(fit, ["slope", "sigma", *(name for name in estimates if name not in ("slope", "sigma"))]),
+            diagnostics_section(fit, list(dict.fromkeys(["slope", "sigma", *estimates]))),
         ],
         settings,
         fit.method,

@@ -67,17 +67,18 @@ def _funnel(units: Units, fit: Posterior, rows: Sequence[Row], typical: float, y
         return np.clip(ends, 0, 1 if units.binomial else None)
 
     spread, chance = limits(new, settings.level), np.full_like(new, typical)
+    inner = limits(chance, settings.level).T
     marks: list[Mark] = [
         Band(grid, *spread, label=f"{100 * settings.level:g}% of new units"),
         Rule(typical, vertical=False, label="Typical rate"),
-        Line(grid, limits(chance, settings.level).T, colour=1, width=1, label=f"Chance, {100 * settings.level:g}%"),
-        Line(grid, outer := limits(chance, 0.998).T, "dashed", colour=1, width=1, label="Chance, 99.8%"),
+        Line(grid, inner, colour=1, width=1, label=f"Chance, {100 * settings.level:g}%"),
+        Line(grid, limits(chance, 0.998).T, "dashed", colour=1, width=1, label="Chance, 99.8%"),
         Points(size, events / size, size=float(np.clip(900 / len(size), 4, 22))),
     ]
-    low, high = (np.interp(size, grid, end) for end in outer.T)
+    low, high = (np.interp(size, grid, end) for end in inner.T)
     distance = np.abs(events / size - (low + high) / 2) / np.maximum(high - low, 1e-300) * 2
     for i in np.argsort(-distance)[:_MAX_LABELS]:
-        if distance[i] > 0.65 and len(size) <= 200:
+        if distance[i] > 1 and len(size) <= 200:
             marks.append(Text(size[i], events[i] / size[i], units.names[i][:20]))
     x = Axis(
         ("Total" if units.binomial else "Exposure") + (", adjusted for the covariates" * bool(units.terms)), log=True

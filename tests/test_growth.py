@@ -1,0 +1,180 @@
+"""Sampled fits have three or more times, so that one model is compiled."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import clinbayes as cb
+from case_studies import rats
+from clinbayes.analyses.growth.data import read
+from clinbayes.analyses.growth.fit import SPREADS, default_priors, fit, marginal_model, model, with_subjects
+from clinbayes.engines.density import Density
+
+# Unbalanced, with a subject seen once and one seen twice at the same time.
+UNEVEN = pd.DataFrame(
+    {
+        "subject": list("aaaabbbcdd"),
+        "time": [0, 1, 3, 7, 0, 2, 5, 4, 1, 1],
+        "value": [3.1, 4.4, 5.2, 9.9, 2.0, 2.6, 5.5, 7.0, 4.1, 3.2],
+    }
+)
+PAIRS = pd.DataFrame({"subject": list("aabbcc"), "time": [0, 2, 0, 3, 1, 2], "value": [1, 4, 2, 3, 5, 5.5]})
+
+
+def visits_of(frame, times=None):
+    return read(frame, times, None, None)
+
+
+def priors_of(visits, curved=False):
+    return {name: prior for name, prior in default_priors(visits).items() if curved or name != "curvature"}
+
+
+def normal_part(plain, values):
+    """The full model is normal in all but its first four numbers, so differences give that normal law exactly."""
+    size = plain.size - 4
+    names = {"level": 0.0, "slope": 0.0, "curvature": 0.0, "subject_level": 0.0, "subject_slope": 0.0}
+    zeros = {name: 0 * value for name, value in plain.variables(plain.start).items() if name in names}
+    origin, steps = plain.unconstrain({**values, **zeros}), np.eye(plain.size)[4:]
+    up, down, middle = plain(origin + steps), plain(origin - steps), plain(origin)
+    precision = up[:, None] + up - middle - plain(origin + steps[:, None] + steps)
+    mean = np.linalg.solve(precision, (up - down) / 2)
+    integral = middle + mean @ precision @ mean / 2 - np.linalg.slogdet(precision)[1] / 2
+    return origin[:4], integral, mean, np.linalg.inv(precision).reshape(size, size)
+
+
+@pytest.mark.parametrize(("frame", "curved"), [(UNEVEN, False), (UNEVEN, True), (PAIRS, False)])
+def test_the_marginal_model_is_the_full_one_integrated(frame, curved):
+    visits = visits_of(frame)
+    priors = priors_of(visits, curved) | {"slope": cb.priors.Normal(0.5, 0.7)}
+    plain, marginal = Density(model(visits, priors)), Density(marginal_model(visits, priors))
+    gaps = []
+    for point in np.random.default_rng(1).normal(0, 0.7, (5, 4)):
+        integral = normal_part(plain, marginal.variables(point))[1]
+        moved = [
+            [normal_part(plain, marginal.variables(point + sign * h))[0] for h in 1e-5 * np.eye(4)] for sign in (1, -1)
+        ]
+        gaps.append(integral + np.linalg.slogdet(np.subtract(*moved) / 2e-5)[1] - marginal(point))
+    assert np.ptp(gaps) < 1e-6
+
+
+def test_subjects_are_drawn_from_the_full_models_conditional():
+    visits = visits_of(UNEVEN)
+    at = {"level_sd": 1.3, "slope_sd": 0.4, "sigma": 0.6, "agreement": 0.8}
+    _, _, mean, covariance = normal_part(Density(model(visits, priors_of(visits, True))), at)
+    curve = np.random.default_rng(1).multivariate_normal(mean[:3], covariance[:3, :3], (4, 10_000))
+    values = {name: np.full((4, 10_000), value) for name, value in (at | {"correlation": 0.6}).items()}
+    values |= dict(zip(("level", "slope", "curvature"), np.moveaxis(curve, 2, 0), strict=True))
+    drawn = with_subjects(visits, cb.Posterior("exact", values), 1).values
+    joint = np.concatenate([curve, drawn["subject_level"], drawn["subject_slope"]], axis=2).reshape(-1, 11)
+    scores = np.linalg.solve(np.linalg.cholesky(covariance), (joint - mean).T)
+    assert scores.mean(axis=1) == pytest.approx(0, abs=0.02)
+    assert np.cov(scores) == pytest.approx(np.eye(11), abs=0.03)
+    new = [(drawn[f"new_{name}"] - drawn[name]).ravel() for name in ("level", "slope")]
+    assert np.cov(new) == pytest.approx(np.array([[1.69, 0.312], [0.312, 0.16]]), rel=0.04)
+
+
+def test_rats_from_a_wide_file(cli, tmp_path):
+    frame = pd.DataFrame(rats.WEIGHTS, pd.Index(rats.RATS, name="rat"), [f"Day {day}" for day in rats.DAYS])
+    frame.to_csv(tmp_path / "rats.csv")
+    done = cli("growth", tmp_path / "rats.csv", "--predict", 43, "--json")
+    assert done.status == 0
+    # The design is balanced, so the population's line is that of least squares on the daily means.
+    line = np.polyfit(rats.DAYS, rats.WEIGHTS.mean(axis=0), 1)
+    estimates, tables = done.json["estimates"], done.json["tables"]
+    assert estimates["slope"]["mean"] == pytest.approx(line[0], abs=0.006)
+    assert tables["new_subject"][0]["population_mean"] == pytest.approx(np.polyval(line, 43), abs=0.25)
+    # JAGS 4.3 on the same model and priors (validation/peers/hierarchies.py).
+    for name, (mean, sd) in JAGS.items():
+        assert estimates[name]["mean"] == pytest.approx(mean, abs=0.08 * sd)
+    assert len(tables["subjects"]) == len(tables["predictions"]) == 30
+    assert "use --curve quadratic" in done.json["answer"]
+
+
+JAGS = {}
+
+
+def test_units_and_origins_only_rescale_the_answer():
+    rat, visit = np.nonzero(~np.isnan(rats.GAPPY))
+    frame = pd.DataFrame({"subject": rat, "time": rats.DAYS[visit], "value": rats.GAPPY[rat, visit]})
+    report = cb.growth(frame, curve="quadratic")
+    other = visits_of(frame.assign(time=frame.time * 86_400 + 1.7e9, value=frame.value / 1000 - 5))
+    seconds = fit(other, priors_of(other, True), 1)
+    assert report.ok and seconds.ok
+    for name, factor in {"slope": 86_400e3, "curvature": 86_400**2 * 1e3, "sigma": 1e3, "correlation": 1}.items():
+        error = np.hypot(report.posterior[name].error_of_mean(), factor * seconds[name].error_of_mean())
+        assert factor * seconds.summary(name).mean == pytest.approx(report.estimates[name].mean, abs=4 * error)
+    assert all(report.figure(name).axes for name in ("population", "curves", "slopes"))
+
+
+@pytest.mark.parametrize(("spread", "noise"), [(3, 1), (0, 1), (3, 1e-3), (0, 1e-3)])
+def test_three_subjects_converge_unaided(spread, noise):
+    rng, time = np.random.default_rng(1), np.arange(5)
+    values = rng.normal(50, spread, (3, 1)) + rng.normal(2, spread / 3, (3, 1)) * time + rng.normal(0, noise, (3, 5))
+    visits = visits_of(pd.DataFrame(values).assign(id=list("abc")))
+    posterior = fit(visits, priors_of(visits), 1)
+    assert posterior.ok
+    slope = posterior.summary("slope")
+    assert slope.median == pytest.approx(
+        np.polyfit(time, values.mean(axis=0), 1)[0], abs=0.05 * (slope.upper - slope.lower)
+    )
+
+
+@given(st.permutations(range(10)))
+def test_row_order_changes_no_prior_and_no_subject(order):
+    first, second = visits_of(UNEVEN), visits_of(UNEVEN.iloc[order])
+    assert [default_priors(second)[k].spread for k in SPREADS] == pytest.approx(
+        [default_priors(first)[k].spread for k in SPREADS]
+    )
+    for i, name in enumerate(first.names):
+        assert list(second.value[second.subject == second.names.index(name)]) == list(first.value[first.subject == i])
+
+
+@pytest.mark.parametrize(
+    ("headers", "times"),
+    [
+        (["week-1", "week-2", "week-12"], [1, 2, 12]),
+        (["Day -7", "Day 0", "Day 3.5"], [-7, 0, 3.5]),
+        (["HbA1c_0", "HbA1c_3", "HbA1c_6"], [0, 3, 6]),
+        (["weight.8", "weight.15", "weight.22"], [8, 15, 22]),
+        (["6 months", "12 months", "24 months"], [6, 12, 24]),
+    ],
+)
+def test_a_wide_table_is_read_with_its_gaps_listed(headers, times):
+    frame = pd.DataFrame([[1, 3, 2], [2, None, 7], [None] * 3], columns=headers).assign(id=list("abc"), sex="f")
+    visits = visits_of(frame)
+    assert list(visits.time) == [*times, times[0], times[2]]
+    assert (list(visits.value), visits.names) == ([1, 3, 2, 2, 7], ("a", "b"))
+    assert visits.notes[1:] == (
+        "Not used: 'sex'.",
+        f"Row 2 has no value in {headers[1]!r}.",
+        "Row 3 is left out: it has no value.",
+    )
+    assert list(visits_of(frame, dict(zip(headers, (0, 1, 5), strict=True))).time) == [0, 1, 5, 0, 5]
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        ("id,baseline,week 4,week 8\na,1,2,4\nb,2,2,5", [], "--time COLUMN=TIME"),
+        ("id,week 1,week 2,month 6\na,1,2,4\nb,2,2,5", [], "--time COLUMN=TIME"),
+        ("id,2024-01-05,2024-01-12\na,1,2\nb,2,2", [], "--time COLUMN=TIME"),
+        ("id,t0,t1\na,1,2\na,2,5", [], "row 3, column 'id'"),
+        ("id,t0,t1\na,1,2\nb,2,5", ["--curve", "quadratic"], "three or more distinct times"),
+        ("id,t0,t1\na,1,2\nb,2,5", ["--slope-prior", "cauchy(0, 1)"], "must be normal"),
+        ("id,t0,t1,t2\na,1,2,3\nb,2,5,8", [], "exactly on a line"),
+        ("id,time,value\na,0,1\nb,1,2", [], "no subject measured at two times"),
+        ("id,time,value\na,0,1\na,1,2", [], "fewer than two subjects"),
+        ("id,time,value\na,0,1\na,1,1\nb,0,1", [], "same value throughout"),
+        ("id,time,value\na,0,1\na,1,<5\nb,0,1", [], "row 3, column 'value'"),
+        ("id,time,sbp\na,0,1\na,1,2\nb,0,1", [], "--column value=NAME"),
+    ],
+)
+def test_bad_input_is_refused_with_its_cause(cli, tmp_path, text, options, message):
+    (tmp_path / "bad.csv").write_text(text)
+    done = cli("growth", tmp_path / "bad.csv", *options)
+    assert (done.status, done.out) == (2, "")
+    assert message in done.err

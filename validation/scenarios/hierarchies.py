@@ -1,0 +1,62 @@
+"""Calibration scenarios for `rates` and `growth`; see `trial.py` for the idea.
+
+The default priors depend on the data, so each scenario states its own. Shapes are fixed, so each compiles once.
+"""
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+import clinbayes as cb
+from clinbayes.priors import HalfNormal, Normal
+
+
+def rates_of_totals(rng):
+    """Three units, from a handful of patients with no events to millions."""
+    priors = {"mu": Normal(-3, 1.5), "sigma": HalfNormal(1)}
+    truth = {name: prior.sample(rng) for name, prior in priors.items()}
+    rates, totals = expit(rng.normal(truth["mu"], truth["sigma"], 4)), rng.choice([3, 40, 500, 3_000_000], 3)
+    data = pd.DataFrame({"unit": list("abc"), "events": rng.binomial(totals, rates[:3]), "total": totals})
+    return _below(cb.rates(data, **_keywords(priors, rng)), truth | {"rate[a]": rates[0], "new_unit": rates[3]})
+
+
+def rates_with_a_covariate(rng):
+    """Eight units with an exposure in each of two strata. Equal exposures centre the indicator at a half."""
+    priors = {"mu": Normal(0, 1), "sigma": HalfNormal(1), "coefficient": Normal(0, 1)}
+    mu, sigma, coefficient = (prior.sample(rng) for prior in priors.values())
+    unit, stratum = np.repeat(np.arange(8), 2), np.tile([0, 1], 8)
+    linked, exposure = rng.normal(mu, sigma, 8), rng.choice([0.3, 5, 2000], 8)[unit]
+    events = rng.poisson(exposure * np.exp(linked[unit] + coefficient * (stratum - 0.5)))
+    data = pd.DataFrame({"unit": unit, "events": events, "exposure": exposure, "stratum": stratum})
+    truth = {"mu": mu, "sigma": sigma, "coefficients[stratum]": coefficient, "rate[0]": np.exp(linked[0])}
+    return _below(cb.rates(data, covariates="stratum", **_keywords(priors, rng)), truth)
+
+
+def growth_with_gaps(rng):
+    """Three to thirty subjects, some seen only once."""
+    priors = {"level": Normal(10, 3), "slope": Normal(1, 1), "curvature": Normal(0, 0.2)}
+    priors |= {"level_sd": HalfNormal(2), "slope_sd": HalfNormal(0.5), "sigma": HalfNormal(1)}
+    truth = {name: prior.sample(rng) for name, prior in priors.items()} | {"correlation": 2 * rng.beta(2, 2) - 1}
+    count, rho = rng.choice([3, 8, 30]), truth["correlation"]
+    seen = rng.random((count, 5)) < 0.6
+    seen[0], seen[:, 0] = True, True
+    subject, time = np.nonzero(seen)
+    z = rng.standard_normal((2, count))
+    levels = truth["level"] + truth["level_sd"] * z[0]
+    slopes = truth["slope"] + truth["slope_sd"] * (rho * z[0] + np.sqrt(1 - rho**2) * z[1])
+    t = time - time.mean()
+    value = rng.normal(levels[subject] + slopes[subject] * t + truth["curvature"] * t**2, truth["sigma"])
+    data = pd.DataFrame({"subject": subject, "time": time, "value": value})
+    truth |= {"subject_level[1]": levels[1], "subject_slope[1]": slopes[1]}
+    return _below(cb.growth(data, curve="quadratic", **_keywords(priors, rng)), truth)
+
+
+def _keywords(priors, rng):
+    return {f"{name}_prior": prior for name, prior in priors.items()} | {"seed": int(rng.integers(2**31))}
+
+
+def _below(report, truth):
+    return {name: float(report.posterior[name].cdf(value)) for name, value in truth.items()}
+
+
+SCENARIOS = {rates_of_totals: 200, rates_with_a_covariate: 200, growth_with_gaps: 200}
