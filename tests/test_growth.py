@@ -1,6 +1,5 @@
 """Sampled fits have three or more times, so that one model is compiled."""
 
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd

@@ -17,9 +17,9 @@ from clinbayes.engines.convergence import as_columns
 from clinbayes.engines.gibbs import gibbs_sweeps
 
 EFFECTIVE = 100_000
-CHAINS, DRAWS, BURN_IN = 128, 2000, 300
+CHAINS, DRAWS, BURN_IN = 256, 2000, 200
 
-# One long chain, so that JAGS burns in once. Both sides' draws go through the same estimator of effective size.
+# One long chain, so that JAGS burns in once. Both sides' draws go through the same estimator: bulk effective size.
 JAGS = """
 library(rjags)
 seconds <- system.time({
@@ -71,7 +71,7 @@ def gibbs_rows():
 
 
 def _worst(columns):
-    return min(array_stats.ess(column, method="mean") for column in columns)
+    return min(array_stats.ess(column) for column in columns)
 
 
 def units(count):

@@ -153,7 +153,7 @@ def _design(sheet: Sheet, covariates: Sequence[str], size: Array) -> tuple[Array
         import bambi
 
         regression = bambi.Model(f"size ~ {' + '.join(frame)}", pd.DataFrame(frame | {"size": size}), auto_scale=False)
-    design = np.array(regression.parameters["mu"].design.common, float)[:, 1:]
+    design = regression.parameters["mu"].design.common.design_matrix[:, 1:].astype(float)
     design -= np.average(design, axis=0, weights=size)
     if np.linalg.matrix_rank(design) < len(scales):
         raise InputError(f"{sheet.name}: some covariates are determined by the others. Leave one out.")
