@@ -186,7 +186,7 @@ def run(**options: Unpack[cb.Options]) -> cb.Report:
                 cb.Table("week_6", f"Medians in grams, each with its {settings.label}.", week_6, columns)]),
             cb.Section(f"With {np.isnan(GAPPY).sum()} weights lost", [cb.blocks.estimates_table(missing, "gaps")]),
             cb.Section("Models, and the engines on the linear one", [
-                *map(cb.Code.of, (vague_sd, model, bambi_model)),
+                cb.Code.of(vague_sd), cb.Code.of(model), cb.Code.of(bambi_model),
                 cb.engines_table(engines | {"Bambi": formula}, main[:3], settings)], detail=True),
             cb.diagnostics.diagnostics_section(fits["Linear"], main),
         ],

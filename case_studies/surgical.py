@@ -116,10 +116,10 @@ def published(fits: dict[str, cb.Posterior]) -> list[cb.Check]:
             means.append((model, f"p[{h}]", text, error / 1e6))
             gap = max(abs(a - int(b)) for a, b in zip(ours.values(), theirs.split(","), strict=False))
             checks.append(cb.Check.close(f"{model}: rank of {h} and its limits, largest gap", gap, 0, 1, source))
-    for model, name, text, error in means:
+    for model, name, text, mc_error in means:
         if name in fits[model].names():
             law = cb.Empirical(fits[model].points(name))
-            mean, both = law.values.mean(), (error, law.error_of_mean())
+            mean, both = law.values.mean(), (mc_error, law.error_of_mean())
             checks.append(cb.published.printed(f"{model}: mean of {name}", mean, text, source, errors=both))
     return cb.published.if_unchanged(checks, FINGERPRINT, independent_rates(), logit_normal())
 

@@ -1,6 +1,5 @@
 """Sampled fits have three or more times, so that one model is compiled."""
 
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -86,14 +85,12 @@ def test_rats_from_a_wide_file(cli, tmp_path):
     estimates, tables = done.json["estimates"], done.json["tables"]
     assert estimates["slope"]["mean"] == pytest.approx(line[0], abs=0.006)
     assert tables["new_subject"][0]["population_mean"] == pytest.approx(np.polyval(line, 43), abs=0.25)
-    # JAGS 4.3 on the same model and priors (validation/peers/hierarchies.py).
-    for name, (mean, sd) in JAGS.items():
+    # Means and sds from JAGS, on the same model and priors (validation/peers/hierarchies.py).
+    jags = {"level_sd": (14.777, 2.1), "slope_sd": (0.5271, 0.094), "correlation": (0.5852, 0.149)}
+    for name, (mean, sd) in (jags | {"sigma": (6.107, 0.46)}).items():
         assert estimates[name]["mean"] == pytest.approx(mean, abs=0.08 * sd)
     assert len(tables["subjects"]) == len(tables["predictions"]) == 30
     assert "use --curve quadratic" in done.json["answer"]
-
-
-JAGS = {}
 
 
 def test_units_and_origins_only_rescale_the_answer():

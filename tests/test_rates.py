@@ -53,7 +53,8 @@ def by_quadrature(events, totals, prior):
 
 @pytest.mark.parametrize(
     ("events", "totals"),
-    [([1, 5, 12], [40, 60, 80]), ([0, 0, 0], [40, 60, 80]), ([10**7] * 3, [10**8] * 3), ([10**6, 10**7, 2 * 10**7], [10**8] * 3)],
+    [([1, 5, 12], [40, 60, 80]), ([0, 0, 0], [40, 60, 80]), ([10**7] * 3, [10**8] * 3),
+     ([10**6, 10**7, 2 * 10**7], [10**8] * 3)],
     ids=["three units", "no events", "no spread", "very large counts"],
 )  # fmt: skip
 def test_hard_data_converge_unaided_to_the_exact_posterior(events, totals):

@@ -61,15 +61,16 @@ def caterpillar(
     """The units' medians and intervals in order, from `summary_rows` or (``prefix="rank_"``) `rank_rows`."""
     bars = np.array([[row[prefix + key] for key in ("median", "lower", "upper")] for row in rows])
     order, place = np.lexsort((bars.sum(axis=1), bars[:, 0])), np.arange(1, len(rows) + 1)
+    centre, low, high = bars[order].T
     marks: list[Mark] = [Rule(rule) for rule in rules]
     if prefix == "rank_" and len(rows) <= 20:
-        x = replace(x, ticks={rank: str(rank) for rank in place})
+        x = replace(x, ticks={rank: str(rank) for rank in place.tolist()})
     if len(rows) <= MAX_NAMED:
         y = Axis(limits=(0.4, len(rows) + 0.6), ticks={i: names[unit] for i, unit in enumerate(order, start=1)})
-        return Plot([Panel([*marks, Intervals(place, *bars[order].T)], x, y)], height=0.9 + 0.22 * len(rows))
+        return Plot([Panel([*marks, Intervals(place, centre, low, high)], x, y)], height=0.9 + 0.22 * len(rows))
     marks += [
-        Intervals(place, *bars[order].T, width=min(1, 150 / len(rows)), colour=5),
-        Points(bars[order, 0], place, size=4),
+        Intervals(place, centre, low, high, width=min(1, 150 / len(rows)), colour=5),
+        Points(centre, place, size=4),
     ]
     return Plot([Panel(marks, x, Axis("Place in order of the median"))], height=5)
 
@@ -87,7 +88,7 @@ def shrinkage(names: Sequence[str], estimates: Mapping[str, Array], y: Axis) -> 
         drawn = np.log(heights) if y.log else heights
         lines = np.round(24 * (drawn[0] - drawn.min()) / (np.ptp(drawn) or 1))
         for line in np.unique(lines):
-            label = ", ".join(names[i] for i in np.flatnonzero(lines == line))
+            label = ", ".join(names[i] for i in np.flatnonzero(lines == line).tolist())
             label = label if len(label) <= 20 else f"{label[:19]}…"
             marks.append(Text(0, float(heights[0, lines == line].mean()), label, (-6, 0)))
     across = Axis(limits=(-0.3 * steps[-1], 1.1 * steps[-1]), ticks=dict(enumerate(estimates)))

@@ -75,7 +75,7 @@ class Visits:
     @cached_property
     def spare(self) -> int:
         """The degrees of freedom left after giving every subject a line of their own."""
-        return len(self.time) - len(self.names) - np.count_nonzero(self.by_subject(self.offsets**2))
+        return len(self.time) - len(self.names) - int(np.count_nonzero(self.by_subject(self.offsets**2)))
 
     @property
     def confounded(self) -> bool:

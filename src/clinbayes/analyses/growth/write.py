@@ -55,7 +55,7 @@ def write(
         checks += [] if curved else [check.about("Quadratic curve") for check in quadratic.checks]
     results: list[Block] = [
         f"{len(visits.time):,} measurements of {len(visits.names):,} subjects, at times from "
-        f"{visits.time.min():.10g} to {visits.time.max():.10g}. Levels and slopes are at the centre, the mean time of "
+        f"{visits.time.min():g} to {visits.time.max():g}. Levels and slopes are at the centre, the mean time of "
         f"{visits.centre:.6g}. Gaps are taken to be unrelated to the unseen values, given those seen.",
         *([" ".join(visits.notes)] if visits.notes else []),
         estimates_table({f"{_MEANINGS[name]} ({name})": summary for name, summary in estimates.items()}),

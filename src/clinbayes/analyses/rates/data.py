@@ -129,14 +129,14 @@ def _design(sheet: Sheet, covariates: Sequence[str], size: Array) -> tuple[Array
     import pandas as pd
 
     frame: dict[str, Any] = {}
-    scales: dict[str, float] = {}
+    scales: dict[str, Any] = {}
     for index, key in enumerate(covariates):
         header = sheet.header(key)
         values, labels = (sheet.numbers(key), ()) if sheet.is_numeric(key) else sheet.labels(key)
         if np.ptp(values) == 0:
             raise InputError(f"{sheet.name}: the covariate {header!r} is the same in every row. Leave it out.")
         if labels:  # The largest category is the reference, whatever the order of rows.
-            sizes = np.bincount(values, size)
+            sizes = np.bincount(values.astype(int), size)
             levels = sorted(range(len(labels)), key=lambda level: (-sizes[level], labels[level]))
             frame[f"x{index}"] = pd.Categorical(values, levels, ordered=True)
             scales |= {f"{header}: {labels[level]} against {labels[levels[0]]}": 1.0 for level in levels[1:]}
