@@ -11,6 +11,7 @@ from clinbayes.report import Row
 from clinbayes.settings import Settings
 
 MAX_NAMED = 40  # units in a figure; more are drawn without their names
+MAX_LINES = 150
 
 
 def summary_rows(draws: Array, settings: Settings, prefix: str = "") -> list[dict[str, float]]:
@@ -76,12 +77,11 @@ def caterpillar(
 
 
 def shrinkage(names: Sequence[str], estimates: Mapping[str, Array], y: Axis) -> Plot:
-    """A line for each unit through its estimates by each method, the crude one first."""
+    """A line for each unit through its estimates by each method, the crude one first; 150 across the range at most."""
     heights, steps = np.array(list(estimates.values())), np.arange(len(estimates))
-    gaps = np.full((1, len(names)), np.nan)  # which break one line into a piece for each unit
-    x = np.tile(np.r_[steps, np.nan], len(names))
     y = replace(y, log=y.log and bool(heights.min() > 0))
-    marks: list[Mark] = [Line(x, np.r_[heights, gaps].T.ravel(), width=0.9, alpha=min(1, 4 / len(names) ** 0.5))]
+    some = np.argsort(heights[0])[np.linspace(0, len(names) - 1, min(len(names), MAX_LINES)).round().astype(int)]
+    marks: list[Mark] = [Line(steps, heights[:, some], width=0.9, alpha=min(1, 5 / len(some) ** 0.5))]
     if len(names) <= MAX_NAMED:
         marks.append(Points(np.repeat(steps, len(names)), heights.ravel(), size=12))
         # Names that would overlap share one label.

@@ -7,6 +7,7 @@ import numpy as np
 
 from clinbayes.analyses.rates.data import Units
 from clinbayes.comparison import caterpillar, shrinkage
+from clinbayes.comparison.units import MAX_LINES
 from clinbayes.plots import Axis, Band, Line, Mark, Panel, Plot, Points, Rule, Text
 from clinbayes.posterior import Posterior
 from clinbayes.report import Figure, Row
@@ -43,7 +44,8 @@ def figures(
         ),
         Figure(
             "shrinkage",
-            "The less a unit's own data say, the further its estimate moves from its crude rate.",
+            "The less a unit's own data say, the further its estimate moves from its crude rate."
+            + f" {MAX_LINES} units across the range are drawn." * (len(rows) > MAX_LINES),
             lambda: shrinkage(units.names, {"Crude": crude, "Posterior median": medians}, wide),
         ),
     ]
