@@ -1,4 +1,5 @@
 from . import blocks as blocks
+from . import comparison as comparison
 from . import decisions as decisions
 from . import diagnostics as diagnostics
 from . import effects as effects
@@ -15,8 +16,10 @@ from .analyses.crm import crm_pathways as crm_pathways
 from .analyses.crm import crm_simulate as crm_simulate
 from .analyses.crm import crm_skeleton as crm_skeleton
 from .analyses.elicit import elicit as elicit
+from .analyses.growth import growth as growth
 from .analyses.meta import meta as meta
 from .analyses.proportion import proportion as proportion
+from .analyses.rates import rates as rates
 from .analyses.trial import trial as trial
 from .checks import Check as Check
 from .cli import main as main
