@@ -1,0 +1,153 @@
+"""Efficacy in subgroups, partially pooled within each factor."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from clinbayes.analyses.vaccine.cases import Arm, efficacy
+from clinbayes.arrays import Array
+from clinbayes.blocks import estimates_table
+from clinbayes.distributions import Distribution, Mapped
+from clinbayes.errors import InputError
+from clinbayes.plots import Axis, Intervals, Panel, Plot, Rule
+from clinbayes.posterior import Posterior
+from clinbayes.priors import Beta, Normal, Prior
+from clinbayes.report import Code, Figure, Row, Section, Table, interval_cell
+from clinbayes.settings import Settings
+from clinbayes.tables import Source, read_table
+
+ROLES = {
+    "subgroup": ["group", "level", "stratum", "category"],
+    "factor": ["variable", "characteristic"],
+    "vaccine_cases": ["cases_vaccine", "events_vaccine", "vaccine_events", "events_treatment"],
+    "vaccine_time": ["time_vaccine", "vaccine_person_time", "vaccine_person_years", "vaccine_time_1000py"],
+    "control_cases": ["cases_control", "events_control", "control_events", "placebo_cases", "cases_placebo"],
+    "control_time": [
+        *("time_control", "control_person_time", "control_person_years", "placebo_time", "time_placebo"),
+        *("placebo_person_time", "placebo_person_years", "placebo_time_1000py"),
+    ],
+}
+MAX_SUBGROUPS = 200
+MEAN_PRIOR = Normal(0, 4)
+
+
+@dataclass(frozen=True)
+class Subgroups:
+    """A row for each subgroup; ``cases`` and ``times`` have a column for vaccine, then one for control."""
+
+    names: Sequence[str]
+    factors: Sequence[str]
+    factor: Array
+    cases: Array
+    times: Array
+    notes: Sequence[str] = ()
+
+    def total(self, factor: int = 0) -> list[Arm]:
+        """Both arms, summed over one factor's subgroups."""
+        rows = self.factor == factor
+        return [Arm(int(self.cases[rows, arm].sum()), float(self.times[rows, arm].sum())) for arm in (0, 1)]
+
+
+def read(source: Source, columns: Mapping[str, str] | None, sheet: str | None) -> Subgroups:
+    """Read and validate the table."""
+    table = read_table(source, ROLES, columns, sheet)
+    table = table.without_totals("subgroup").complete(*(role for role in ROLES if role != "factor"))
+    if not 2 <= len(table) <= MAX_SUBGROUPS:
+        raise InputError(f"{table.name} must have 2 to {MAX_SUBGROUPS} subgroups, not {len(table):,}.")
+    factor, factors = table.labels("factor") if table.has("factor") else (np.zeros(len(table), int), ("all",))
+    codes, names = table.labels("subgroup")
+    pairs = list(zip(factor, codes, strict=True))
+    repeated = [pair in pairs[:row] for row, pair in enumerate(pairs)]
+    table.refuse(repeated, "subgroup", "appears twice. Merge the rows, or tell them apart in a column 'factor'")
+    cases = np.c_[table.counts("vaccine_cases"), table.counts("control_cases")].astype(int)
+    times = np.c_[table.numbers("vaccine_time"), table.numbers("control_time")]
+    for role, time in zip(("vaccine_time", "control_time"), times.T, strict=True):
+        table.refuse(time <= 0, role, "is not above 0. Give the person-time, or remove the row")
+    return Subgroups([names[code] for code in codes], factors, factor, cases, times, table.notes)
+
+
+def model(data: Subgroups, tau_prior: Prior) -> Any:
+    """The model in PyMC. Factors divide the same people, so they share no parameter."""
+    import pymc as pm
+
+    cases, totals = pm.intX(data.cases[:, 0]), pm.intX(data.cases.sum(axis=1))
+    with pm.Model() as pooled:
+        mu = MEAN_PRIOR.to_pymc("mu", shape=len(data.factors))
+        tau = tau_prior.to_pymc("tau", shape=len(data.factors))
+        factor = pm.Data("factor", data.factor)
+        log_ratio = pm.Deterministic("log_ratio", mu[factor] + tau[factor] * pm.Normal("z", shape=len(data.names)))
+        log_odds = log_ratio + pm.Data("log_times", np.log(data.times[:, 0] / data.times[:, 1]))
+        pm.Binomial("vaccine_cases", pm.Data("totals", totals), logit_p=log_odds, observed=pm.Data("cases", cases))
+    return pooled
+
+
+def sections(
+    data: Subgroups, overall: Sequence[Arm], tau_prior: Prior, threshold: float, settings: Settings
+) -> tuple[list[Section], Posterior]:
+    """Fit the model, and write its part of the report."""
+    notes, total = list(data.notes), sum(arm.cases for arm in overall)
+    for index, name in enumerate(data.factors):
+        if (found := sum(arm.cases for arm in data.total(index))) != total:
+            notes.append(
+                f"The subgroups of {name!r} hold {found:,} cases, not {total:,}: check that they do not overlap."
+            )
+    from clinbayes.diagnostics import diagnostics_section
+    from clinbayes.engines.nuts import sample
+
+    fit = sample(model(data, tau_prior), seed=settings.seed, target_accept=0.95)
+    rows: list[Row] = []
+    for i, name in enumerate(data.names):
+        arms = [Arm(int(cases), time) for cases, time in zip(data.cases[i], data.times[i], strict=True)]
+        alone = efficacy(Beta(arms[0].cases + 0.5, arms[1].cases + 0.5), *arms)
+        law = _efficacy(fit[f"log_ratio[{i}]"])
+        rows.append(
+            {"factor": data.factors[data.factor[i]], "subgroup": name}
+            | {"vaccine_cases": arms[0].cases, "control_cases": arms[1].cases}
+            | alone.summary(settings.level, settings.interval).row("alone_")
+            | law.summary(settings.level, settings.interval).row()
+            | {f"efficacy > {threshold:g}": law.probability(above=threshold)}
+        )
+    columns: dict[str, Any] = {"Factor": "factor"} if data.factors[1:] else {}
+    columns |= {"Subgroup": "subgroup", "Cases": "{vaccine_cases} v {control_cases}".format_map}
+    columns |= {"Alone, %": interval_cell("alone_", 100), "Partially pooled, %": interval_cell(scale=100)}
+    columns[f"P(over {100 * threshold:g}%)"] = f"efficacy > {threshold:g}"
+    caption = f"Efficacy: medians, each with its {settings.label}. Alone is under Jeffreys' prior."
+    spreads = {
+        f"tau, {name}": fit.summary(f"tau[{i}]", settings.level, settings.interval)
+        for i, name in enumerate(data.factors)
+    }
+    priors = (
+        f"Within a factor, the subgroups' log rate ratios are normal, with mean mu ~ {MEAN_PRIOR} and sd tau ~ "
+        f"{tau_prior}. With few subgroups or few cases, tau is mostly its prior."
+    )
+    figure = Figure("subgroups", caption, lambda: _forest(rows, threshold))
+    return [
+        Section(
+            "Subgroups",
+            [*notes, Table("subgroups", caption, rows, columns), figure, priors, estimates_table(spreads, "factors")],
+        ),
+        Section("Model for the subgroups", [Code.of(model)], detail=True),
+        diagnostics_section(fit, ["mu", "tau"]),
+    ], fit
+
+
+def _efficacy(log_ratio: Distribution) -> Distribution:
+    return Mapped(log_ratio, lambda x: -np.expm1(x), lambda e: np.log1p(-np.minimum(e, 1)), increasing=False)
+
+
+def _forest(rows: Sequence[Row], threshold: float) -> Plot:
+    place = np.arange(len(rows))
+    alone, pooled = (
+        np.array([[row[kind + end] for row in rows] for end in ("median", "lower", "upper")]) for kind in ("alone_", "")
+    )
+    marks = [
+        Rule(threshold),
+        Intervals(place - 0.17, *alone, colour="grey", label="Alone"),
+        Intervals(place + 0.17, *pooled, label="Partially pooled"),
+    ]
+    left = min(max(alone.min(), -1), pooled.min(), threshold) - 0.05
+    labels = [row["subgroup"] if row["factor"] == "all" else f"{row['factor']}: {row['subgroup']}" for row in rows]
+    y = Axis(limits=(len(rows) - 0.4, -0.6), ticks=dict(enumerate(labels)))
+    return Plot([Panel(marks, Axis("Efficacy", percent=True, limits=(left, 1.01)), y)], height=0.9 + 0.32 * len(rows))

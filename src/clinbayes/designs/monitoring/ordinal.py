@@ -1,0 +1,113 @@
+"""An ordinal outcome under proportional odds, for thousands of trials at once.
+
+Tail probabilities come from the modified signed root of the posterior (DiCiccio and Martin 1991, Biometrika
+78:891), which corrects the normal approximation for skewness and for the thresholds.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit, logit, ndtr
+
+from clinbayes.arrays import Array, Numeric
+from clinbayes.priors import Normal
+
+# Each row's place on the log odds scale, in log odds ratios: control, treatment, and the prior on the levels.
+_PLACES = np.array([-0.5, 0.5, 0.0])
+
+
+@dataclass(frozen=True)
+class Ordinal:
+    """A normal prior on the log odds ratio of a better level, so that above 1 is benefit.
+
+    The levels' probabilities midway between the arms have a uniform Dirichlet prior.
+    """
+
+    prior: Normal
+    margin: float = 1.0
+    important: float = 1.0
+
+    @staticmethod
+    def shifted(control: Array, odds_ratio: float) -> Array:
+        """The levels' probabilities on treatment, from those on control, worst first."""
+        return np.diff(expit(logit(np.clip(np.cumsum(control)[:-1], 0, 1)) - np.log(odds_ratio)), prepend=0, append=1)
+
+    def log_density(self, counts: Array, levels: Array, log_or: Array) -> Array:
+        """The log posterior, up to a constant, at the levels' probabilities and the log odds ratio."""
+        point = np.c_[logit(np.cumsum(levels, axis=1)[:, :-1]), log_or]
+        return self._height(_with_prior(counts[None]), point) - np.log(levels).sum(axis=1)
+
+    def chances(self, counts: Array) -> Array:
+        """The probabilities that the odds ratio is above the margin, above the important value, and below 1.
+
+        ``counts`` is shaped (trial, arm, level), with control before treatment and the worst level first.
+        """
+        rows = _with_prior(counts)
+        pooled = rows.sum(axis=1).cumsum(axis=1)
+        best, top, volume, _ = self._climb(rows, np.c_[logit(pooled[:, :-1] / pooled[:, -1:]), np.zeros(len(rows))])
+        above = {}
+        for ratio in {self.margin, self.important, 1}:
+            # At the mode the correction is 0/0, so there it is taken a short way off.
+            gap = best[:, -1] - np.log(ratio)
+            away = np.copysign(np.maximum(np.abs(gap), 0.02 * min(self.prior.sd, 1)), gap)
+            _, height, held, slope = self._climb(rows, np.c_[best[:, :-1], best[:, -1] - away], hold=True)
+            root = np.sign(away) * np.sqrt(2 * (top - height))
+            above[ratio] = ndtr(root * gap / away + (np.log(slope / root) + held - volume) / root)
+        return np.array([above[self.margin], above[self.important], 1 - above[1]])
+
+    def _height(self, rows: Array, point: Array) -> Array:
+        with np.errstate(all="ignore"):  # thresholds out of order give NaN, and that step is shortened
+            return (rows * np.log(_laws(point)[2])).sum(axis=(1, 2)) + self.prior.logpdf(point[:, -1])
+
+    def _derivatives(self, rows: Array, point: Array) -> tuple[Array, Array]:
+        """The gradient and minus the Hessian, in the thresholds and then the log odds ratio."""
+        below, above, p = _laws(point)
+        density, ratio, curve = below * above, rows / p, rows / p**2
+        slope = -density * np.diff(ratio)
+        diagonal = density**2 * (curve[..., :-1] + curve[..., 1:]) - slope * (above - below)
+        beside = -density[..., :-1] * density[..., 1:] * curve[..., 1:-1]
+        sums = diagonal.copy()
+        sums[..., 1:] += beside
+        sums[..., :-1] += beside
+        i, matrix = np.arange(point.shape[1] - 1), np.zeros((*point.shape, point.shape[1]))
+        matrix[:, i, i] = diagonal.sum(axis=1)
+        matrix[:, i[1:], i[:-1]] = matrix[:, i[:-1], i[1:]] = beside.sum(axis=1)
+        matrix[:, -1, :-1] = matrix[:, :-1, -1] = -_PLACES @ sums
+        matrix[:, -1, -1] = sums.sum(axis=2) @ _PLACES**2 + self.prior.sd**-2
+        pull = (self.prior.mean - point[:, -1]) / self.prior.sd**2
+        return np.c_[slope.sum(axis=1), pull - slope.sum(axis=2) @ _PLACES], matrix
+
+    def _climb(self, rows: Array, point: Array, hold: bool = False) -> tuple[Array, ...]:
+        """Newton's method, perhaps with the odds ratio held: the peak, its height, log volume, and slope in log OR."""
+        free = slice(-1 if hold else None)
+        height, moving = self._height(rows, point), np.arange(len(rows))
+        for _ in range(100):
+            gradient, matrix = self._derivatives(rows[moving], point[moving])
+            step = np.zeros_like(gradient)
+            step[:, free] = np.linalg.solve(matrix[:, free, free], gradient[:, free, None])[..., 0]
+            gain = (step * gradient).sum(axis=1)
+            for _ in range(40):
+                reached = self._height(rows[moving], point[moving] + step)
+                if not (fell := ~(reached >= height[moving] - 1e-8)).any():
+                    break
+                step[fell] /= 2
+            point[moving], height[moving] = point[moving] + step, reached
+            if not (moving := moving[gain > 1e-7]).size:
+                break
+        gradient, matrix = self._derivatives(rows, point)
+        below, above, p = _laws(point)
+        # The prior's row is the Dirichlet density of the levels' log ratios, so volume is measured in those.
+        stretch = np.log(below * above)[:, -1].sum(axis=1) - np.log(p[:, -1]).sum(axis=1)
+        return point, height, np.linalg.slogdet(matrix[:, free, free])[1] / 2 - stretch, gradient[:, -1]
+
+
+def _with_prior(counts: Array) -> Array:
+    return np.concatenate([counts, np.ones_like(counts[:, :1])], axis=1, dtype=float)
+
+
+def _laws(point: Array) -> tuple[Numeric, ...]:
+    """By trial and row, the chances of being below and above each threshold, and of each level."""
+    odds = np.exp(point[:, None, :-1] - _PLACES[:, None] * point[:, None, -1:])
+    above = 1 / (1 + odds)
+    below = odds * above
+    return below, above, np.concatenate([below[..., :1], np.diff(below), above[..., -1:]], axis=2)

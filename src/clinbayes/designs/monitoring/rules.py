@@ -1,0 +1,161 @@
+"""Stopping rules, a design's operating characteristics, and the calibration of one by the other."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from clinbayes.arrays import Array
+from clinbayes.distributions import Estimate
+from clinbayes.errors import InputError
+from clinbayes.settings import require_fraction
+
+STOPS = ("superiority", "futility", "harm")
+CONTINUE = len(STOPS)
+MAX_LOOKS = 100
+MAX_SIZE = 100_000
+
+type Thresholds = float | Sequence[float]
+
+
+@dataclass(frozen=True)
+class Rules:
+    """When to look, and when to stop. A threshold is one number, or one for each look.
+
+    Attributes
+    ----------
+    looks
+        The patients with an outcome (or the cases) in both arms together at each look. The last ends the trial.
+    superiority
+        Stop if the probability of beating the margin is above this; 1 for never.
+    futility
+        Stop if the probability of an important effect is below this; 0 for never.
+    harm
+        Stop if the probability that treatment is worse than control is above this; 1 for never.
+    futility_cases
+        For a `CaseSplit`: stop if the vaccine arm has this many cases or more, at each of the first looks.
+    allocation
+        The share of patients given treatment.
+    adaptive
+        Whether, after each look, the odds of being given treatment are multiplied by the square root of the odds
+        that it is better (Thall and Wathen's rule), with each arm's share kept at ``least_share`` or more.
+    """
+
+    looks: Sequence[int]
+    superiority: Thresholds = 0.99
+    futility: Thresholds = 0
+    harm: Thresholds = 1
+    futility_cases: Sequence[int] = ()
+    allocation: float = 0.5
+    adaptive: bool = False
+    least_share: float = 0.2
+
+    def __post_init__(self) -> None:
+        looks = np.asarray(self.looks, float)
+        if not 1 <= looks.size <= MAX_LOOKS or looks.max() > MAX_SIZE:
+            raise InputError(f"A design has 1 to {MAX_LOOKS} looks, and a size of at most {MAX_SIZE:,}.")
+        if not (np.all(looks == np.round(looks)) and np.all(np.diff(looks, prepend=0) > 0)):
+            raise InputError(
+                "The looks are whole, increasing running totals with no thousands separator, as in 500,1000,1500; "
+                f"not {','.join(f'{look:g}' for look in looks)}."
+            )
+        object.__setattr__(self, "looks", tuple(map(int, looks)))
+        for stop, never, usual in zip(STOPS, (1, 0, 1), (0.99, 0.1, 0.9), strict=True):
+            given = np.atleast_1d(getattr(self, stop))
+            if given.size not in (1, looks.size):
+                raise InputError(f"Give one {stop} threshold, or one for each of the {looks.size} looks.")
+            for value in given[given != never]:
+                if abs(require_fraction(value, f"A {stop} threshold") - never) > 0.5:
+                    raise InputError(
+                        f"A {stop} threshold is a posterior probability {'above' if never else 'below'} 0.5, such "
+                        f"as {usual}, or {never} for no stop; not {value:g}."
+                    )
+        counts = self.futility_cases
+        if len(counts) > looks.size or any(c % 1 or not 1 <= c <= n for c, n in zip(counts, looks, strict=False)):
+            raise InputError("The futility cases are whole numbers, one for each of the first looks, within its cases.")
+        require_fraction(self.allocation, "The share allocated to treatment")
+        least = require_fraction(self.least_share, "An arm's least share")
+        if self.adaptive and not least <= self.allocation <= 1 - least:
+            raise InputError(f"The allocation {self.allocation:g} leaves an arm under the least share, {least:g}.")
+
+    @property
+    def thresholds(self) -> Array:
+        """Shaped (look, stop)."""
+        return np.array([np.broadcast_to(getattr(self, stop), len(self.looks)) for stop in STOPS], float).T
+
+    @property
+    def treated(self) -> Array:
+        """The patients on treatment at each look, under fixed allocation in blocks."""
+        return np.floor(self.allocation * np.array(self.looks) + 0.5).astype(int)
+
+    def decide(self, look: int, chances: Array) -> Array:
+        """The index in `STOPS`, or 3 to go on, from probabilities shaped (stop, ...). Harm wins, then superiority."""
+        superiority, futility, harm = self.thresholds[look]
+        beats, matters, harms = np.clip(chances, 0, 1)
+        return np.select([harms > harm, beats > superiority, matters < futility], [2, 0, 1], CONTINUE)
+
+    def non_binding(self) -> Self:
+        """The rules of a committee that ignores futility and harm."""
+        return replace(self, futility=0, harm=1, futility_cases=())
+
+
+@dataclass(frozen=True)
+class Characteristics:
+    """What a design does under one truth. ``trials`` is 0 if that is known exactly.
+
+    Attributes
+    ----------
+    stops
+        The probability of stopping at each look for each reason, shaped (look, stop).
+    size
+        The expected number of patients, or of cases.
+    treated
+        The expected share of a trial's patients who are given treatment.
+    """
+
+    stops: Array
+    size: Estimate
+    treated: Estimate
+    trials: int = 0
+
+    @classmethod
+    def exact(cls, stops: Array, looks: Sequence[int], shares: Array) -> Self:
+        """From the stops, and the share on treatment at each look."""
+        ends = stops[:-1].sum(axis=1)
+        ends = np.r_[ends, 1 - ends.sum()]
+        return cls(stops, Estimate(float(ends @ looks)), Estimate(float(ends @ shares)))
+
+    def chance(self, ending: str) -> Estimate:
+        """The probability of ending in one of `STOPS`, or ``"inconclusive"``, with its Monte Carlo error."""
+        p = 1 - self.stops.sum() if ending == "inconclusive" else self.stops[:, STOPS.index(ending)].sum()
+        p = float(np.clip(p, 0, 1))
+        return Estimate(p, float(np.sqrt(max(p * (1 - p), 1 / self.trials) / self.trials)) if self.trials else 0)
+
+
+type Trials = Callable[[Rules], Characteristics]  # the rules may differ in their thresholds only
+
+
+def calibrate(nulls: Sequence[Trials], rules: Rules, type_1_error: float) -> Rules:
+    """Find the lowest superiority threshold, to six decimals, whose type I error is no more than that wanted.
+
+    One threshold for all looks is replaced. Of one for each look, the last is replaced and the others are kept.
+    """
+    if require_fraction(type_1_error, "The type I error") >= 0.5:
+        raise InputError(f"The type I error is one-sided and below 0.5, such as 0.025; not {type_1_error:g}.")
+    kept = tuple(np.atleast_1d(rules.superiority)[:-1].tolist())
+
+    def at(millionths: int) -> Rules:
+        return replace(rules, superiority=(*kept, millionths / 1e6) if kept else millionths / 1e6)
+
+    def error(millionths: int) -> float:
+        return max(null(at(millionths)).chance("superiority").value for null in nulls)
+
+    low, high = 499_999, 999_999
+    if error(high) > type_1_error:
+        mend = "Raise the earlier looks' thresholds" if kept else "Allow a larger one"
+        raise InputError(f"No threshold gives a type I error under {error(high):.3g} in this design. {mend}.")
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (middle, high) if error(middle) > type_1_error else (low, middle)
+    return at(high)

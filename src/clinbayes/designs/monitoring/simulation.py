@@ -1,0 +1,48 @@
+"""Simulated trials, which advance together."""
+
+import numpy as np
+
+from clinbayes.arrays import Array
+from clinbayes.designs.monitoring.binary import Binary
+from clinbayes.designs.monitoring.ordinal import Ordinal
+from clinbayes.designs.monitoring.rules import CONTINUE, Characteristics, Rules, Trials
+from clinbayes.distributions import Estimate
+from clinbayes.errors import InputError
+
+MAX_ANALYSES = 10_000_000  # trials times looks
+_BATCH = 2000  # trials analysed at once: few enough to stay in the processor's cache
+
+
+def simulate(outcome: Binary | Ordinal, rules: Rules, truth: Array, trials: int, rng: np.random.Generator) -> Trials:
+    """Run every trial to its last look, so that any thresholds can be applied afterwards.
+
+    ``truth`` holds probabilities shaped (arm, level), with control before treatment and the worst level first.
+    """
+    looks = len(rules.looks)
+    if trials % 1 or not 100 <= trials <= MAX_ANALYSES // looks:
+        raise InputError(f"With {looks} looks, simulate 100 to {MAX_ANALYSES // looks:,} trials, not {trials:,}.")
+    counts = np.zeros((int(trials), *truth.shape), int)
+    chances, shares = np.empty((looks, 3, len(counts))), np.empty((looks, len(counts)))
+    for look, (more, treated) in enumerate(np.diff([rules.looks, rules.treated], prepend=0).T):
+        if rules.adaptive and look:
+            worse = np.clip(chances[look - 1, 2], 0, 1)
+            weights = rules.allocation * np.sqrt(1 - worse), (1 - rules.allocation) * np.sqrt(worse)
+            treated = rng.binomial(more, np.clip(weights[0] / sum(weights), rules.least_share, 1 - rules.least_share))
+        for arm, patients in enumerate((more - treated, treated)):
+            counts[:, arm] += rng.multinomial(patients, truth[arm], len(counts))
+        distinct, places = np.unique(counts, axis=0, return_inverse=True)
+        batches = (outcome.chances(distinct[start : start + _BATCH]) for start in range(0, len(distinct), _BATCH))
+        chances[look] = np.hstack(list(batches))[:, places.ravel()]
+        shares[look] = counts[:, 1].sum(axis=1) / rules.looks[look]
+
+    def follow(rules: Rules) -> Characteristics:
+        decisions = np.array([rules.decide(look, chances[look]) for look in range(looks)])
+        ends = np.r_[decisions[:-1] != CONTINUE, np.ones((1, len(counts)), bool)].argmax(axis=0), np.arange(len(counts))
+        tally = np.bincount(ends[0] * (CONTINUE + 1) + decisions[ends], minlength=looks * (CONTINUE + 1))
+        size, share = (
+            Estimate(float(x.mean()), float(np.std(x - x[0], ddof=1) / np.sqrt(x.size)))
+            for x in (np.array(rules.looks)[ends[0]], shares[ends])
+        )
+        return Characteristics(tally.reshape(looks, -1)[:, :CONTINUE] / len(counts), size, share, len(counts))
+
+    return follow
