@@ -63,11 +63,11 @@ MISPRINTS = {(0.7, "overall"): "0.994"}  # the sum of its own row
 FINGERPRINT, CHECKSUM = -81.63236815, 3825089539
 
 
-def printed(name: str, ours: float, text: str, source: str, right: str | None = None) -> cb.Check:
+def printed(name: str, ours: float, text: str, source: str, right: str | None = None, error: float = 0) -> cb.Check:
     """Compare with a printed number, or a printed bound."""
     if text[0] in "<>" and not right:
         return cb.Check.that(name, (ours < float(text[1:])) == (text[0] == "<"), ours, text, source)
-    return cb.published.printed(name, ours, text, source, right=right)
+    return cb.published.printed(name, ours, text, source, right=right, errors=[error])
 
 
 def monitor() -> tuple[list[Any], list[cb.Check]]:
@@ -123,8 +123,9 @@ def run(**options: Unpack[cb.Options]) -> cb.Report:
         for line in PUBLISHED[index : index + 1]:
             rows[-1]["published"] = "{} ({} to {})".format(*line.split())
             ours = {"crude": crude} | dict(zip(("lower", "upper"), fit["efficacy"].interval(), strict=True))
-            for (key, value), text in zip(ours.items(), line.split(), strict=True):
-                published.append(printed(f"{name}: {key}", 100 * value, text, "Polack et al. 2020."))
+            errors = 0, *map(cb.Empirical(fit.points("efficacy"), fit.weights).error_of_quantile, (0.025, 0.975))
+            for (key, value), text, error in zip(ours.items(), line.split(), errors, strict=True):
+                published.append(printed(f"{name}: {key}", 100 * value, text, "Polack et al. 2020.", error=100 * error))
             published.append(printed(f"{name}: P(efficacy > 30%)", success.value, ">0.9999", "Polack et al. 2020."))
 
     # The boundaries come from the conjugate form, so they are given only while it is the model's.

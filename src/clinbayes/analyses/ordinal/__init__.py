@@ -53,7 +53,7 @@ def ordinal(
     >>> counts = {"usual care": [30, 20, 50], "drug": [18, 17, 65]}
     >>> report = ordinal(counts, levels="dead,ventilated,recovered", control="usual care")
     >>> print(report.estimates["or"])
-    1.84 (95% equal-tailed interval 1.08 to 3.17)
+    1.87 (95% equal-tailed interval 1.09 to 3.23)
     """
     settings = Settings(**options)
     priors = [as_prior(each) for each in ([prior] if isinstance(prior, str | Prior) else prior)]

@@ -30,12 +30,13 @@ def model(data: Patients, prior: Prior) -> pm.Model:
         return pm.Deterministic(name, pt.log1mexp(log_above) - log_above)
 
     def counted(name: str, eta: Any, threshold: Any, observed: Array, **_: Any) -> Any:
-        # F(upper) - F(lower) = F(upper) (1 - F(lower)) (1 - exp(lower - upper)), which never underflows.
+        # F(upper) - F(lower) = F(upper) (1 - F(lower)) (1 - exp(lower - upper)), with no difference to lose digits.
         k = np.arange(levels)
         lower = threshold[np.maximum(k - 1, 0)] - 1e3 * (k == 0)
         upper = threshold[np.minimum(k, levels - 2)] + 1e3 * (k == levels - 1)
-        terms = pt.log1mexp(lower - upper)[observed] - pt.softplus(eta - upper[observed])
-        terms -= pt.softplus(lower[observed] - eta)
+        odds = pt.exp(eta)
+        tails = (1 + odds * pt.exp(-upper)[observed]) * (1 + pt.exp(lower)[observed] / odds)
+        terms = pt.log1mexp(lower - upper)[observed] - pt.log(tails)
         return pm.Potential(name, (pm.Data("count", data.count.astype(float)) * terms).sum())
 
     # Names are kept out of the formula, so that they can change nothing.

@@ -11,7 +11,7 @@ from clinbayes.chances import Chance, ChanceLike, as_chance, chances_table, unit
 from clinbayes.counts import Counts, CountsLike, as_counts
 from clinbayes.plots import Axis, Plot
 from clinbayes.posterior import Posterior
-from clinbayes.priors import Beta, Prior, PriorLike
+from clinbayes.priors import Beta, Prior, PriorLike, weight_in_patients
 from clinbayes.report import Code, Figure, Report, Section, Table, interval_cell, reproducible
 from clinbayes.settings import Options, Settings, require_fraction
 from clinbayes.text import number, p_value
@@ -58,7 +58,7 @@ def prevalence(
     Examples
     --------
     >>> print(prevalence("4/500", sensitivity=0.9, specificity=0.98).estimates["prevalence"])
-    0.0023 (95% equal-tailed interval 0.000087 to 0.0115)
+    0.0023 (95% equal-tailed interval 8.7e-05 to 0.0115)
     """
     settings, survey = Settings(**options), as_counts(counts, "The survey")
     test = {
@@ -74,9 +74,9 @@ def prevalence(
 
     rows = []
     for each, law in zip(priors, laws, strict=True):
-        before: Any = each.summary(settings.level, settings.interval)
+        before = each.summary(settings.level, settings.interval)
         row = {"prior": str(each), **before.row("prior_"), **law.summary(settings.level, settings.interval).row()}
-        row["weight_people"] = before.mean * (1 - before.mean) / before.sd**2 - 1
+        row["weight_people"] = weight_in_patients(each)
         row["conflict_p"] = _conflict(survey, sens, spec, [each.ppf((np.arange(REPEATS) + 0.5) / REPEATS)], settings)
         for x in thresholds:
             event = f"prevalence > {x:g}"

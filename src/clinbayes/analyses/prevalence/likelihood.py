@@ -201,8 +201,8 @@ def fit(
     laws: list[Distribution] = [Mapped(grid, expit, lambda p: logit(np.clip(p, 0, 1))) for grid in grids]
 
     # Shifted rules at fresh prevalences give the joint posterior, and must find the same likelihood.
-    law, count = grids[0], 32
-    fresh = np.maximum(law.ppf((np.arange(count) + rng.random((8, 1))) / count).ravel(), -_REACH)
+    law, count = grids[0], 48
+    fresh = np.maximum(law.ppf((np.arange(count) + (np.arange(8)[:, None] + rng.random()) / 8) / count).ravel(), -_REACH)
     shift = (np.arange(count) * np.array([0.7548777, 0.5698403])[:, None, None] + rng.random((2, 8, 1))) % 1
     true, false, terms = _terms(data, sensitivity, specificity, fresh, shift.reshape(2, -1))
     terms -= np.interp(fresh, z, heights)[:, None]

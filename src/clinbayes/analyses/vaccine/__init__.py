@@ -17,7 +17,7 @@ from clinbayes.engines.conjugate import beta_binomial, is_beta
 from clinbayes.errors import InputError
 from clinbayes.plots import Axis, Plot
 from clinbayes.posterior import Posterior
-from clinbayes.priors import Beta, Prior, PriorLike, as_prior
+from clinbayes.priors import Beta, Prior, PriorLike, as_prior, weight_in_patients
 from clinbayes.report import Code, Figure, Report, Row, Section, Table, interval_cell, reproducible
 from clinbayes.settings import Options, Settings
 from clinbayes.tables import Source
@@ -73,7 +73,7 @@ def vaccine(
     if vaccine is not None and control is not None:
         arms, origin = [as_arm(vaccine, "Vaccine"), as_arm(control, "Control")], ""
     elif table and vaccine is None and control is None:
-        arms, origin = table.total(), f" These are plain sums over {table.factors[0]!r} subgroups, with no adjustment."
+        arms, origin = table.total(), " These are plain sums over the first factor's subgroups, with no adjustment."
     else:
         raise InputError("Give both arms (--vaccine 8/2.214 --control 162/2.222), or a file of --subgroups.")
     if not 1e-2 <= arms[0].time / arms[1].time <= 1e2:
@@ -141,8 +141,7 @@ def _priors(priors: Sequence[Prior], arms: Sequence[Arm], thresholds: Sequence[f
     rows: list[Row] = []
     for prior in priors:
         before, after = efficacy(prior, *arms), efficacy(beta_binomial(prior, on, on + off)[0], *arms)
-        mean, sd = np.array(prior.moments(), float)
-        row = {"prior": str(prior), "weight_cases": mean * (1 - mean) / sd**2 - 1, "conflict_p": surprise(prior, tails)}
+        row = {"prior": str(prior), "weight_cases": weight_in_patients(prior), "conflict_p": surprise(prior, tails)}
         row |= before.summary(settings.level, settings.interval).row("prior_")
         row |= after.summary(settings.level, settings.interval).row()
         for x in thresholds:

@@ -9,6 +9,7 @@ import numpy as np
 from clinbayes.analyses.vaccine.cases import Arm, efficacy
 from clinbayes.arrays import Array
 from clinbayes.blocks import estimates_table
+from clinbayes.counts import MAX_TOTAL
 from clinbayes.distributions import Distribution, Mapped
 from clinbayes.errors import InputError
 from clinbayes.plots import Axis, Intervals, Panel, Plot, Rule
@@ -30,7 +31,7 @@ ROLES = {
     ],
 }
 MAX_SUBGROUPS = 200
-MEAN_PRIOR = Normal(0, 4)
+MEAN_SD = 4
 
 
 @dataclass(frozen=True)
@@ -61,25 +62,44 @@ def read(source: Source, columns: Mapping[str, str] | None, sheet: str | None) -
     pairs = list(zip(factor, codes, strict=True))
     repeated = [pair in pairs[:row] for row, pair in enumerate(pairs)]
     table.refuse(repeated, "subgroup", "appears twice. Merge the rows, or tell them apart in a column 'factor'")
-    cases = np.c_[table.counts("vaccine_cases"), table.counts("control_cases")].astype(int)
+    cases = np.c_[table.counts("vaccine_cases"), table.counts("control_cases")]
+    table.refuse(cases.sum(axis=1) > MAX_TOTAL, "vaccine_cases", f"makes over {MAX_TOTAL:,} cases")
     times = np.c_[table.numbers("vaccine_time"), table.numbers("control_time")]
     for role, time in zip(("vaccine_time", "control_time"), times.T, strict=True):
         table.refuse(time <= 0, role, "is not above 0. Give the person-time, or remove the row")
-    return Subgroups([names[code] for code in codes], factors, factor, cases, times, table.notes)
+    problem = "is 100 times more or less than the control's person-time. Give both in the same unit"
+    table.refuse(np.abs(np.log10(times) @ [1, -1]) > 2, "vaccine_time", problem)
+    return Subgroups([names[code] for code in codes], factors, factor, cases.astype(int), times, table.notes)
 
 
 def model(data: Subgroups, tau_prior: Prior) -> Any:
-    """The model in PyMC. Factors divide the same people, so they share no parameter."""
+    """The model in PyMC: log_ratio ~ Normal(mu, tau) within each factor, and binomial splits of the cases.
+
+    Factors divide the same people, so they share no parameter. Each normal variable is measured from its
+    approximate posterior given tau. That leaves the model as it is, and spares NUTS a funnel at any count.
+    """
     import pymc as pm
 
-    cases, totals = pm.intX(data.cases[:, 0]), pm.intX(data.cases.sum(axis=1))
+    log_times = np.log(data.times[:, 0] / data.times[:, 1])
     with pm.Model() as pooled:
-        mu = MEAN_PRIOR.to_pymc("mu", shape=len(data.factors))
+        factor, member = data.factor, np.eye(len(data.factors))[data.factor]
+        crude = pm.Data("crude", np.log(data.cases + 0.5) @ [1, -1] - log_times)
+        variance = pm.Data("variance", (1 / (data.cases + 0.5)).sum(axis=1))
         tau = tau_prior.to_pymc("tau", shape=len(data.factors))
-        factor = pm.Data("factor", data.factor)
-        log_ratio = pm.Deterministic("log_ratio", mu[factor] + tau[factor] * pm.Normal("z", shape=len(data.names)))
-        log_odds = log_ratio + pm.Data("log_times", np.log(data.times[:, 0] / data.times[:, 1]))
-        pm.Binomial("vaccine_cases", pm.Data("totals", totals), logit_p=log_odds, observed=pm.Data("cases", cases))
+        weight = 1 / (variance + tau[factor] ** 2)
+
+        scale = (weight @ member + MEAN_SD**-2) ** -0.5
+        centre = (weight * crude) @ member * scale**2
+        mu = pm.Deterministic("mu", centre + scale * pm.Flat("u", shape=len(data.factors)))
+        pm.Potential("mu_prior", pm.math.log(scale) - (mu / MEAN_SD) ** 2 / 2)
+
+        scale, centre = pm.math.sqrt(variance * weight), tau[factor] * weight * (crude - mu[factor])
+        z = centre + scale * pm.Flat("v", shape=len(data.names))
+        pm.Potential("z_prior", pm.math.log(scale) - z**2 / 2)
+        log_ratio = pm.Deterministic("log_ratio", mu[factor] + tau[factor] * z)
+
+        log_odds, totals = log_ratio + pm.Data("log_times", log_times), pm.Data("totals", data.cases.sum(axis=1))
+        pm.Binomial("vaccine_cases", totals, logit_p=log_odds, observed=pm.Data("cases", data.cases[:, 0]))
     return pooled
 
 
@@ -96,7 +116,7 @@ def sections(
     from clinbayes.diagnostics import diagnostics_section
     from clinbayes.engines.nuts import sample
 
-    fit = sample(model(data, tau_prior), seed=settings.seed, target_accept=0.95)
+    fit = sample(model(data, tau_prior), seed=settings.seed, target_accept=0.9)
     rows: list[Row] = []
     for i, name in enumerate(data.names):
         arms = [Arm(int(cases), time) for cases, time in zip(data.cases[i], data.times[i], strict=True)]
@@ -119,7 +139,7 @@ def sections(
         for i, name in enumerate(data.factors)
     }
     priors = (
-        f"Within a factor, the subgroups' log rate ratios are normal, with mean mu ~ {MEAN_PRIOR} and sd tau ~ "
+        f"Within a factor, the subgroups' log rate ratios are normal, with mean mu ~ {Normal(0, MEAN_SD)} and sd tau ~ "
         f"{tau_prior}. With few subgroups or few cases, tau is mostly its prior."
     )
     figure = Figure("subgroups", caption, lambda: _forest(rows, threshold))

@@ -1,0 +1,170 @@
+import bambi as bmb
+import numpy as np
+import pandas as pd
+import pytest
+from pytest import approx
+from scipy import stats
+from scipy.special import expit
+
+import clinbayes as cb
+from case_studies import adaptive_trial
+from clinbayes.analyses.ordinal.data import Patients, read
+from clinbayes.analyses.ordinal.fit import model
+from clinbayes.engines.density import Density
+
+LEVELS = ["severe", "moderate", "mild", "none"]
+COUNTS = {"placebo": [30, 30, 25, 15], "drug": [15, 25, 30, 30]}
+WEAK = cb.priors.Normal(0, 2)
+
+
+def patients(size, seed=0):
+    """Simulated: two doses with log odds ratios 0.3 and 0.7, an effect of age, and one of three sites."""
+    rng = np.random.default_rng(seed)
+    arm, site = rng.choice(["placebo", "low", "high"], size), rng.choice(["north", "south", "east"], size)
+    age = rng.integers(4, 9, size) * 10
+    eta = 0.3 * (arm == "low") + 0.7 * (arm == "high") - 0.03 * (age - 60) + 0.4 * (site == "south")
+    outcome = np.array(LEVELS)[np.searchsorted([-1, 0.2, 1.4], rng.logistic(eta))]
+    return pd.DataFrame({"arm": arm, "age": age, "site": site, "outcome": outcome})
+
+
+def load(source, levels=LEVELS, control="placebo", covariates=()):
+    return read(source, levels, control, covariates, None, None)
+
+
+@pytest.fixture(scope="module")
+def report():
+    return cb.ordinal(COUNTS, levels=LEVELS, control="placebo", threshold=1.2)
+
+
+def test_levels_keep_the_users_order(report):
+    # MASS::polr gives log OR 0.8520 with the levels in this order.
+    assert report.ok and np.log(report.estimates["or"].median) == approx(0.8520, abs=0.03)
+    assert report.probabilities["or > 1"].value + report.probabilities["or < 1"].value == approx(1)
+    assert report.values["proportional_odds_p"] > 0.2 and "<figure" in report.to_html()
+
+
+def test_renaming_changes_nothing_and_empty_levels_are_left_out(report):
+    renamed = {"z $": [15, 0, 25, 30, 30], "a": [30, 0, 30, 25, 15]}
+    again = cb.ordinal(renamed, levels="3,gap,1,b,a", control="A")
+    assert again.estimates["or"].row() == report.estimates["or"].row()
+    assert "nobody has: 'gap'" in str(again)
+
+
+def test_swapping_arms_or_reversing_levels_inverts_the_ratio():
+    counts = {"a": [6, 3, 2], "b": [2, 4, 9]}
+    choices = [("x,y,z", "a", counts), ("x,y,z", "b", counts), ("z,y,x", "a", {k: v[::-1] for k, v in counts.items()})]
+    one, *others = (
+        cb.ordinal(data, levels=levels, control=control).estimates["or"] for levels, control, data in choices
+    )
+    assert [one.lower * other.upper for other in others] == approx([1, 1], abs=0.01)
+
+
+def test_complete_separation_and_a_single_occupied_level():
+    apart = cb.ordinal({"a": [12, 0, 0], "b": [0, 0, 12]}, levels="1..3", control="a")
+    # Two levels are left: integrate over the midway chance of the worse one, and the log odds ratio.
+    cut, effect = np.linspace(-12, 12, 401)[:, None], np.linspace(-5, 15, 2001)
+    mass = (stats.logistic.pdf(cut) * (expit(cut + effect / 2) * expit(effect / 2 - cut)) ** 12).sum(0) * WEAK.pdf(
+        effect
+    )
+    assert apart.ok and mass[effect < np.log(apart.estimates["or"].median)].sum() / mass.sum() == approx(0.5, abs=0.005)
+    same = cb.ordinal({"a": [0, 0, 9], "b": [0, 0, 9]}, levels="1..3", control="a")
+    assert same.ok and same.probabilities["or > 1"].value == approx(0.5, abs=0.002)
+
+
+def test_a_violation_of_proportional_odds_is_reported():
+    crossed = cb.ordinal({"a": [20, 60, 20], "b": [40, 20, 40]}, levels="1..3", control="a")
+    assert crossed.values["proportional_odds_p"] < 0.01 and "differs between thresholds" in crossed.answer
+
+
+def test_a_reweighted_prior_agrees_with_its_own_fit(report):
+    direct = cb.ordinal(COUNTS, levels=LEVELS, control="placebo", prior="normal(mean=0, sd=0.354)")
+    assert list(direct.tables["priors"]["median"]) == approx(list(report.tables["priors"]["median"])[::-1], rel=0.003)
+
+
+def test_a_large_adjusted_trial_agrees_with_polr():
+    found = cb.ordinal(patients(6000), levels=LEVELS, control="placebo", covariates=["age", "site"])
+    # MASS::polr(outcome ~ arm + age + site) on the same rows: estimates and standard errors.
+    for arm, (estimate, se) in {"low": (0.29994, 0.05706), "high": (0.67608, 0.05801)}.items():
+        ends = np.log([getattr(found.estimates[f"or[{arm}]"], end) for end in ("lower", "median", "upper")])
+        assert ends == approx(estimate + se * np.array([-1.96, 0, 1.96]), abs=0.15 * se)
+    assert found.ok and np.log(found.tables["covariates"]["median"][0]) == approx(-0.02963, abs=2e-4)
+    assert found.values["proportional_odds_p"] > 0.05 and found.tables["arms"].set_index("arm")["best"]["high"] > 0.99
+
+
+def test_collapsed_rows_have_the_likelihood_of_bambis_cumulative_family():
+    frame = patients(200)
+    data = load(frame, covariates=["age"])
+    assert len(data.count) <= 60 and data.count.sum() == 200
+    ours = Density(model(data, WEAK))
+    frame["outcome"] = pd.Categorical(frame.outcome, LEVELS, ordered=True)
+    for name, arm in zip("ab", data.arms[1:], strict=True):
+        frame[name] = (frame.arm == arm) - 1 / 3
+    frame["z"] = stats.zscore(frame.age)
+    plain = bmb.Model("outcome ~ 0 + a + b + z", frame, family="cumulative")
+    plain.build()
+    theirs, points = Density(plain.backend.model), np.random.default_rng(0).normal(size=(4, ours.size))
+    at = ours.variables(points)
+    same = {"threshold": at["threshold"], "a": at["log_or"][:, 0], "b": at["log_or"][:, 1], "z": at["slope"][:, 0]}
+    assert ours.factors(points)["level"] == approx(theirs.factors(theirs.unconstrain(same))["outcome"].sum(axis=1))
+
+
+def test_the_case_study_has_the_same_model():
+    counts = np.array([[4, 0, 5], [2, 3, 8], [1, 1, 1]])
+    points = np.random.default_rng(0).normal(size=(5, 4))
+    gaps = Density(adaptive_trial.model(counts))(points) - Density(model(Patients.of("abc", "xyz", counts), WEAK))(
+        points
+    )
+    assert np.ptp(gaps) < 1e-9
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "arm,dead,ill,well,total\ndrug,1,0,2,3\nplacebo,2,1,0,3",
+        "Group;Outcome;N\ndrug;dead;1\ndrug;well;2\nplacebo;Dead;2\nplacebo;ill;1\nTotal;;6",
+        "id,arm,outcome\n1,drug,well\n2,placebo,dead\n3,drug,dead\n4,Placebo,ill\n5,drug,well\n6,placebo,dead\n7,drug,",
+    ],
+)
+def test_three_layouts_are_read_alike(tmp_path, text):
+    (tmp_path / "o.csv").write_text(text)
+    assert load(tmp_path / "o.csv", "dead,ill,well").table.tolist() == [[2, 1, 0], [1, 0, 2]]
+
+
+def test_units_and_row_order_leave_the_design_alone():
+    frame = patients(50)
+    one = load(frame, covariates=["age", "site"])
+    other = load(frame[::-1].assign(age=frame.age * 365.25 + 7), covariates=["age", "site"])
+    # The prior on each patient's log odds depends on the design only through its inner products.
+    grams = [np.linalg.eigvalsh(data.x.T * data.count @ data.x) for data in (one, other)]
+    assert grams[0] == approx(grams[1])
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "cause"),
+    [
+        ("arm,outcome\na,1\na,1\nb,4", "", "row 4, column 'outcome'"),
+        ("arm,outcome,people\na,1,5\na,2,6\nb,1,7", "", "--column count=NAME"),
+        ("arm,outcome,n\na,1,2.5\nb,1,7", "", "not a count"),
+        ("arm,outcome,n\na,1,0\nb,1,7", "", "Arm 'a' must have"),
+        ("arm,1,2,3,4\na,1,2,3,4\nb,1,2,3,4", "", "column '4'"),
+        ("arm,outcome\nb,1\nc,2", "", "The arms are 'b', 'c'"),
+        ("arm,outcome\na,1\na,2", "", "2 to 20 arms"),
+        ("arm,outcome,sex\na,1,f\nb,2,f", "--covariate sex", "has 1 values"),
+        ("arm,outcome\na,1\nb,2", "--covariate outcome", "is the arm, level or count"),
+        ("arm,outcome\na,1\nb,2", "--levels 1,1", "different levels"),
+        ("arm,outcome\na,1\nb,2", "--levels 0..1e12", "2 to 101"),
+        ("arm,outcome\na,1\nb,2", "--prior beta(1,1)", "log odds ratio"),
+        ("arm,outcome\na,1\nb,2", "--counts a=1,2,3", "either a file"),
+    ],
+)
+def test_bad_input_is_refused_with_its_cause(cli, tmp_path, text, options, cause):
+    (tmp_path / "o.csv").write_text(text)
+    done = cli("ordinal", tmp_path / "o.csv", "--levels", "1..3", "--control", "a", *options.split())
+    assert done.status == 2 and cause in done.err
+
+
+def test_counts_on_the_command_line(cli):
+    common = ["ordinal", "--levels", "dead,alive", "--control", "a", "--counts", "a=142,255", "--counts"]
+    assert cli(*common, "b=0.28,0.72").status == cli(*common, "b=1,2,3").status == 2
+    found = cli(*common, "b=98,252", "--json").json["estimates"]["or"]
+    assert found["median"] == approx(252 / 98 * 142 / 255, rel=0.005)
