@@ -97,7 +97,7 @@ def run(**options: Unpack[cb.Options]) -> cb.Report:
     posterior, (control, *arms) = fit(list(DEATHS.values()), settings.seed), DEATHS
     laws = {arm: posterior[f"or[{index}]"] for index, arm in enumerate(arms)}
     summaries = {arm: law.summary(settings.level, settings.interval) for arm, law in laws.items()}
-    rows = [
+    rows: list[Any] = [
         {"arm": arm, "deaths": f"{DEATHS[arm][0]}/{sum(DEATHS[arm])}", **summaries[arm].row()}
         | {"superiority": law.probability(above=1), "adjusted": ADJUSTED.get(arm, "")}
         for arm, law in laws.items()

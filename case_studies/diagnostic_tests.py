@@ -115,7 +115,8 @@ def run(**options: Unpack[cb.Options]) -> cb.Report:
     """Read one test result, then fit the simple and hierarchical models and compare with the paper."""
     settings, models = cb.Settings(**options), [model(), *map(hierarchy, SCALES)]
     simple = cb.sample(models[0], seed=settings.seed, draws=4000, target_accept=0.95)
-    fits, rows = {"Simple": simple}, []
+    fits = {"Simple": simple}
+    rows: list[Any] = []
     ends = zip(("lower", "upper"), simple["prevalence"].interval(0.95, "hdi"), ("0.000", "0.018"), strict=True)
     published = [printed(f"simple: prevalence {end}", simple["prevalence"], ours, text) for end, ours, text in ends]
     for scale, each in zip(SCALES, models[1:], strict=True):
@@ -129,7 +130,7 @@ def run(**options: Unpack[cb.Options]) -> cb.Report:
 
     summaries = {name: fit.summary("prevalence", settings.level, settings.interval) for name, fit in fits.items()}
     columns: dict[str, Any] = {
-        "Scale": "scale",
+        "Scale": "{scale:g}".format_map,
         "Quantity": "quantity",
         "Ours": cb.interval_cell(),
         "Paper": "published",
@@ -145,10 +146,11 @@ def run(**options: Unpack[cb.Options]) -> cb.Report:
     *_, (last, widest) = summaries.items()
     return cb.Report(
         "Imperfect tests: antibodies in Santa Clara",
-        f"With {POSITIVE:,} positives in {TESTED:,}, the prevalence is {summaries['Simple'].text(100, '%')} if the test "
-        f"is equally accurate everywhere. If its accuracy varies ({last.lower()}), it is {widest.text(100, '%')}.",
+        f"With {POSITIVE:,} positives in {TESTED:,}, the prevalence is {summaries['Simple'].text(100, '%')} if the "
+        f"test is equally accurate everywhere. If that varies ({last.lower()}), it is {widest.text(100, '%')}.",
         [
-            cb.Section("One result", [person.answer, *person.blocks(cb.Table).values(), *person.blocks(cb.Figure).values()]),
+            cb.Section("One result", [
+                person.answer, *person.blocks(cb.Table).values(), *person.blocks(cb.Figure).values()]),
             cb.Section("Prevalence", [cb.blocks.estimates_table(summaries), figure]),
             cb.Section("The hierarchical model, beside the paper", [cb.Table("hierarchical", caption, rows, columns)]),
             cb.Section("Models", [cb.Code.of(model), cb.Code.of(hierarchy)], detail=True),

@@ -147,7 +147,8 @@ def run(**options: Unpack[cb.Options]) -> cb.Report:
     efficacy = fits[0].summary("efficacy", settings.level, settings.interval)
     return cb.Report(
         "BNT162b2: vaccine efficacy",
-        f"Efficacy is {efficacy.text(100, '%')}, and the probability that it exceeds {MARGIN:.0%} is {rows[0]['success']}.",
+        f"Efficacy is {efficacy.text(100, '%')}, and the probability that it exceeds {MARGIN:.0%} is "
+        f"{rows[0]['success']}.",
         [
             cb.Section("Efficacy", [cb.Table("endpoints", caption, rows, columns)]),
             cb.Section("Interim looks", design),

@@ -6,7 +6,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from clinbayes.arrays import Array, Numeric
+from clinbayes.arrays import Array
 from clinbayes.blocks import estimates_table
 from clinbayes.chances import Chance, ChanceLike, as_chance, chances_table, worse_than_chance
 from clinbayes.distributions import Probability
@@ -73,8 +73,8 @@ def diagnose(
     uncertain = any(isinstance(chance.law, Prior) for chance in chances)
     cube = (np.arange(8192 if uncertain else 1)[:, None] * _LATTICE + settings.rng().random((8, 1, 3))) % 1
     points = [np.clip(chance.ppf(cube[..., i]), 1e-300, 1) for i, chance in enumerate(chances)]
-    shares = {"post_test": _share(*points, tallies[-1]), "ppv": _share(*points, (1, 0))}
-    shares["npv"] = 1 - _share(*points, (0, 1))
+    shares = {"post_test": _share(points, tallies[-1]), "ppv": _share(points, (1, 0))}
+    shares["npv"] = 1 - _share(points, (0, 1))
     method = "Closed form" + (f"; intervals from {points[0].size:,} lattice points." if uncertain else ".")
     posterior = Posterior(method, shares, np.full(points[0].shape, 1 / points[0].size))
     estimates = {name: posterior.summary(name, settings.level, settings.interval) for name in shares}
@@ -154,8 +154,9 @@ def _disease(chances: Sequence[Chance], tally: Tally) -> Probability:
     return Probability(ill / (ill + well))
 
 
-def _share(pretest: Numeric, sensitivity: Array, specificity: Array, tally: Tally) -> Array:
+def _share(points: Sequence[Array], tally: Tally) -> Array:
     """The share with the disease among people with these results, at each value of the inputs."""
+    pretest, sensitivity, specificity = points
     ill = pretest * sensitivity ** tally[0] * (1 - sensitivity) ** tally[1]
     well = (1 - pretest) * (1 - specificity) ** tally[0] * specificity ** tally[1]
     return ill / np.maximum(ill + well, 1e-308)
@@ -198,7 +199,7 @@ def _curve(
             marks: list[Mark] = [Rule(here)]
             for colour, (label, tally) in enumerate(tallies.items()):
                 ill, well = chances[1].moment(*tally), chances[2].moment(*tally[::-1])
-                shares = _share(grid[:, None], points[1][0], points[2][0], tally)
+                shares = _share([grid[:, None], points[1][0], points[2][0]], tally)
                 low, high = np.quantile(shares, [0.5 - settings.level / 2, 0.5 + settings.level / 2], axis=1)
                 after = grid * ill / (grid * ill + (1 - grid) * well)
                 marks += [Band(grid, low, high, colour=colour), Line(grid, after, colour=colour, label=label)]

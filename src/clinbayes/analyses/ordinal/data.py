@@ -208,7 +208,8 @@ def _design(table: Sheet, covariates: Sequence[str], count: Array) -> tuple[Arra
     """Columns whose prior does not depend on units, on names, or on which category comes first."""
     from scipy.linalg import helmert
 
-    x, terms = np.empty((len(table), 0)), {}
+    x = np.empty((len(table), 0))
+    terms: dict[str, Array] = {}
     for name in covariates:
         header, mend = table.header(name), "Leave it out of the covariates."
         if header in [table.header(role) for role in ROLES if table.has(role)]:

@@ -13,11 +13,11 @@ from clinbayes.analyses.ordinal.fit import COVARIATE_PRIOR, fit, model
 from clinbayes.blocks import before_and_after, either_side, estimates_table, intervals_plot, surprise
 from clinbayes.distributions import Empirical, Mapped
 from clinbayes.plots import Axis
-from clinbayes.shares import Shares
 from clinbayes.posterior import Posterior
 from clinbayes.priors import Prior
 from clinbayes.report import Block, Code, Figure, Report, Row, Section, Table, interval_cell
 from clinbayes.settings import Settings
+from clinbayes.shares import Shares
 from clinbayes.text import number, p_value
 
 
@@ -91,8 +91,17 @@ def write(given: Patients, priors: Sequence[Prior], thresholds: Sequence[float],
         posterior.derive(**{"or": np.exp(posterior.values["log_or"])}), dims={"or": ["arm"]}, coords={"arm": arms}
     )
     return Report(
-        "Ordinal outcome", " ".join(answer), sections, settings, posterior.method, estimates, probabilities, values, checks, labelled
-    )  # fmt: skip
+        "Ordinal outcome",
+        " ".join(answer),
+        sections,
+        settings,
+        posterior.method,
+        estimates,
+        probabilities,
+        values,
+        checks,
+        labelled,
+    )
 
 
 def _under(prior: Prior, primary: Prior, posterior: Posterior, data: Patients, settings: Settings) -> Posterior:

@@ -75,7 +75,11 @@ def prevalence(
     rows = []
     for each, law in zip(priors, laws, strict=True):
         before = each.summary(settings.level, settings.interval)
-        row = {"prior": str(each), **before.row("prior_"), **law.summary(settings.level, settings.interval).row()}
+        row: dict[str, Any] = {
+            "prior": str(each),
+            **before.row("prior_"),
+            **law.summary(settings.level, settings.interval).row(),
+        }
         row["weight_people"] = weight_in_patients(each)
         row["conflict_p"] = _conflict(survey, sens, spec, [each.ppf((np.arange(REPEATS) + 0.5) / REPEATS)], settings)
         for x in thresholds:
@@ -129,7 +133,7 @@ def prevalence(
             Section("The test, before the survey", [
                 chances_table({name.capitalize(): chance for name, chance in test.items()}, settings)]),
             Section("Priors on the prevalence", [Table("priors", caption, rows, columns)]),
-            Section("Model", ["The positive results are binomial.", Code.of(model), _predictive(survey, posterior, settings)], True),
+            Section("Model", [Code.of(model), _predictive(survey, posterior, settings)], True),
         ],
         settings,
         posterior.method,

@@ -71,7 +71,7 @@ def _rates(chance: Chance, flip: bool) -> list[_Rate]:
     law = chance.law
     if not isinstance(law, Prior):
         return [_Rate(1 - law if flip else law, 0)]
-    rates = []
+    rates: list[_Rate] = []
     for weight, part in zip(law.weights, law.components, strict=True) if isinstance(law, Mixture) else [(1, law)]:
         (low, high), (a, b) = part.support, (part.a, part.b) if isinstance(part, Beta | ScaledBeta) else (1, 1)
         if not isinstance(part, Beta | ScaledBeta | Uniform) or min(a, b) < LEAST_SHAPE or len(rates) == MAX_COMPONENTS:
@@ -202,7 +202,9 @@ def fit(
 
     # Shifted rules at fresh prevalences give the joint posterior, and must find the same likelihood.
     law, count = grids[0], 48
-    fresh = np.maximum(law.ppf((np.arange(count) + (np.arange(8)[:, None] + rng.random()) / 8) / count).ravel(), -_REACH)
+    fresh = np.maximum(
+        law.ppf((np.arange(count) + (np.arange(8)[:, None] + rng.random()) / 8) / count).ravel(), -_REACH
+    )
     shift = (np.arange(count) * np.array([0.7548777, 0.5698403])[:, None, None] + rng.random((2, 8, 1))) % 1
     true, false, terms = _terms(data, sensitivity, specificity, fresh, shift.reshape(2, -1))
     terms -= np.interp(fresh, z, heights)[:, None]

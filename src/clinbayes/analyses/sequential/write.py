@@ -44,8 +44,8 @@ def write(
     ]
     for row in hoped[:3]:
         answer += (
-            f" At an {effect.replace('_', ' ')} of {row[effect]:.3g}{' (first control)' * bool(nulls[1:])} the power is "
-            f"{_share(row['superiority'])}, with {row['size'].value:,.0f} {unit} on average."
+            f" At an {effect.replace('_', ' ')} of {row[effect]:.3g}{' (first control)' * bool(nulls[1:])} the "
+            f"power is {_share(row['superiority'])}, with {row['size'].value:,.0f} {unit} on average."
         )
 
     truth: dict[str, Any] = {} if cases else {"Control": lambda row: _truth(row["control"])}

@@ -91,8 +91,8 @@ def vaccine(
     )
     facts += origin + ("" if crude is None else f" The crude efficacy is {number(100 * crude)}%.")
     answer = (
-        f"Vaccine efficacy is {summary.text(100, '%')}, and the probability that it exceeds {100 * thresholds[0]:g}% is "
-        f"{law.probability(above=thresholds[0])}, under the prior {priors[0]} on the vaccine arm's share of cases."
+        f"Vaccine efficacy is {summary.text(100, '%')}, and the probability that it exceeds {100 * thresholds[0]:g}% "
+        f"is {law.probability(above=thresholds[0])}, under the prior {priors[0]} on the vaccine arm's share of cases."
     ) + ("" if total else " With no cases, this is the prior alone.")
 
     def figure() -> Plot:
@@ -110,7 +110,8 @@ def vaccine(
     posterior = Posterior("Closed form.", marginals={"efficacy": law}, log_evidence=Estimate(float(evidence)))
     sections = [
         Section("Result", [
-            facts, estimates_table({"Efficacy": summary}), Figure("posterior", "The primary prior and its posterior.", figure)]),
+            facts, estimates_table({"Efficacy": summary}),
+            Figure("posterior", "The primary prior and its posterior.", figure)]),
         Section("Priors", [_priors(priors, arms, thresholds, settings)]),
         Section("Model", [Code.of(model), predictive], detail=True),
     ]  # fmt: skip

@@ -70,7 +70,7 @@ def _by_stop(above: Array) -> Array:
     return np.array([above[0], above[1], 1 - above[2]])
 
 
-def binomial(events: Array, total: int, p: Numeric) -> Array:
+def binomial(events: Array, total: Numeric, p: Numeric) -> Array:
     """The binomial probability, which is 0 for impossible counts."""
     inside = np.clip(events, 0, total)
     return (inside == events) * np.exp(log_choose(total, inside) + xlogy(inside, p) + xlog1py(total - inside, -p))

@@ -1,6 +1,7 @@
 """Draws a `clinbayes.shares.Shares`, on a colour scale that keeps the levels' order."""
 
 import math
+from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
@@ -15,7 +16,8 @@ from clinbayes.text import printable
 
 def draw(bars: Shares, figure: Figure) -> None:
     """One bar under another, with the percentage in each part that has room for it."""
-    axes, handles = figure.add_subplot(), []
+    axes = figure.add_subplot()
+    handles: list[Any] = []
     starts = bars.shares.cumsum(axis=1) - bars.shares
     for share, start, tone in zip(bars.shares.T, starts.T, np.linspace(0, 1, len(bars.levels)), strict=True):
         handles.append(
