@@ -81,7 +81,7 @@ def write(
         "Sequential design",
         answer,
         [
-            Section("Operating characteristics", [*result, _curves(rows, effect, unit)]),
+            Section("Operating characteristics", [*result, _curves(rows, effect, unit, plan.rules.looks[-1])]),
             Section("Design", _design(plan, unit)),
             Section("Stops by look", [_stops(plan, rows, results, effect, unit), stops], detail=True),
         ],
@@ -168,17 +168,17 @@ def _design(plan: Design, unit: str) -> list[Block]:
     return [*blocks, f"{model} {allocation}. Every outcome is known by the next look, and no risk drifts over time."]
 
 
-def _curves(rows: Sequence[Row], effect: str, unit: str) -> Figure:
+def _curves(rows: Sequence[Row], effect: str, unit: str, size: int) -> Figure:
     def content() -> Plot:
         controls, panels = list(dict.fromkeys(row.get("control") for row in rows)), []
-        for key, label in (("superiority", "Chance of declaring superiority"), ("size", f"Expected {unit}")):
+        for key, label, top in (("superiority", "Chance of superiority", 1), ("size", f"Expected {unit}", size)):
             marks: list[Mark] = []
             for colour, control in enumerate(controls[:8]):
                 x, y = np.array(sorted((r[effect], r[key].value) for r in rows if r.get("control") == control)).T
                 name = f"Control {_truth(control)}" if controls[1:] else ""
                 marks += [Line(x, y, colour=colour, label=name), Points(x, y, colour=colour)]
             x_axis = Axis(f"True {effect.replace('_', ' ')}", percent=effect == "efficacy")
-            panels.append(Panel(marks, x_axis, Axis(label, percent=key != "size", limits=(0, None))))
+            panels.append(Panel(marks, x_axis, Axis(label, percent=key != "size", limits=(0, 1.04 * top))))
         return Plot(panels, columns=2, height=2.9)
 
     return Figure("power", "Power and expected size, for up to eight controls.", content)
@@ -206,8 +206,8 @@ def _stops(
                 for i, stop in enumerate(STOPS)
             ]
             title = f"{effect.replace('_', ' ').capitalize()} {row[effect]:.3g}"
-            title += f"\ncontrol {_truth(row['control'])}" if "control" in row else ""
+            title += f", control {_truth(row['control'])}" if rows[0].get("control") != rows[-1].get("control") else ""
             panels.append(Panel(marks, x, Axis(percent=True, limits=(0, 1)), title))
-        return Plot(panels, columns=3, height=2.2)
+        return Plot(panels, columns=2, height=2)
 
     return Figure("stops", f"The share of trials stopped by each look, in up to {MAX_DRAWN} scenarios.", content)
