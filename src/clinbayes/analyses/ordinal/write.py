@@ -87,9 +87,8 @@ def write(given: Patients, priors: Sequence[Prior], thresholds: Sequence[float],
         *posterior.checks,
         *(c.about(str(by)) for by, each in zip(priors[1:], fits[1:], strict=True) for c in each.checks),
     ]
-    labelled = replace(
-        posterior.derive(**{"or": np.exp(posterior.values["log_or"])}), dims={"or": ["arm"]}, coords={"arm": arms}
-    )
+    ratios = {"or": np.exp(np.minimum(posterior.values["log_or"], 700))}
+    labelled = replace(posterior.derive(**ratios), dims={"or": ["arm"]}, coords={"arm": arms})
     return Report(
         "Ordinal outcome",
         " ".join(answer),

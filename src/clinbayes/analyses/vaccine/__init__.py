@@ -100,7 +100,7 @@ def vaccine(
         x = Axis("Efficacy", percent=True, limits=(max(low - 0.05, 4 * min(summary.median, 0) - 3), 1))
         return Plot([updating_panel(efficacy(priors[0], *arms), law, x, rules=thresholds)], height=2.8)
 
-    rng = settings.rng()
+    rng, drawable = settings.rng(), np.isfinite(law.ppf(0.001))
     again = rng.binomial(total, share.sample(rng, 20_000))
     lower, upper = np.quantile(again, [0.5 - settings.level / 2, 0.5 + settings.level / 2], method="inverted_cdf")
     predictive = (
@@ -111,7 +111,7 @@ def vaccine(
     sections = [
         Section("Result", [
             facts, estimates_table({"Efficacy": summary}),
-            Figure("posterior", "The primary prior and its posterior.", figure)]),
+            *([Figure("posterior", "The primary prior and its posterior.", figure)] if drawable else [])]),
         Section("Priors", [_priors(priors, arms, thresholds, settings)]),
         Section("Model", [Code.of(model), predictive], detail=True),
     ]  # fmt: skip

@@ -52,7 +52,7 @@ class Rules:
     least_share: float = 0.2
 
     def __post_init__(self) -> None:
-        looks = np.asarray(self.looks, float)
+        looks = np.ravel(self.looks).astype(float)
         if not 1 <= looks.size <= MAX_LOOKS or looks.max() > MAX_SIZE:
             raise InputError(f"A design has 1 to {MAX_LOOKS} looks, and a size of at most {MAX_SIZE:,}.")
         if not (np.all(looks == np.round(looks)) and np.all(np.diff(looks, prepend=0) > 0)):
