@@ -73,7 +73,8 @@ def vaccine(
     if vaccine is not None and control is not None:
         arms, origin = [as_arm(vaccine, "Vaccine"), as_arm(control, "Control")], ""
     elif table and vaccine is None and control is None:
-        arms, origin = table.total(), " These are plain sums over the first factor's subgroups, with no adjustment."
+        fullest = int(np.bincount(table.factor, table.cases.sum(axis=1)).argmax())
+        arms, origin = table.total(fullest), " These are plain sums over the subgroups, with no adjustment."
     else:
         raise InputError("Give both arms (--vaccine 8/2.214 --control 162/2.222), or a file of --subgroups.")
     if not 1e-2 <= arms[0].time / arms[1].time <= 1e2:

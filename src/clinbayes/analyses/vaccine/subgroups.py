@@ -45,7 +45,7 @@ class Subgroups:
     times: Array
     notes: Sequence[str] = ()
 
-    def total(self, factor: int = 0) -> list[Arm]:
+    def total(self, factor: int) -> list[Arm]:
         """Both arms, summed over one factor's subgroups."""
         rows = self.factor == factor
         return [Arm(int(self.cases[rows, arm].sum()), float(self.times[rows, arm].sum())) for arm in (0, 1)]
@@ -62,6 +62,10 @@ def read(source: Source, columns: Mapping[str, str] | None, sheet: str | None) -
     pairs = list(zip(factor, codes, strict=True))
     repeated = [pair in pairs[:row] for row, pair in enumerate(pairs)]
     table.refuse(repeated, "subgroup", "appears twice. Merge the rows, or tell them apart in a column 'factor'")
+    if table.has("factor"):
+        table.refuse(
+            np.bincount(factor)[factor] < 2, "factor", "has one subgroup. Check its spelling, or remove the row"
+        )
     cases = np.c_[table.counts("vaccine_cases"), table.counts("control_cases")]
     table.refuse(cases.sum(axis=1) > MAX_TOTAL, "vaccine_cases", f"makes over {MAX_TOTAL:,} cases")
     times = np.c_[table.numbers("vaccine_time"), table.numbers("control_time")]
