@@ -15,12 +15,17 @@ from .analyses.crm import crm_next as crm_next
 from .analyses.crm import crm_pathways as crm_pathways
 from .analyses.crm import crm_simulate as crm_simulate
 from .analyses.crm import crm_skeleton as crm_skeleton
+from .analyses.diagnose import diagnose as diagnose
 from .analyses.elicit import elicit as elicit
 from .analyses.growth import growth as growth
 from .analyses.meta import meta as meta
+from .analyses.ordinal import ordinal as ordinal
+from .analyses.prevalence import prevalence as prevalence
 from .analyses.proportion import proportion as proportion
 from .analyses.rates import rates as rates
+from .analyses.sequential import sequential as sequential
 from .analyses.trial import trial as trial
+from .analyses.vaccine import vaccine as vaccine
 from .checks import Check as Check
 from .cli import main as main
 from .crosscheck import agreement as agreement
@@ -28,6 +33,7 @@ from .crosscheck import cross_check as cross_check
 from .crosscheck import engines_table as engines_table
 from .crosscheck import run_engines as run_engines
 from .designs import crm as crm
+from .designs import monitoring as monitoring
 from .distributions import Distribution as Distribution
 from .distributions import Empirical as Empirical
 from .distributions import Estimate as Estimate
