@@ -13,6 +13,8 @@ from functools import cache
 
 CLINBAYES = [sys.executable, "-m", "clinbayes"]
 
+_LONG = 4  # seconds; a longer command is timed once
+
 # A child inherits its parent's peak memory, so commands start from this small process.
 _LAUNCHER = """
 import resource, subprocess, sys, time
@@ -44,10 +46,10 @@ def in_process(job, repeats=5):
 def whole_process(command, repeats=3, warm_up=True, env=None):
     """Median seconds and peak megabytes of a command, which must succeed."""
     launch = [sys.executable, "-S", "-c", _LAUNCHER, *map(str, command)]
-    runs = [
-        json.loads(subprocess.run(launch, stdout=subprocess.PIPE, env=os.environ | (env or {}), check=True).stdout)
-        for _ in range(warm_up + repeats)
-    ][warm_up:]
+    runs = []
+    while len(runs) < warm_up + repeats and (len(runs) <= warm_up or runs[-1][0] < _LONG):
+        runs.append(json.loads(subprocess.check_output(launch, env=os.environ | (env or {}))))
+    runs = runs[warm_up:]
     return statistics.median(seconds for seconds, _ in runs), runs[-1][1] / (
         2**20 if sys.platform == "darwin" else 2**10
     )

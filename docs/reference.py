@@ -46,7 +46,9 @@ def page():
     for name in sorted(clinbayes.__all__):
         if isinstance(module := getattr(clinbayes, name), ModuleType):
             parts += [f"## cb.{name}", module.__doc__.splitlines()[0]]
-            parts += [entry(f"{name}.{key}", thing) for key, thing in public(module).items() if thing not in top.values()]
+            parts += [
+                entry(f"{name}.{key}", thing) for key, thing in public(module).items() if thing not in top.values()
+            ]
     return "\n\n".join(parts)
 
 

@@ -188,6 +188,13 @@ def test_conflict_is_the_prior_predictive_tail():
     assert row.weight_patients == pytest.approx(40)
 
 
+@pytest.mark.parametrize("counts", ["1/100", "0/20", "20/20"])
+def test_a_prior_that_is_infinite_at_a_bound_integrates_to_the_closed_form(counts):
+    numerical, exact = (cb.proportion(counts, prior=p) for p in ("scaledbeta(0.5, 0.5, 0, 1)", "beta(0.5, 0.5)"))
+    assert numerical.ok
+    assert exact.posterior["p"].cdf(numerical.estimates["p"].median) == pytest.approx(0.5, abs=2e-4)
+
+
 def test_a_prior_that_is_not_conjugate():
     prior, beta = cb.as_prior("uniform(0.1, 0.4)"), stats.beta(10, 12)
     expected = (beta.cdf(0.3) - beta.cdf(0.1)) / (beta.cdf(0.4) - beta.cdf(0.1))

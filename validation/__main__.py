@@ -4,6 +4,7 @@ import argparse
 import math
 import pkgutil
 import sys
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
@@ -11,7 +12,7 @@ import case_studies
 from clinbayes.cli.arguments import add_workers
 from clinbayes.parallel import spread
 from clinbayes.render.cells import cell
-from validation.calibration import FALSE_ALARM, calibrate, modules, wrong_likelihood, wrong_prior
+from validation.calibration import FALSE_ALARM, calibrate, kept, modules, wrong_likelihood, wrong_prior
 
 
 def table(headings, rows):
@@ -46,16 +47,13 @@ def published(name):
     return [check for check in import_module(f"case_studies.{name}").run().checks if check.published]
 
 
-def compared(name):
-    return modules("peers")[name].compare()
-
-
 def main():
     parser = argparse.ArgumentParser(prog="python -m validation", description=__doc__)
     parser.add_argument("only", nargs="*", help="modules of validation/scenarios to run (default: all)")
     parser.add_argument("--slice", type=float, default=1, help="the share of each scenario's data sets to run")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--write", type=Path, metavar="FILE.md", help="also run the case studies and peers")
+    parser.add_argument("--resume", metavar="FOLDER", help="keep finished parts here, and reuse them")
     add_workers(parser)
     args = parser.parse_args()
     workers = {"jobs": args.jobs, "scheduler": args.scheduler}
@@ -63,7 +61,9 @@ def main():
     results = []
     for name, module in modules("scenarios").items():
         for scenario, datasets in module.SCENARIOS.items() if name in (args.only or [name]) else []:
-            found = calibrate(scenario, math.ceil(args.slice * datasets), args.seed, **workers)
+            size = math.ceil(args.slice * datasets)
+            job = partial(calibrate, scenario, size, args.seed, **workers)
+            found = kept(args.resume, f"{scenario.__name__}-{size}-{args.seed}", job)
             print(calibration_table(found).split("\n", 2)[2], flush=True)
             results += found
     wrong = [r for scenario in (wrong_prior, wrong_likelihood) for r in calibrate(scenario, 500, args.seed, **workers)]
@@ -75,7 +75,7 @@ def main():
     if args.write:
         studies, peers = [found.name for found in pkgutil.iter_modules(case_studies.__path__)], list(modules("peers"))
         printed = dict(zip(studies, spread(published, studies, **workers), strict=True))
-        beside = dict(zip(peers, spread(compared, peers, **workers), strict=True))
+        beside = {name: kept(args.resume, f"peer-{name}", modules("peers")[name].compare) for name in peers}
         good &= all(check.status != "fail" for checks in [*printed.values(), *beside.values()] for check in checks)
         parts = [
             "# Validation",

@@ -4,6 +4,7 @@ If the truth is drawn from the prior and the analysis is right, the posterior pr
 uniform, and a 95% interval covers it 95% of the time.
 """
 
+import pickle
 import pkgutil
 import zlib
 from collections import defaultdict
@@ -59,6 +60,17 @@ def calibrate(scenario, datasets, seed=1, jobs=1, scheduler=None):
         for quantity, rank in found.items():
             ranks[quantity].append(float(rank))
     return [Result(name, quantity, np.array(values)) for quantity, values in ranks.items()]
+
+
+def kept(folder, name, job):
+    """``job()``, or what it returned in an earlier run that used this folder, so that a long run can be resumed."""
+    if folder is None:
+        return job()
+    path = Path(folder, f"{name}.pickle")
+    if not path.exists():
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(pickle.dumps(job()))
+    return pickle.loads(path.read_bytes())
 
 
 def _one(task):

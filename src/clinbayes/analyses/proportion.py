@@ -8,6 +8,7 @@ from scipy.special import betainc, betaincc, xlog1py, xlogy
 
 from clinbayes.arrays import Array, Numeric
 from clinbayes.blocks import before_and_after, either_side, estimates_table, surprise, updating_panel
+from clinbayes.chances import unit_priors
 from clinbayes.checks import Check
 from clinbayes.counts import Counts, CountsLike, as_counts
 from clinbayes.decisions import Asymmetric, best_estimate, credible_set, two_losses
@@ -18,12 +19,10 @@ from clinbayes.errors import InputError
 from clinbayes.evidence import hypotheses_section
 from clinbayes.plots import Axis, Plot
 from clinbayes.posterior import Posterior
-from clinbayes.priors import Beta, Mixture, Prior, PriorLike, as_prior, jeffreys, weight_in_patients
+from clinbayes.priors import Beta, Mixture, Prior, PriorLike, weight_in_patients
 from clinbayes.report import Block, Code, Figure, Report, Row, Section, Table, interval_cell, reproducible
 from clinbayes.settings import Options, Settings, require_fraction
 from clinbayes.text import listing, number, p_value
-
-_NAMED: dict[str, Any] = {"uniform": Beta(1, 1), "jeffreys": jeffreys("proportion")}
 
 
 def model(counts: Counts, prior: Prior) -> Any:
@@ -69,7 +68,7 @@ def proportion(
     """
     settings, data = Settings(**options), as_counts(counts)
     thresholds = [require_fraction(x, "A threshold") for x in np.atleast_1d(threshold)]
-    priors = _panel(prior)
+    priors = unit_priors(prior, [Beta(1, 1), Beta(0.5, 0.5)])
     fits = [_fit(data, each) for each in priors]
     law, summary = fits[0]["p"], fits[0].summary("p", settings.level, settings.interval)
     probabilities = either_side("p", law, thresholds)
@@ -115,16 +114,6 @@ def proportion(
         [check for fit in fits for check in fit.checks],
         fits[0],
     )
-
-
-def _panel(given: PriorLike | Sequence[PriorLike]) -> list[Prior]:
-    """The user's priors, joined by the two reference ones unless there are two or more."""
-    given = [given] if isinstance(given, str | Prior) else given
-    priors = [_NAMED.get(str(prior).strip().lower()) or as_prior(prior) for prior in given]
-    for prior in priors:
-        if prior.support[0] < 0 or prior.support[1] > 1:
-            raise InputError(f"The prior {prior} allows values outside 0 to 1. Use a beta or uniform prior.")
-    return priors if len(priors) > 1 else list(dict.fromkeys([*priors, *_NAMED.values()]))
 
 
 def _log_likelihood(data: Counts, p: Numeric) -> Numeric:

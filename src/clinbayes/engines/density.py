@@ -55,7 +55,7 @@ class Density:
     @cached_property
     def _width(self) -> int:
         """Roughly the largest array that one point needs."""
-        return max(self.size, compile.largest_array(self.model.basic_RVs + list(self.model.values_to_rvs)))
+        return max(self.size, compile.largest_array([*self.model.named_vars.values(), *self.model.values_to_rvs]))
 
     @cached_property
     def _logp(self) -> Any:

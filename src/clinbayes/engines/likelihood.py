@@ -28,8 +28,7 @@ class Likelihood:
         """The posterior under any prior. Its ``log_integral`` is the log evidence."""
         parts = getattr(prior, "components", [prior])
         quantiles = [part.ppf(np.r_[0, ndtr(np.linspace(-8, 8, 321)), 1]) for part in parts]
-        # Either side of a bound, where the density jumps.
-        edges = [np.nextafter(part.support, side) for part in parts for side in (-np.inf, np.inf)]
+        edges = [_near(bound, part) for part in parts for bound in part.support if np.isfinite(bound)]
         nodes = np.concatenate([*quantiles, *edges, [0], self.centre + self.scale * np.sinh(np.linspace(-9, 9, 601))])
         return Grid.fit(lambda x: prior.logpdf(x) + self.log(x), nodes[np.abs(nodes) < 1e100])
 
@@ -48,3 +47,9 @@ class Likelihood:
             mass = np.exp(np.maximum(log_mass - log_mass.max(axis=1, keepdims=True), -100))
             rows.append(mass[:, x < below].sum(axis=1) / mass.sum(axis=1))
         return np.array(rows)
+
+
+def _near(bound: float, prior: Prior) -> Array:
+    """Nodes either side of a bound, where the density jumps; and ever closer to it, in case it is infinite there."""
+    approach = (prior.ppf(0.5) - bound) * np.geomspace(1e-100, 1, 4000 if prior.logpdf(bound) == np.inf else 0)
+    return np.r_[bound + approach, bound - 1e-100, np.nextafter(bound, [-np.inf, np.inf]) if bound else 1e-100]

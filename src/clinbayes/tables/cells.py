@@ -54,9 +54,9 @@ def check_size(name: str, size: int, limit: int, unit: str) -> None:
 
 def read_bytes(source: str | os.PathLike[str]) -> tuple[str, bytes]:
     """Return the name and content of a file, or of standard input for ``-``."""
-    name = "standard input" if source == "-" else os.fspath(source)
+    name = "standard input" if os.fspath(source) == "-" else os.fspath(source)
     try:
-        if source == "-":
+        if os.fspath(source) == "-":
             data = sys.stdin.buffer.read(MAX_BYTES + 1)
         else:
             with Path(os.path.expanduser(name)).open("rb") as file:  # noqa: PTH111 (Path's own can raise)

@@ -1,5 +1,6 @@
 """A table's columns as text, labels, numbers or counts."""
 
+import functools
 import math
 import re
 import unicodedata
@@ -21,6 +22,7 @@ _SUMMARY = re.compile(
 )
 
 
+@functools.lru_cache(4096)
 def fold(name: str) -> str:
     """Reduce a header to what does not vary with case, spacing or punctuation."""
     return re.sub(r"[^\w%]|_", "", unicodedata.normalize("NFKC", name).casefold())

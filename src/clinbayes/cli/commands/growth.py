@@ -45,4 +45,4 @@ def _analyse(args: argparse.Namespace, **options: Any) -> Any:
     if len(times := dict(args.time)) < len(args.time):
         raise InputError("--time names a column twice. Give each column once.")
     options |= {f"{name}_prior": getattr(args, f"{name}_prior") for name in _PRIORS} | file_options(args)
-    return clinbayes.growth(str(args.file), curve=args.curve, predict=args.predict, times=times, **options)
+    return clinbayes.growth(args.file, curve=args.curve, predict=args.predict, times=times, **options)

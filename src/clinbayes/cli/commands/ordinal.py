@@ -37,6 +37,4 @@ def _analyse(args: argparse.Namespace, **options: Any) -> Any:
             raise InputError(f"--counts {text!r}: write ARM=N,N,... in whole numbers of patients, once for each arm.")
         counts[arm] = [float(cell) for cell in row.split(",")]
     given = {name: getattr(args, name) for name in ("levels", "control", "prior", "threshold")}
-    return clinbayes.ordinal(
-        counts or str(args.file), covariates=args.covariate, **given, **file_options(args), **options
-    )
+    return clinbayes.ordinal(counts or args.file, covariates=args.covariate, **given, **file_options(args), **options)

@@ -27,7 +27,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def _analyse(args: argparse.Namespace, **options: Any) -> Any:
     return clinbayes.rates(
-        str(args.file),
+        args.file,
         covariates=args.covariate,
         benchmark=args.benchmark,
         per=args.per,

@@ -25,4 +25,4 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def _analyse(args: argparse.Namespace, **options: Any) -> Any:
     given = {name: getattr(args, name) for name in ("vaccine", "control", "prior", "threshold", "tau_prior")}
-    return clinbayes.vaccine(**given, subgroups=args.subgroups and str(args.subgroups), **file_options(args), **options)
+    return clinbayes.vaccine(**given, subgroups=args.subgroups, **file_options(args), **options)
