@@ -154,6 +154,7 @@ def run(**options: Unpack[cb.Options]) -> cb.Report:
             cb.Section("Prevalence", [cb.blocks.estimates_table(summaries), figure]),
             cb.Section("The hierarchical model, beside the paper", [cb.Table("hierarchical", caption, rows, columns)]),
             cb.Section("Models", [cb.Code.of(model), cb.Code.of(hierarchy)], detail=True),
+            cb.graphs.dag_section(models[-1]),
             cb.diagnostics.diagnostics_section(fits[last], ["prevalence", "sensitivity", "specificity"]),
         ],
         settings,

@@ -134,6 +134,7 @@ def run(**options: Unpack[cb.Options]) -> cb.Report:
             growing(),
             cb.Section(f"A beta(a, b) prior with a, b ~ {HYPERPRIOR}", [layers]),
             cb.Section("Models", [cb.Code.of(model), cb.Code.of(hierarchy)], detail=True),
+            cb.graphs.dag_section(hierarchy()),
             cb.diagnostics.diagnostics_section(layered.get("Gibbs", layered["NUTS"]), ["theta", "a", "b"]),
         ],
         settings,

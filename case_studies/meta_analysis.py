@@ -152,6 +152,7 @@ def run(**options: Unpack[cb.Options]) -> cb.Report:
                 "For those, 'clinbayes meta' uses the exact binomial likelihood."]),
             cb.Section(f"{first}, on the log scale", [cb.engines_table(fits[first], shown, settings), *figures]),
             cb.Section("Models", [cb.Code.of(common_model), cb.Code.of(model)], detail=True),
+            cb.graphs.dag_section(models[first]),
             cb.diagnostics.diagnostics_section(fits[first]["NUTS"], shown),
         ],
         settings,

@@ -196,7 +196,7 @@ def run(**options: Unpack[cb.Options]) -> cb.Report:
         [
             *sections,
             section,
-            cb.Section("Model", [cb.Code.of(model)], True),
+            cb.Section("Model", [cb.Code.of(model), cb.graphs.dag_figure(model)], True),
             cb.diagnostics.diagnostics_section(nuts, ["mu", "sigma"]),
         ],
         settings,

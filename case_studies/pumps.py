@@ -67,17 +67,6 @@ PUBLISHED = {
 FINGERPRINT = -364.64118704  # of the model as published; after an edit, those checks are skipped
 
 
-def published(fit: cb.Posterior) -> list[cb.Check]:
-    """Compare the posterior means with those of BUGS."""
-    checks, source = [], "MultiBUGS examples, Pumps."
-    for name, (text, error) in PUBLISHED.items():
-        if name in fit.names():
-            law = cb.Empirical(fit.points(name))
-            errors = error, law.error_of_mean()
-            checks.append(cb.published.printed(f"mean of {name}", law.values.mean(), text, source, errors=errors))
-    return cb.published.if_unchanged(checks, FINGERPRINT, model())
-
-
 def run(**options: Unpack[cb.Options]) -> cb.Report:
     """Fit the model by NUTS and by Metropolis-within-Gibbs, and predict for a new pump."""
     settings, compare, pumps = cb.Settings(**options), cb.comparison, model()
@@ -100,6 +89,7 @@ def run(**options: Unpack[cb.Options]) -> cb.Report:
     columns[f"Median ({settings.label})"] = cb.interval_cell()
     means = {"Crude": crude, "Posterior mean": fit.values["theta"].mean(axis=(0, 1))}
     axis = Axis("Failures per 1,000 hours", log=True)
+    published = cb.published.if_unchanged(cb.published.means(fit, PUBLISHED, "MultiBUGS, Pumps."), FINGERPRINT, pumps)
     return cb.Report(
         "Pumps: failure rates in a power plant",
         f"A new pump's failure rate per 1,000 hours is {estimates['new_rate']}. Its chance of running "
@@ -114,13 +104,14 @@ def run(**options: Unpack[cb.Options]) -> cb.Report:
             cb.Section("Checks of the model and of the samplers", [
                 compare.predictive_check(pumps, fit, **options), cb.engines_table(engines, population, settings)]),
             cb.Section("Model", [cb.Code.of(model)], detail=True),
+            cb.graphs.dag_section(pumps),
             cb.diagnostics.diagnostics_section(fit, [*population, "theta"]),
         ],
         settings,
         " ".join(each.method for each in engines.values()),
         estimates,
         {"new_failures < 1": none},
-        checks=[*stale, *cb.agreement(engines, list(fit.values)), *published(fit)],
+        checks=[*stale, *cb.agreement(engines, list(fit.values)), *published],
         posterior=fit,
     )  # fmt: skip
 

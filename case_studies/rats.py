@@ -120,16 +120,6 @@ PUBLISHED_GAPPY |= {"rat 26, day 29": ("295.7", 0.1632), "rat 26, day 36": ("341
 FINGERPRINT = -21611.66171028  # of both as published; after an edit, these checks and the one of Bambi are skipped
 
 
-def published(variant: str, fit: cb.Posterior, table: dict[str, tuple[str, float]]) -> list[cb.Check]:
-    """Compare the posterior means with those of BUGS."""
-    laws, source = {name: cb.Empirical(fit.points(name)) for name in table if name in fit.names()}, "MultiBUGS, Rats."
-    return [
-        cb.published.printed(f"{variant}: mean of {name}", law.values.mean(), table[name][0], source,
-                             errors=[table[name][1], law.error_of_mean()])
-        for name, law in laws.items()
-    ]  # fmt: skip
-
-
 def run(**options: Unpack[cb.Options]) -> cb.Report:
     """Fit the line by NUTS, Gibbs and Bambi, then the curve and the variant with missing weights."""
     settings, compare = cb.Settings(**options), cb.comparison
@@ -156,7 +146,8 @@ def run(**options: Unpack[cb.Options]) -> cb.Report:
     rat, filled = min(25, len(RATS) - 1), predict("Missing weights", DAYS)
     lost = {f"rat {RATS[rat]}, day {day}": filled[None, :, rat, i] for i, day in enumerate(DAYS) if i}
     gappy = fits["Missing weights"].derive(**lost)
-    frozen += published("All weights", fits["Linear"], PUBLISHED) + published("Missing weights", gappy, PUBLISHED_GAPPY)
+    frozen += cb.published.means(fits["Linear"], PUBLISHED, "MultiBUGS, Rats.", "All weights:")
+    frozen += cb.published.means(gappy, PUBLISHED_GAPPY, "MultiBUGS, Rats.", "Missing weights:")
 
     def panel(name: str) -> Panel:
         middle, low, high, *_ = np.transpose([[*row.values()] for row in compare.summary_rows(fresh[name], settings)])
@@ -188,6 +179,7 @@ def run(**options: Unpack[cb.Options]) -> cb.Report:
             cb.Section("Models, and the engines on the linear one", [
                 cb.Code.of(vague_sd), cb.Code.of(model), cb.Code.of(bambi_model),
                 cb.engines_table(engines | {"Bambi": formula}, main[:3], settings)], detail=True),
+            cb.graphs.dag_section(models["Linear"]),
             cb.diagnostics.diagnostics_section(fits["Linear"], main),
         ],
         settings, " ".join(each.method for each in engines.values()), estimates, {"curvature < 0": down},

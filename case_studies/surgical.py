@@ -18,6 +18,8 @@ HOSPITALS = list("ABCDEFGHIJKL")
 OPERATIONS = np.array([47, 148, 119, 810, 211, 196, 148, 215, 207, 97, 256, 360])
 DEATHS = np.array([0, 18, 8, 46, 8, 13, 9, 31, 14, 8, 29, 24])
 UNIFORM = Beta(1, 1)
+VAGUE = Normal(0, 1000), Gamma(0.001, 0.001)  # BUGS's priors on the mean and precision of the log odds
+MODERATE = Normal(0, 1.7), Gamma(1, 0.1)  # ours, for Bayes factors: near uniform on the rate, and sigma near 0.4
 
 
 def common_rate() -> pm.Model:
@@ -43,11 +45,11 @@ def beta_hierarchy() -> pm.Model:
     return hierarchy
 
 
-def logit_normal() -> pm.Model:
+def logit_normal(priors: tuple[cb.Prior, cb.Prior] = VAGUE) -> pm.Model:
     """Normal log odds. Written through standard scores z, without which NUTS misses small values of sigma."""
     with pm.Model(coords={"hospital": HOSPITALS}) as hierarchy:
-        mu = pm.Normal("mu", 0, sigma=1000)
-        sigma = pm.Deterministic("sigma", pm.Gamma("tau", alpha=0.001, beta=0.001) ** -0.5)
+        mu = priors[0].to_pymc("mu")
+        sigma = pm.Deterministic("sigma", priors[1].to_pymc("tau") ** -0.5)
         pm.Deterministic("population", pm.math.sigmoid(mu))
         p = pm.Deterministic("p", pm.math.sigmoid(mu + sigma * pm.Normal("z", dims="hospital")), dims="hospital")
         pm.Binomial("deaths", n=OPERATIONS, p=p, observed=DEATHS, dims="hospital")
@@ -108,20 +110,29 @@ FINGERPRINT = -1090.02757674  # of those two models as published; after an edit,
 
 def published(fits: dict[str, cb.Posterior]) -> list[cb.Check]:
     """Compare with BUGS. A rank's quantile is a whole number, which Monte Carlo error can move by one."""
-    checks, source = [], "BUGS examples, Surgical."
-    means = [("Logit-normal", name, *printed) for name, printed in OPENBUGS.items()]
+    source = "BUGS examples, Surgical."
+    checks = cb.published.means(fits["Logit-normal"], OPENBUGS, source, "Logit-normal:")
     for model, (texts, errors, ranks) in PUBLISHED.items():
-        rows = cb.comparison.rank_rows(fits[model].values["p"])
-        for h, text, error, theirs, ours in zip(HOSPITALS, texts.split(), errors, ranks.split(), rows, strict=False):
-            means.append((model, f"p[{h}]", text, error / 1e6))
+        printed = {f"p[{h}]": (text, e / 1e6) for h, text, e in zip(HOSPITALS, texts.split(), errors, strict=False)}
+        checks += cb.published.means(fits[model], printed, source, f"{model}:")
+        for h, theirs, ours in zip(
+            HOSPITALS, ranks.split(), cb.comparison.rank_rows(fits[model].values["p"]), strict=False
+        ):
             gap = max(abs(a - int(b)) for a, b in zip(ours.values(), theirs.split(","), strict=False))
             checks.append(cb.Check.close(f"{model}: rank of {h} and its limits, largest gap", gap, 0, 1, source))
-    for model, name, text, mc_error in means:
-        if name in fits[model].names():
-            law = cb.Empirical(fits[model].points(name))
-            mean, both = law.values.mean(), (mc_error, law.error_of_mean())
-            checks.append(cb.published.printed(f"{model}: mean of {name}", mean, text, source, errors=both))
     return cb.published.if_unchanged(checks, FINGERPRINT, independent_rates(), logit_normal())
+
+
+def evidence(models: dict[str, pm.Model], fits: dict[str, cb.Posterior], seed: int) -> cb.Section:
+    """Pooled against hierarchical, and what the course's priors do to the beta hierarchy."""
+    rivals = {"Common rate": common_rate(), "Logit-normal, moderate priors": logit_normal(MODERATE)}
+    found = {name: cb.log_evidence(each, seed=seed) for name, each in rivals.items()}
+    found |= {k: cb.log_evidence(models[k], seed=seed, posterior=fits[k]) for k in ("Logit-normal", "Beta hierarchy")}
+    beta = models["Beta hierarchy"]
+    scaled = cb.evidence.power_scaling(beta, fits["Beta hierarchy"], ["population"], ["a", "b"], seed)
+    words = f"The moderate priors are {MODERATE[0]} and {MODERATE[1]}. Vague ones cost a model much of its evidence."
+    checked: Any = ["Checks of the beta hierarchy's priors:", scaled, cb.evidence.prior_predictive(beta, seed=seed)]
+    return cb.Section("Bayes factors", [cb.evidence.models_table(found), words, *checked])
 
 
 def run(**options: Unpack[cb.Options]) -> cb.Report:
@@ -183,9 +194,11 @@ def run(**options: Unpack[cb.Options]) -> cb.Report:
                           lambda: compare.shrinkage(HOSPITALS, means, Axis("Mortality", percent=True))),
                 compare.criteria_table(scores),
                 "DIC and WAIC judge predictions for the same hospitals; LOO, for one that the model has not seen."]),
+            evidence(models, fits, seed),
             cb.Section("Models, and the engines on the logit-normal one", [
                 *map(cb.Code.of, (common_rate, independent_rates, beta_hierarchy, logit_normal)),
                 cb.engines_table(engines, ["mu", "sigma"], settings)], detail=True),
+            cb.graphs.dag_section(model),
             cb.diagnostics.diagnostics_section(fit, ["mu", "sigma", "p"]),
         ],
         settings, " ".join(each.method for each in engines.values()), estimates,

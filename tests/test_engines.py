@@ -8,7 +8,7 @@ from scipy import stats
 from scipy.special import logsumexp
 
 import clinbayes as cb
-from clinbayes.engines import compile
+from clinbayes.engines import cache, compile
 from clinbayes.engines.density import Density
 from clinbayes.priors import Gamma, Normal
 
@@ -238,3 +238,19 @@ def test_a_fingerprint_sees_an_edit_but_not_a_rewording():
     published, check = cb.published.fingerprint(normal_gamma()), cb.Check("a number", "pass")
     for model, status in [(reworded(), "pass"), (normal_gamma(rate=1.001), "skip"), (normal_gamma(Y + 1e-3), "skip")]:
         assert cb.published.if_unchanged([check], published, model)[0].status == status
+
+
+def test_a_damaged_or_foreign_cache_file_is_never_used(tmp_path, monkeypatch):
+    monkeypatch.setattr(cache, "folder", lambda: tmp_path)
+
+    def density_at_zero(mean):
+        compile._compile_batched.cache_clear()
+        with pm.Model() as model:
+            pm.Normal("x", mean, 1.0)
+        return Density(model)(np.zeros(1))
+
+    for mean in (1.5, 1.5, 2.5):  # a miss, a hit, and the same outline with another constant
+        assert density_at_zero(mean) == pytest.approx(stats.norm.logpdf(mean))
+    (stored,) = tmp_path.iterdir()
+    stored.write_bytes(stored.read_bytes()[:-100])
+    assert density_at_zero(2.5) == pytest.approx(stats.norm.logpdf(2.5))

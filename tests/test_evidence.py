@@ -4,9 +4,10 @@ import numpy as np
 import pymc as pm
 import pytest
 from scipy import stats
-from scipy.special import gammaln
+from scipy.special import gammaln, logsumexp
 
 import clinbayes as cb
+from case_studies import surgical
 from clinbayes import decisions, evidence
 from clinbayes.priors import Beta, Gamma, Normal
 
@@ -181,3 +182,12 @@ def test_credible_sets_at_the_bounds_and_with_one_mode():
     edge = stats.beta.ppf(0.45, 0.5, 0.5)
     assert np.ravel(decisions.credible_set(Beta(0.5, 0.5), 0.9)) == pytest.approx([0, edge, 1 - edge, 1], abs=1e-3)
     assert np.ravel(decisions.credible_set(Normal(0, 1))) == pytest.approx([-1.959964, 1.959964], abs=1e-5)
+
+
+def test_the_beta_hierarchy_of_the_hospitals_matches_its_marginal_form():
+    """SciPy's beta-binomial integrates the twelve rates out, which leaves a grid over a and b."""
+    a, b = np.meshgrid(np.geomspace(0.01, 10, 150), np.geomspace(0.05, 40, 150))
+    terms = stats.betabinom.logpmf(surgical.DEATHS, surgical.OPERATIONS, a[..., None], b[..., None]).sum(axis=-1)
+    expected = logsumexp(terms - a - b, b=a * b * np.log(1000) * np.log(800) / 149**2)
+    found = cb.log_evidence(surgical.beta_hierarchy())
+    assert abs(found.value - expected) < 4 * found.error < 0.1

@@ -12,8 +12,9 @@ from scipy import stats
 from scipy.special import gammaln
 
 import clinbayes as cb
-from case_studies import coronary
+from case_studies import coronary, laplace, meta_analysis, pumps, rats, surgical
 from clinbayes import graphs
+from clinbayes.engines.gibbs import gibbs_sweeps
 
 NAMES = "abcde"
 seeds = st.integers(0, 2**32 - 1)
@@ -166,3 +167,45 @@ def test_the_coronary_case_study():
         np.trace(margin) - np.trace(margin[::-1]), abs=0.02
     )
     assert report.to_html().count("<img") == 6
+
+
+def centred(*levels):
+    """The edges of a hierarchy, each level a child and its parents."""
+    return [(parent, child) for child, *parents in map(str.split, levels) for parent in parents]
+
+
+SAMPLERS = {
+    "laplace": lambda: (laplace.CONDITIONALS, laplace.hierarchy()),
+    "pumps": lambda: (pumps.CONDITIONALS, pumps.model()),
+    "surgical, beta": lambda: (surgical.BETA_CONDITIONALS, surgical.beta_hierarchy()),
+    "meta-analysis": lambda: (meta_analysis.by_hand(ENDPOINT)[0], meta_analysis.model(ENDPOINT)),
+    # These two samplers work on the centred form of their models.
+    "surgical, logit": lambda: (surgical.LOGIT_CONDITIONALS, centred("log_odds mu tau", "deaths log_odds")),
+    "rats": lambda: (
+        rats.CONDITIONALS,
+        centred(
+            "alpha alpha_c alpha_sd_precision", "beta beta_c beta_sd_precision", "weight alpha beta sigma_precision"
+        ),
+    ),
+}
+ENDPOINT = next(iter(meta_analysis.EVENTS))
+
+
+@pytest.mark.parametrize("sampler", SAMPLERS)
+def test_a_gibbs_conditional_depends_on_its_markov_blanket_and_nothing_else(sampler):
+    conditionals, source = SAMPLERS[sampler]()
+    graph = graphs.dag(source)
+    state = {name: x[:, 0] for name, x in gibbs_sweeps(conditionals, 4, 1, 20, np.random.default_rng(1)).items()}
+    for name, conditional in conditionals.laws.items():
+
+        def log_ratio(given, name=name, conditional=conditional):
+            return conditional(given).logpdf(state[name]) - conditional(given).logpdf(0.9 * state[name])
+
+        others = set(state) - {name}
+        matter = {
+            other
+            for other in others
+            if not np.array_equal(log_ratio(state), log_ratio(state | {other: 0.8 * state[other]}))
+        }
+        assert matter <= graph.blanket(name)
+        assert matter

@@ -1,6 +1,6 @@
 """Comparisons with printed numbers, which apply only while a case study's model and data are the paper's."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from decimal import Decimal
 from typing import Any
@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from clinbayes.checks import Check
+from clinbayes.distributions import Empirical
+from clinbayes.posterior import Posterior
 
 EDITED = "The data, priors or model differ from the publication's."
 
@@ -33,6 +35,21 @@ def printed(
     tolerance = rounding + 4 * float(np.linalg.norm(list(errors))) if within is None else within
     check = Check.close(name, observed, float(expected), tolerance, source)
     return replace(check, published=True, note=f"Misprinted there as {text}." if right else "")
+
+
+def means(posterior: Posterior, table: Mapping[str, tuple[str, float]], source: str, subject: str = "") -> list[Check]:
+    """Compare sampled means with printed ones, given by name with their Monte Carlo errors."""
+    laws = {name: Empirical(posterior.points(name)) for name in table if name in posterior.names()}
+    return [
+        printed(
+            f"{subject} mean of {name}".strip(),
+            law.values.mean(),
+            table[name][0],
+            source,
+            errors=[table[name][1], law.error_of_mean()],
+        )
+        for name, law in laws.items()
+    ]
 
 
 def fingerprint(*models: Any) -> float:

@@ -24,6 +24,7 @@ from pytensor.graph.rewriting.basic import in2out
 from pytensor.graph.traversal import graph_inputs
 
 from clinbayes.arrays import Array
+from clinbayes.engines.cache import remembered
 
 _ONE_THREAD = threading.RLock()  # a PyTensor function keeps its working arrays between calls
 _STABLE = ("canonicalize", "stabilize")  # for example log(1 - sigmoid(x)) becomes -softplus(x)
@@ -44,7 +45,8 @@ def batched(point: Any, outputs: Sequence[Any]) -> Callable[[Array], list[Array]
 def native(point: Any, scalar: Any, gradient: bool) -> Callable[[Array], tuple[Array, ...]]:
     """Evaluate ``scalar``, and its gradient, at one point in machine code. Compiles in seconds."""
     graph, data = _structure(point, [scalar])
-    return partial(_compile_native(graph, gradient), *data)
+    # The bare function, as nutpie takes it. nutpie's own wrapper cannot be cached and costs seconds.
+    return partial(_compile_native(graph, gradient).vm.jit_fn, *data)
 
 
 @lru_cache(maxsize=16)
@@ -100,7 +102,7 @@ def _thaw(graph: FrozenFunctionGraph) -> tuple[list[Any], list[Any]]:
     return inputs, rewrite_graph(outputs, include=_STABLE)
 
 
-@lru_cache(maxsize=128)
+@remembered
 def _compile_batched(graph: FrozenFunctionGraph) -> Any:
     (*data, point), outputs = _thaw(graph)
     points = pt.tensor(shape=(None, *point.type.shape))
@@ -109,12 +111,11 @@ def _compile_batched(graph: FrozenFunctionGraph) -> Any:
     return pytensor.function([*data, points], outputs, mode=Mode("py", None), on_unused_input="ignore")
 
 
-@lru_cache(maxsize=32)
+@remembered
 def _compile_native(graph: FrozenFunctionGraph, gradient: bool) -> Any:
     inputs, outputs = _thaw(graph)
     outputs += [pt.grad(outputs[0], inputs[-1])] if gradient else []
-    # The bare function, as nutpie takes it. nutpie's own wrapper cannot be cached and costs seconds.
-    return pm.compile(inputs, outputs, mode="NUMBA", on_unused_input="ignore").vm.jit_fn
+    return pm.compile(inputs, outputs, mode="NUMBA", on_unused_input="ignore")
 
 
 @node_rewriter([pt.softplus, pt.log1mexp, pt.second, pt.clip])

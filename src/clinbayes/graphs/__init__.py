@@ -1,19 +1,5 @@
 """Graphical models: what a PyMC model or an edge list says about conditional independence."""
 
-from clinbayes.graphs.dag import DAG, dag
-from clinbayes.graphs.decomposable import Ranking, rank_decomposable
-from clinbayes.graphs.figures import dag_figure, dag_section, graph_figure
-from clinbayes.graphs.undirected import cliques, markov_statements, separated
+import lazy_loader
 
-__all__ = [
-    "DAG",
-    "Ranking",
-    "cliques",
-    "dag",
-    "dag_figure",
-    "dag_section",
-    "graph_figure",
-    "markov_statements",
-    "rank_decomposable",
-    "separated",
-]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

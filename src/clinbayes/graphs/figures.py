@@ -1,81 +1,45 @@
-"""Graphs laid out for drawing, with no system program."""
+"""Graphs as parts of a report. Nothing is loaded or laid out until a figure is drawn."""
 
-from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
-import networkx as nx
-import numpy as np
-
-from clinbayes.graphs.dag import DAG, dag
 from clinbayes.plots import Network
 from clinbayes.report import Figure, Section, Table
 
 
 def dag_figure(source: Any, name: str = "dag") -> Figure:
-    """The figure of a PyMC model's graph, or of a DAG."""
-    return Figure(
-        name,
+    """The figure of a DAG, of a PyMC model, or of the model that a function will return."""
+
+    def content() -> Network:
+        from clinbayes.graphs.directed import DAG, dag
+        from clinbayes.graphs.layout import layered
+
+        return layered((source if isinstance(source, DAG) else dag(source() if callable(source) else source)).graph)
+
+    caption = (
         "The model's graph. Rounded nodes are random, shaded if observed; square ones are computed from their "
-        "parents. A plate repeats what it holds.",
-        lambda: _layered((source if isinstance(source, DAG) else dag(source)).graph),
+        "parents. A plate repeats what it holds."
     )
+    return Figure(name, caption, content)
 
 
-def dag_section(model: Any, prefix: str = "", detail: bool = True) -> Section:
+def dag_section(model: Any, prefix: str = "") -> Section:
     """A model's graph, its factorisation, and each unknown's full conditional and Markov blanket."""
+    from clinbayes.graphs.directed import dag
+
     graph = dag(model)
     rows = [
-        {
-            "variable": node,
-            "factors": " ".join(graph.full_conditional(node)),
-            "blanket": ", ".join(sorted(graph.blanket(node))),
-        }
-        for node, kind in graph.stochastic.nodes(data="kind")
+        {"variable": v, "factors": " ".join(graph.full_conditional(v)), "blanket": ", ".join(sorted(graph.blanket(v)))}
+        for v, kind in graph.stochastic.nodes(data="kind")
         if kind not in ("observed", "potential")
     ]
-    columns = {
-        "Variable": "variable",
-        "Its full conditional is proportional to": "factors",
-        "Markov blanket": "blanket",
-    }
+    columns = {"Variable": "variable", "Full conditional, up to a constant": "factors", "Markov blanket": "blanket"}
     table = Table(f"{prefix}conditionals", f"The joint density is {graph.factorisation()}.", rows, columns)
-    return Section("Graph", [dag_figure(graph, f"{prefix}dag"), table], detail)
+    return Section("Graph", [dag_figure(graph, f"{prefix}dag"), table], detail=True)
 
 
 def graph_figure(graph: Any, name: str, caption: str, labels: Mapping[str, str] | None = None) -> Figure:
     """The figure of an undirected graph. An edge's ``weight``, from 0 to 1, sets its width and is written on it."""
-    graph = nx.relabel_nodes(nx.Graph(graph), labels or {})
-    places = {node: (2.0 * x, 1.8 * y) for node, (x, y) in nx.circular_layout(sorted(graph)).items()}
-    edges = [(a, b, weight) for a, b, weight in graph.edges(data="weight")]
-    return Figure(name, caption, lambda: Network(places, dict.fromkeys(graph, "free"), edges, directed=False))
+    from clinbayes.graphs.layout import circular
 
-
-def _layered(graph: Any) -> Network:
-    """Parents above children. Each plate has a lane of its own, so that its box holds nothing else."""
-    depth: dict[str, int] = {}
-    for level, nodes in enumerate(nx.topological_generations(graph)):
-        depth |= dict.fromkeys(nodes, level)
-    plate = {node: label or "" for node, label in graph.nodes(data="plate")}
-    top = min((depth[node] for node in graph if plate[node]), default=np.inf)
-    if top == 0:  # a vector with no parents moves down, under the scalars that it works beside
-        depth = {node: level + bool(plate[node] or level) for node, level in depth.items()}
-        top = 1
-    lanes: dict[str | None, dict[int, list[str]]] = defaultdict(lambda: defaultdict(list))
-    for node in graph:
-        lanes[None if depth[node] < top else plate[node]][depth[node]].append(node)
-    above = lanes.pop(None, {})
-    places: dict[str, tuple[float, float]] = {}
-    left = 0.0
-    for rows in lanes.values():
-        width = max(map(len, rows.values()))
-        for level, row in rows.items():
-            places |= {node: (left + (width - len(row)) / 2 + i, -float(level)) for i, node in enumerate(row)}
-        left += width + 0.15
-    for level, row in sorted(above.items(), reverse=True):
-        row.sort(key=lambda node: np.mean([places[child][0] for child in graph.succ[node]] or [left]))
-        places |= {node: ((left - 0.15 - len(row)) / 2 + i, -float(level)) for i, node in enumerate(row)}
-    plates = {label: [node for row in rows.values() for node in row] for label, rows in lanes.items() if label}
-    return Network(
-        places, dict(graph.nodes(data="kind", default="free")), [(a, b, None) for a, b in graph.edges], True, plates
-    )
+    return Figure(name, caption, lambda: circular(graph, labels or {}))

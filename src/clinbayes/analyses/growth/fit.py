@@ -120,13 +120,10 @@ def _spreads(visits: Visits, priors: Priors) -> list[Any]:
 
 def fit(visits: Visits, priors: Priors, seed: int) -> Posterior:
     """The posterior of the population's parameters. The curve is quadratic if there is a prior for its curvature."""
-    from clinbayes.engines.density import Density
     from clinbayes.engines.nuts import sample
 
     draws, accept = 2000 if len(visits.names) <= _MANY else 1000, 0.95 if visits.confounded else 0.85
-    density = Density(marginal_model(visits, priors))
-    density._width = 16 * len(visits.names)  # Density sizes its batches without looking inside Potentials.
-    posterior = sample(density, seed=seed, draws=draws, target_accept=accept)
+    posterior = sample(marginal_model(visits, priors), seed=seed, draws=draws, target_accept=accept)
     products = posterior.values["products"]
     factor = np.linalg.cholesky(products[..., :3, :3])
     noise = np.random.default_rng([seed, 1]).standard_normal((*products.shape[:2], 3, 1))

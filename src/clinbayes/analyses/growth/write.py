@@ -13,6 +13,7 @@ from clinbayes.blocks import either_side, estimates_table
 from clinbayes.comparison import predictive_table, summary_rows
 from clinbayes.comparison.sensitivity import Priors, prior_blocks, sensitivity_table
 from clinbayes.comparison.units import MAX_NAMED
+from clinbayes.graphs import dag_figure
 from clinbayes.posterior import Posterior
 from clinbayes.report import Block, Code, Report, Row, Section, Table, interval_cell
 from clinbayes.settings import Settings
@@ -88,7 +89,7 @@ def write(
             Section("Fit of the model", [_replicate(visits, fit, settings)]),
             *(each if many else []),
             Section("Model", ["NUTS samples the sds and the correlation; the rest is drawn exactly given them.",
-                              Code.of(model)], detail=True),
+                              Code.of(model), dag_figure(lambda: model(visits, priors))], detail=True),
             diagnostics_section(fit, list(dict.fromkeys(["slope", "sigma", *estimates]))),
         ],
         settings,

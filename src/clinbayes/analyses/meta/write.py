@@ -9,9 +9,12 @@ import numpy as np
 from clinbayes import evidence
 from clinbayes.analyses.meta import figures, scrutiny
 from clinbayes.analyses.meta.models import model
+from clinbayes.analyses.meta.question import Question
 from clinbayes.analyses.meta.result import LIMITS, Later, Part, Result
 from clinbayes.blocks import either_side
 from clinbayes.distributions import Mapped, Summary
+from clinbayes.graphs import dag_figure
+from clinbayes.priors import HalfNormal
 from clinbayes.report import Block, Code, Figure, Report, Row, Section, Table, interval_cell
 from clinbayes.text import listing, number, with_interval
 
@@ -62,7 +65,7 @@ def write(
         Section("Results under other priors", [scrutiny.sensitivity(result)]),
         Section("Classical estimates", [scrutiny.classical(result)]),
         Section("Fit of the model", [scrutiny.predictive(result), figures.funnel(result)], detail=True),
-        Section("Model", _MODEL, detail=True),
+        Section("Model", [*_MODEL, dag_figure(lambda: _for_graph(result.question))], detail=True),
     ]
     for part in parts:
         estimates, probabilities = {**estimates, **part.estimates}, {**probabilities, **part.probabilities}
@@ -77,6 +80,11 @@ _MODEL: list[Block] = [
     "This PyMC model is integrated numerically, so there is no sampling to diagnose.",
     Code.of(model),
 ]
+
+
+def _for_graph(asked: Question) -> Any:
+    """The graph is the same under any prior on tau, and not all of them have a PyMC form."""
+    return model(asked.studies, asked.likelihood, asked.mu_prior, HalfNormal(1), asked.covariates, asked.slope_priors)
 
 
 def _estimates(result: Result) -> dict[str, Summary]:

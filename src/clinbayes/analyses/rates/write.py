@@ -14,6 +14,7 @@ from clinbayes.blocks import either_side, estimates_table
 from clinbayes.comparison.sensitivity import Priors, prior_blocks, sensitivity_table
 from clinbayes.comparison.units import MAX_NAMED
 from clinbayes.distributions import Empirical, Probability
+from clinbayes.graphs import dag_figure
 from clinbayes.posterior import Posterior
 from clinbayes.priors import Normal
 from clinbayes.report import Block, Code, Report, Row, Section, Table, interval_cell
@@ -71,7 +72,11 @@ def write(
             *whole,
             Section(
                 "Model",
-                ["Sampled after a change of variables that leaves the posterior as it is.", Code.of(model)],
+                [
+                    "Sampled after a change of variables that leaves the posterior as it is.",
+                    Code.of(model),
+                    dag_figure(lambda: model(units, priors)),
+                ],
                 True,
             ),
             diagnostics_section(fit, [*priors, "rate"]),

@@ -12,6 +12,7 @@ from clinbayes.blocks import estimates_table
 from clinbayes.counts import MAX_TOTAL
 from clinbayes.distributions import Distribution, Mapped
 from clinbayes.errors import InputError
+from clinbayes.graphs import dag_figure
 from clinbayes.plots import Axis, Intervals, Panel, Plot, Rule
 from clinbayes.posterior import Posterior
 from clinbayes.priors import Beta, Normal, Prior
@@ -152,7 +153,11 @@ def sections(
             "Subgroups",
             [*notes, Table("subgroups", caption, rows, columns), figure, priors, estimates_table(spreads, "factors")],
         ),
-        Section("Model for the subgroups", [Code.of(model)], detail=True),
+        Section(
+            "Model for the subgroups",
+            [Code.of(model), dag_figure(lambda: model(data, tau_prior), "subgroups_dag")],
+            detail=True,
+        ),
         diagnostics_section(fit, ["mu", "tau"]),
     ], fit
 
