@@ -69,7 +69,12 @@ def test_an_edit_to_the_data_skips_published_checks_and_keeps_the_conditionals(m
     monkeypatch.setattr(pumps, "FAILURES", pumps.FAILURES + 1)
     fit = cb.gibbs(pumps.model(), pumps.CONDITIONALS)
     assert fit.ok
-    assert {check.status for check in pumps.published(fit)} == {"skip"}
+    assert {
+        check.status
+        for check in cb.published.if_unchanged(
+            cb.published.means(fit, pumps.PUBLISHED, ""), pumps.FINGERPRINT, pumps.model()
+        )
+    } == {"skip"}
 
 
 def test_conditionals_for_another_model_are_reported():

@@ -318,9 +318,9 @@ def test_forest_text_never_overlaps(count):
 def test_every_figure_is_drawn():
     frame = pd.DataFrame({"study": ["<i>", *"bcde"], "log_or": Y, "se": SE, "x": [1, 2, 4, 0, 9], "g": list("ababb")})
     report = cb.meta(frame, moderator=["x", "g"], leave_one_out=True)
-    assert report.figures == ["forest", "bubble", "bubble_2", "leave_one_out", "heterogeneity", "funnel"]
+    assert report.figures == ["forest", "bubble", "bubble_2", "leave_one_out", "heterogeneity", "funnel", "dag"]
     page = report.to_html()
-    assert page.count("data:image/svg") == 6
+    assert page.count("data:image/svg") == 7
     assert "&lt;i&gt;" in page
     assert "Subgroup alone" in [text.get_text() for text in cb.meta(frame, subgroup="g").figure("forest").texts]
 

@@ -160,7 +160,7 @@ def test_results_do_not_depend_on_the_workers_or_the_other_scenarios():
         ("--control 0.3 --superiority 0.9,0.9,0.9", "each of the 2 looks"),
         ("--control 0.3 --calibrate 2.5", "For 2.5% write 0.025"),
         ("--control 0.3 --superiority 0.6,0.9 --calibrate 0.025", "earlier looks"),
-        ("--control 0.3 --important 1.2", "benefit lies below"),
+        ("--control 0.3 --futility 0.1 --important 1.2", "benefit lies below"),
         ("--control 0.3 --looks 1,000,2,000", "thousands"),
         ("--control 0.3 --looks 1e9", "at most 100,000"),
         ("--control 0.3 --trials 0", "simulate 100 to"),

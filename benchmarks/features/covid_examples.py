@@ -76,7 +76,7 @@ def sampled(folder):
         theirs = whole_process([sys.executable, "-m", *plain], repeats=1)[0]
         return Row(job, *whole_process([*CLINBAYES, *ours], repeats=1), "plain PyMC or Bambi", theirs, 2)
 
-    for size, covariates in ((400, []), (400, ["age", "site"]), (4000, ["age", "site"])):
+    for size, covariates in ((400, []), (4000, ["age", "site"])):
         patients(size, 7).to_csv(path := folder / "patients.csv", index=False)
         ours = ["ordinal", path, "--levels=0..6", "--control=placebo", *(f"--covariate={name}" for name in covariates)]
         plain = ["benchmarks.plain.ordinal", path, " + ".join(["outcome ~ 0 + arm", *covariates])]
@@ -108,5 +108,3 @@ def measure():
     yield from in_python()
     with TemporaryDirectory() as folder:
         yield from sampled(Path(folder))
-    for name in ("diagnostic_tests", "vaccine", "adaptive_trial"):
-        yield Row(f"`{name}` case study", *whole_process([sys.executable, "-m", f"case_studies.{name}"], repeats=1))

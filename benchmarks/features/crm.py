@@ -1,6 +1,5 @@
 """Dose finding"""
 
-import sys
 from dataclasses import replace
 from functools import partial
 
@@ -66,4 +65,3 @@ def measure():
     for cohorts in (3, 5):
         yield Row(f"`crm pathways`, {cohorts} cohorts", *command("pathways", "--cohorts", cohorts))
     yield Row("`crm skeleton`", *command("skeleton", "--levels", 6, "--prior-mtd", 3, model=()))
-    yield Row("Omeprazole case study", *whole_process([sys.executable, "-m", "case_studies.crm"]))

@@ -106,7 +106,7 @@ def measure():
             make(largest).to_csv(path, index=False)
             report = [*CLINBAYES, command, path, "--report", Path(folder, "report.html")]
             yield Row(
-                f"`{command}`, {largest:,} {noun}, with the report", *whole_process(report, 1), note="Limit: 60 s, 2 GB"
+                f"`{command}`, {largest:,} {noun}, with the report",
+                *whole_process(report, 1, warm_up=False),
+                note="Limit: 60 s, 2 GB",
             )
-    for name in MODELS:
-        yield Row(f"{name.capitalize()} case study", *whole_process([sys.executable, "-m", f"case_studies.{name}"], 1))

@@ -1,6 +1,5 @@
 """Meta-analysis"""
 
-import sys
 import tempfile
 from pathlib import Path
 
@@ -58,4 +57,3 @@ def measure():
             yield Row(f"`meta`, {count} sparse studies, exact", *command(sparse(count)))
             yield Row("The same with a moderator", *command(sparse(count), "--moderator", "dose"))
     yield Row("`meta` in Python, 10 sparse studies, exact", in_process(lambda: cb.meta(sparse(10))))
-    yield Row("Meta-analysis case study", *whole_process([sys.executable, "-m", "case_studies.meta_analysis"], 1))

@@ -1,11 +1,10 @@
 """Graphs and the Monte Carlo toolbox"""
 
-import sys
 
 import numpy as np
 
 import clinbayes as cb
-from benchmarks.harness import Row, in_process, whole_process
+from benchmarks.harness import Row, in_process
 from case_studies.coronary import COUNTS
 from clinbayes import montecarlo as mc
 
@@ -20,5 +19,3 @@ def measure():
     }.items():
         yield Row(f"A million draws, {name}", in_process(job))
     yield Row("Ranking 18,154 decomposable graphs", in_process(lambda: cb.graphs.rank_decomposable(COUNTS, "ABCDEF")))
-    for study in ("laplace", "coronary", "monte_carlo"):
-        yield Row(f"Case study `{study}`", *whole_process([sys.executable, "-m", f"case_studies.{study}"], repeats=1))

@@ -8,6 +8,7 @@ from clinbayes.arrays import Array
 from clinbayes.distributions import Distribution, Probability, Summary
 from clinbayes.plots import Axis, Band, Intervals, Line, Mark, Panel, Plot, Rule
 from clinbayes.report import Row, Table, interval_cell
+from clinbayes.text import p_value
 
 
 def either_side(name: str, law: Distribution, thresholds: Iterable[float]) -> dict[str, Probability]:
@@ -46,6 +47,15 @@ def surprise(prior: Distribution, tails: Callable[[Array], Array]) -> float:
     ``tails(values)`` gives P(data <= seen) and P(data >= seen) at each value of the parameter.
     """
     return float(min(1, 2 * prior.expect(tails).min()))
+
+
+def conflict_warning(p: float | None) -> str:
+    """A sentence for the answer, if the primary prior did not expect the data."""
+    return (
+        ""
+        if p is None or p >= 0.05
+        else f" The prior conflicts with the data (p {p_value(p)}): check it and its scale."
+    )
 
 
 def updating_panel(

@@ -97,6 +97,8 @@ def elicit(
         raise InputError(f"Give one kind of judgement: {', '.join(kinds)}.")
     if (quartiles is not None and len(quartiles) != 3) or (range is not None and len(range) != 2):
         raise InputError("Quartiles are three numbers, and a range is two.")
+    if mass != 0.95 and range is None:
+        raise InputError("The mass is the probability of a range, so it goes with --range.")
     blocks: list[Block] = []
     if experts is not None:
         fits, prior, blocks = _pool(experts, scale, family, columns, sheet)
@@ -125,6 +127,8 @@ def elicit(
     summary = law.summary(settings.level, settings.interval)
     weight = {"weight_patients": priors.weight_in_patients(prior)} if prior.support == (0, 1) else {}
     worth = "".join(f" It weighs as much as {number(n, 2)} patients." for n in weight.values())
+    if scale == Support() and summary.lower > 0:
+        worth += " If these values are ratios, add --support ratio: trial and meta take priors on the log ratio."
     advice = "No suitable family matches these judgements. Review them with the expert, or check the support."
     return Report(
         "Elicited prior",

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import betainc, betaincc, xlog1py, xlogy
 
 from clinbayes.arrays import Array, Numeric
-from clinbayes.blocks import before_and_after, either_side, estimates_table, surprise, updating_panel
+from clinbayes.blocks import before_and_after, conflict_warning, either_side, estimates_table, surprise, updating_panel
 from clinbayes.chances import unit_priors
 from clinbayes.checks import Check
 from clinbayes.counts import Counts, CountsLike, as_counts
@@ -97,6 +97,7 @@ def proportion(
     elif margin is not None:
         raise InputError("A margin is a distance from the null, so give the null too.")
     chances = "".join(f" The probability that it exceeds {x:g} is {law.probability(above=x)}." for x in thresholds[:1])
+    chances += conflict_warning(rows[0]["conflict_p"] if rows[0]["weight_patients"] > 2.001 else None)
     return Report(
         "One proportion",
         f"With {data.events:,} of {data.total:,}, the proportion is {summary}, under the prior {priors[0]}.{chances}",
@@ -194,5 +195,5 @@ def _predictive(data: Counts, fit: Posterior, settings: Settings) -> str:
     lower, upper = np.quantile(again, [0.5 - settings.level / 2, 0.5 + settings.level / 2], method="inverted_cdf")
     return (
         f"Predictive check: in a further {data.total:,}, the fitted model expects {lower:,} to {upper:,} events "
-        f"(the central {100 * settings.level:g}%); {data.events:,} were seen."
+        f"(the central {100 * settings.level:g}%); the count seen was {data.events:,}."
     )

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import pymc as pm
 from pymc.distributions.simulator import SimulatorRV
+from pytensor import shared
 from pytensor.graph import vectorize_graph
 from pytensor.tensor.random.op import RandomVariable
 
@@ -89,7 +90,10 @@ def _forward(model: pm.Model, size: int, seed: int) -> Callable[[], tuple[dict[s
             missing = rv.ndim - op.ndim_supp - (one.ndim - core)  # axes to broadcast over, after the new first one
             parameters.append(many[:, *[None] * missing] if many.ndim > one.ndim else one)
         shape = rv.shape.eval(mode="FAST_COMPILE")[: rv.ndim - op.ndim_supp]
-        batch[rv] = getattr(op, "rebuild_rv", op)(*parameters, size=(size, *shape))
+        if isinstance(op, RandomVariable):
+            batch[rv] = op.make_node(shared(np.random.default_rng()), (size, *shape), *parameters).outputs[1]
+        else:
+            batch[rv] = op.rebuild_rv(*parameters, size=(size, *shape))
     named = [*model.free_RVs, *model.deterministics]
     outputs = vectorize_graph([*named, *model.observed_RVs], batch)
     function = pm.compile([], outputs, random_seed=seed, mode="FAST_COMPILE")

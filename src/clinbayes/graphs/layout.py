@@ -7,6 +7,7 @@ from typing import Any
 import networkx as nx
 import numpy as np
 
+from clinbayes.arrays import Array
 from clinbayes.plots import Network
 
 
@@ -18,30 +19,45 @@ def circular(graph: Any, labels: Mapping[str, str]) -> Network:
 
 
 def layered(graph: Any) -> Network:
-    """Parents above children. Each plate has a lane of its own, so that its box holds nothing else."""
-    depth: dict[str, int] = {}
-    for level, nodes in enumerate(nx.topological_generations(graph)):
-        depth |= dict.fromkeys(nodes, level)
-    plate = {node: label or "" for node, label in graph.nodes(data="plate")}
-    top = min((depth[node] for node in graph if plate[node]), default=np.inf)
-    if top == 0:  # a vector with no parents moves down, under the scalars that it works beside
-        depth = {node: level + bool(plate[node] or level) for node, level in depth.items()}
-        top = 1
-    lanes: dict[str | None, dict[int, list[str]]] = defaultdict(lambda: defaultdict(list))
-    for node in graph:
-        lanes[None if depth[node] < top else plate[node]][depth[node]].append(node)
-    above = lanes.pop(None, {})
-    places: dict[str, tuple[float, float]] = {}
-    left = 0.0
-    for rows in lanes.values():
-        width = max(map(len, rows.values()))
-        for level, row in rows.items():
-            places |= {node: (left + (width - len(row)) / 2 + i, -float(level)) for i, node in enumerate(row)}
-        left += width + 0.15
-    for level, row in sorted(above.items(), reverse=True):
-        row.sort(key=lambda node: np.mean([places[child][0] for child in graph.succ[node]] or [left]))
-        places |= {node: ((left - 0.15 - len(row)) / 2 + i, -float(level)) for i, node in enumerate(row)}
-    plates = {label: [node for row in rows.values() for node in row] for label, rows in lanes.items() if label}
-    return Network(
-        places, dict(graph.nodes(data="kind", default="free")), [(a, b, None) for a, b in graph.edges], True, plates
-    )
+    """Each node just above its highest child. Places across come from a seeded search for the least tangle."""
+    nodes = list(graph)
+    height = {node: level for level, row in enumerate(nx.topological_generations(graph.reverse())) for node in row}
+    for node in nodes:  # a derived quantity that nothing uses stays near its parents
+        if not graph.succ[node] and graph.pred[node]:
+            height[node] = min(height[parent] for parent in graph.pred[node]) - 1
+    plates: dict[str, list[str]] = defaultdict(list)
+    for node, label in graph.nodes(data="plate"):
+        plates[label].append(node)
+    plates = {label: members for label, members in plates.items() if label}
+    y = np.array([height[node] for node in nodes], float)
+    edges = np.array([(nodes.index(a), nodes.index(b)) for a, b in graph.edges], int).reshape(-1, 2)
+    inside = [np.isin(nodes, members) for members in plates.values()]
+
+    rng = np.random.default_rng(0)
+    x = np.array([np.sum(y[:index] == level) for index, level in enumerate(y)], float)
+    cost = _tangle(x, y, edges, inside)
+    for heat in np.geomspace(6, 0.03, 5000 if len(nodes) <= 40 else 0):
+        tried, (one, other) = x.copy(), rng.integers(len(x), size=2)
+        if rng.random() < 0.25:
+            tried[[one, other]] = x[[other, one]]
+        else:
+            tried[one] += rng.integers(-6, 7) / 4
+        if (new := _tangle(tried, y, edges, inside)) < cost + heat * rng.standard_exponential():
+            x, cost = tried, new
+    places = dict(zip(nodes, zip(x.tolist(), y.tolist(), strict=True), strict=True))
+    kinds = dict(graph.nodes(data="kind", default="free"))
+    return Network(places, kinds, [(a, b, None) for a, b in graph.edges], True, plates)
+
+
+def _tangle(x: Array, y: Array, edges: Array, plates: list[Array]) -> float:
+    """Penalties for crowded nodes, strangers on a plate, edges through nodes, crossings and width."""
+    crowded = (y == y[:, None]) * np.maximum(1 - np.abs(x - x[:, None]), 0)
+    cost = 40 * (crowded.sum() - len(x)) + np.ptp(x)
+    for members in plates:
+        intrusion = np.minimum(x - x[members].min(), x[members].max() - x) + 1.2
+        cost += 20 * np.maximum(intrusion, 0)[~members & (y >= y[members].min()) & (y <= y[members].max())].sum()
+    (x0, x1), (y0, y1) = x[edges.T][..., None], y[edges.T][..., None]
+    passing = x0 + (x1 - x0) * (y - y0) / (y1 - y0)
+    cost += 30 * (((y < y0) & (y > y1)) * np.maximum(0.6 - np.abs(passing - x), 0)).sum()
+    sides = ((x1 - x0) * (y0.T - y0) - (y1 - y0) * (x0.T - x0)) * ((x1 - x0) * (y1.T - y0) - (y1 - y0) * (x1.T - x0))
+    return float(cost + ((sides < 0) & (sides.T < 0)).sum() + 0.2 * ((x1 - x0) ** 2).sum())

@@ -1,6 +1,7 @@
 """A Report as plain text."""
 
 import shutil
+import sys
 import textwrap
 from itertools import chain, zip_longest
 
@@ -13,7 +14,7 @@ MAX_ROWS = 40
 
 def to_text(report: Report) -> str:
     """Failures first, then the answer and the main sections."""
-    width = min(max(shutil.get_terminal_size((110, 0)).columns, 60), 120)
+    width = min(max(shutil.get_terminal_size().columns, 60), 120) if sys.stdout.isatty() else 110
     parts = [_heading(report.title, "=")]
     if report.failures:
         parts += [

@@ -16,7 +16,8 @@ from clinbayes.tables.cells import Uncalculated, listing, quote
 from clinbayes.tables.numerals import MISSING, fault, is_ambiguous, is_number, marks_shown, parse
 
 _SUMMARY = re.compile(
-    r"\W*((grand|sub|overall)[ -]?)?(totals?|overall|sum|mean|average|median|pooled|summary|all studies)"
+    r"\W*((grand|sub|overall)[ -]?)?"
+    r"(totals?|overall|sum|mean|average|median|pooled|summary|combined|all (studies|trials))"
     r"\W*(?:(?<=\().*)?",
     re.IGNORECASE,
 )
@@ -148,6 +149,23 @@ class Sheet:
         """Leave out, and note, the rows labelled Total, Overall, Mean or the like."""
         found = {i: cell for i, cell in enumerate(self._cells(label_key)) if _SUMMARY.fullmatch(cell)}
         return self._without({i: f"{quote(cell)} marks a summary row" for i, cell in found.items()})
+
+    def without_sums(self, label_key: str | None, *keys: str) -> "Sheet":
+        """Deal with a first or last row that is the sum of the others in every one of ``keys``.
+
+        With no label, or one such as "All sites", it is left out and noted. Otherwise it is refused, unless there
+        are so few rows that chance explains it.
+        """
+        values = np.nan_to_num(np.column_stack([self.numbers(key) for key in keys]))
+        for i in (len(self) - 1, 0) if len(self) > 2 else ():
+            if values[i].any() and np.allclose(2 * values[i], values.sum(axis=0), rtol=1e-9, atol=0):
+                label = self.text(label_key)[i] if label_key else "unnamed"
+                if re.search(r"^$|\b(all|totals?|overall|sum|combined|pooled)\b", label, re.IGNORECASE):
+                    return self._without({i: "it is the sum of the other rows"})
+                if len(self) > 3 and values[i].all():
+                    mend = "Delete the row if it is a total; if not, move it between two others"
+                    raise self.error(i, keys[0], f"and the row's other counts are the sums of the other rows. {mend}")
+        return self
 
     def refuse(self, mask: ArrayLike, key: str, problem: str) -> None:
         """Raise `error` for the first row where a mask is true, if there is one."""

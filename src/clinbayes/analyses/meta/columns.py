@@ -30,13 +30,41 @@ LOG_NAMES |= {"yi": "", "te": "", "givmean": "", "md": "md", "smd": "smd", "rd":
 # In order of preference, as a sheet often has several.
 LABELS = ("slab", "studlab", "study id", "study name", "name", "author", "authors", "trial", "label", "source")
 
+
+def _limits(side: str) -> list[str]:
+    forms = (f"{side} LEVEL CI", f"{side} LEVEL", f"LEVEL CI {side}", f"LEVEL {side}")
+    return [form.replace("LEVEL", level) for form in forms for level in ("95", "95%", "90", "90%", "99", "99%")]
+
+
 ROLES: dict[str, tuple[str, ...]] = {
     "study": (),
     "estimate": (*RATIO_NAMES, *LOG_NAMES, "y", "effect", "effect size", "effect estimate", "es"),
     "se": ("sei", "seTE", "standard error", "std error", "stderr", "GIV SE", *(f"se{name}" for name in LOG_NAMES)),
     "variance": ("vi", "var"),
-    "lower": ("ci.lb", "ci lower", "lower ci", "ci low", "conf.low", "lcl", "lci", "lower limit", "CI start"),
-    "upper": ("ci.ub", "ci upper", "upper ci", "ci high", "conf.high", "ucl", "uci", "upper limit", "CI end"),
+    "lower": (
+        "ci.lb",
+        "ci lower",
+        "lower ci",
+        "ci low",
+        "conf.low",
+        "lcl",
+        "lci",
+        "lower limit",
+        "CI start",
+        *_limits("lower"),
+    ),
+    "upper": (
+        "ci.ub",
+        "ci upper",
+        "upper ci",
+        "ci high",
+        "conf.high",
+        "ucl",
+        "uci",
+        "upper limit",
+        "CI end",
+        *_limits("upper"),
+    ),
     "o_minus_e": ("O-E",),
     **{
         f"{role}_{arm}": (

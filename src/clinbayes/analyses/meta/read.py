@@ -54,6 +54,8 @@ def read(
         empty = np.any([table.numbers(role) == 0 for role in sizes], axis=0) if sizes else np.zeros(len(table), bool)
         notes += [f"Row {table.rows[i]} is left out: RevMan has no usable data in it." for i in np.flatnonzero(empty)]
         table = table.where(~empty)
+    elif sizes := [role for role in roles if role.startswith(("events", "nonevents", "total"))]:
+        table = table.without_sums(label, *sizes)
     table = table.complete(*roles, *(key for key in also if not (chosen.subgroups and fold(key) == "subgroup")))
     if not 0 < len(table) <= MAX_STUDIES:
         raise InputError(f"{table.name} has {len(table):,} studies. A meta-analysis takes 1 to {MAX_STUDIES:,}.")
@@ -114,8 +116,9 @@ def _layout(table: Sheet, columns: Mapping[str, str], measure: str | None, fille
         if form == "estimates":
             raise InputError(
                 f"{table.name} has the columns {listing(map(repr, table.headers[:40]))}. Say which is which with "
-                "--column ROLE=NAME. Give estimate with se (a standard error), with variance, or with lower and "
-                f"upper; or {listing(both('events', 'total'))}; or each arm's mean, sd and total, or events and time."
+                "--column ROLE=NAME. Give estimate with se (a standard error), with variance, or with lower and upper "
+                f"(two columns); or {listing(both('events', 'total'))}; "
+                "or each arm's mean, sd and total, or events and time."
             )
         table.require(*roles)
 
@@ -201,7 +204,12 @@ def _estimates(
     values = [y, *(map(table.numbers, roles[1:]) if roles[1] == "lower" else ())]
     if ratios:
         for role, column in zip(roles, values, strict=False):
-            table.refuse(column <= 0, role, "is not a ratio, which is above 0. For logarithms, add --scale log")
+            table.refuse(
+                column <= 0,
+                role,
+                "is not a ratio, which is above 0. Give a value that was rounded to 0 more decimals; "
+                "for logarithms, add --scale log",
+            )
     if measure in RATIOS:
         beside = "" if roles[1] == "lower" else f", and {table.header(roles[1])!r} is on the log scale"
         notes.append(f"The column {header!r} is read as {'' if ratios else 'log '}{MEASURES[measure]}s{beside}.")
@@ -238,6 +246,12 @@ def _scale(table: Sheet, header: str, y: Array, se: Array | None, level: float) 
 
 def _from_limits(table: Sheet, values: Array, ratios: bool, level: float) -> Array:
     y, lower, upper = np.log(values) if ratios else values
+    stated = re.search(r"(?<![\d.])(80|85|90|95|99)(?![\d.])", table.header("lower"))
+    if stated and abs(float(stated[1]) - 100 * level) > 1e-6:
+        raise InputError(
+            f"{table.name}: {table.header('lower')!r} names a {stated[1]}% interval, and the limits are being read as "
+            f"{100 * level:g}% ones. Give --ci-level 0.{stated[1]}."
+        )
     table.refuse(lower >= upper, "lower", "is not below the upper limit. Correct one of them")
     table.refuse((y < lower) | (y > upper), "estimate", "is outside its confidence interval. Correct one of them")
     # An estimate sits midway, give or take the rounding of all three and an exact method's skew.
@@ -249,5 +263,7 @@ def _from_limits(table: Sheet, values: Array, ratios: bool, level: float) -> Arr
         skews = [np.abs(x[0] - (x[1] + x[2]) / 2) / (x[2] - x[1]) for x in (values, np.log(values))]
         if skews[0].mean() > 0.02 + 3 * skews[1].mean():
             lopsided |= np.abs(y - (lower + upper) / 2) > 0.02 * (upper - lower) + rounding
-    table.refuse(lopsided, "estimate", f"is far from the middle of its interval. Check for a typing slip. {mend}")
+    table.refuse(
+        lopsided, "estimate", f"is far from the middle of its interval. Check all three for a typing slip. {mend}"
+    )
     return effects.from_interval(y, lower, upper, level).se

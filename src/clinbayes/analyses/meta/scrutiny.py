@@ -23,18 +23,24 @@ from clinbayes.text import number, p_value
 _LEVELS = (np.arange(40) + 0.5) / 40
 
 
+def mu_conflict(result: Result) -> tuple[float, float]:
+    """The standard error of the pooled estimate at the median tau, and how much that estimate surprises mu's prior."""
+    weights = 1 / (result.studies.se**2 + result.fit["tau"].ppf(0.5) ** 2)
+    centre, error = np.average(result.studies.estimate, weights=weights), float(weights.sum() ** -0.5)
+    return error, surprise(result.question.mu_prior, lambda x: ndtr(np.array([centre - x, x - centre]) / error))
+
+
 def priors(result: Result, defaults: Mapping[str, str]) -> list[Block]:
     """What each prior implies, what it weighs, and whether the data surprise it."""
     question, studies = result.question, result.studies
     y, se = studies.estimate, studies.se
 
     def rows() -> list[Row]:
-        error = float(np.sum(1 / (se**2 + result.fit["tau"].ppf(0.5) ** 2)) ** -0.5)
-        centre = np.average(y, weights=1 / (se**2 + result.fit["tau"].ppf(0.5) ** 2))
+        error, conflict = mu_conflict(result)
         share = (error / question.mu_prior.spread) ** 2
         mu = {"parameter": "mu", "prior": str(question.mu_prior), **result.limits(question.mu_prior)}
         mu |= {"weight_studies": share * len(studies), "weight_patients": studies.patients and share * studies.patients}
-        mu["conflict_p"] = surprise(question.mu_prior, lambda x: ndtr(np.array([centre - x, x - centre]) / error))
+        mu["conflict_p"] = conflict
         tau: dict[str, Any] = dict.fromkeys(mu) | {"parameter": "tau", "prior": str(question.tau_prior)}
         if isinstance(question.tau_prior, Prior):
             q, df, slope = cochran(y, se, question.covariates)

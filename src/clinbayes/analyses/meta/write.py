@@ -11,7 +11,7 @@ from clinbayes.analyses.meta import figures, scrutiny
 from clinbayes.analyses.meta.models import model
 from clinbayes.analyses.meta.question import Question
 from clinbayes.analyses.meta.result import LIMITS, Later, Part, Result
-from clinbayes.blocks import either_side
+from clinbayes.blocks import conflict_warning, either_side
 from clinbayes.distributions import Mapped, Summary
 from clinbayes.graphs import dag_figure
 from clinbayes.priors import HalfNormal
@@ -52,6 +52,7 @@ def write(
         f"{'below' if side == '<' else 'above'} {studies.ratio:d} is {probabilities[f'mu {side} 0']}. "
         f"In a new study the true {studies.name} is predicted to be {result.text(*limits['prediction'])}."
     )
+    answer += conflict_warning(scrutiny.mu_conflict(result)[1])
     groups = [group for part in parts for group in part.groups]
     forest = Figure("forest", figures.forest_caption(result), lambda: figures.forest(result, rows, estimates, groups))
     sections = [

@@ -10,7 +10,7 @@ from scipy.special import ndtr, softmax
 from clinbayes.analyses.ordinal.criticism import by_threshold, proportional_odds
 from clinbayes.analyses.ordinal.data import Patients
 from clinbayes.analyses.ordinal.fit import COVARIATE_PRIOR, fit, model
-from clinbayes.blocks import before_and_after, either_side, estimates_table, intervals_plot, surprise
+from clinbayes.blocks import before_and_after, conflict_warning, either_side, estimates_table, intervals_plot, surprise
 from clinbayes.distributions import Empirical, Mapped
 from clinbayes.plots import Axis
 from clinbayes.posterior import Posterior
@@ -71,11 +71,16 @@ def write(given: Patients, priors: Sequence[Prior], thresholds: Sequence[float],
     answer.append(f"The worst level is {given.levels[0]!r} and the best is {given.levels[-1]!r}.")
     if p is not None and p < 0.05:
         answer.append(f"The effect differs between thresholds (p {p_value(p)}): see the check of proportional odds.")
+    panel = _priors(data, priors, fits, thresholds, settings)
+    primary = [
+        row for block in panel if isinstance(block, Table) for row in block.rows if row["prior"] == str(priors[0])
+    ]
+    answer[-1] += conflict_warning(min(row["conflict_p"] for row in primary))
     sections = [
         Section("Result", result),
         Section("Data", [*data.notes, *_data(given)]),
         Section("Proportional odds", criticism),
-        Section("Priors", _priors(data, priors, fits, thresholds, settings)),
+        Section("Priors", panel),
         Section("Model", [Code.of(model)], detail=True),
     ]
     if posterior.sampled:

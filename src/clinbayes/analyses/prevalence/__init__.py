@@ -6,7 +6,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from clinbayes.analyses.prevalence.likelihood import fit
-from clinbayes.blocks import before_and_after, either_side, estimates_table, updating_panel
+from clinbayes.blocks import before_and_after, conflict_warning, either_side, estimates_table, updating_panel
 from clinbayes.chances import Chance, ChanceLike, as_chance, chances_table, unit_priors, worse_than_chance
 from clinbayes.counts import Counts, CountsLike, as_counts
 from clinbayes.plots import Axis, Plot
@@ -103,9 +103,7 @@ def prevalence(
         facts += (
             f" The classical correction (Rogan and Gladen), at the test's mean rates, gives {number(100 * corrected)}%"
         )
-        facts += (
-            "." if 0 <= corrected <= 1 else ", which is impossible: the test's errors alone can explain the survey."
-        )
+        facts += "." if 0 <= corrected <= 1 else ", which is impossible."
     conflict = _conflict(survey, sens, spec, [0, 1], settings)
     answer = [f"The prevalence is {estimates['prevalence'].text(100, '%')}, under the prior {priors[0]}."]
     answer += [
@@ -116,6 +114,8 @@ def prevalence(
             f"No prevalence explains the survey well (conflict p {p_value(conflict)}): check the sensitivity and "
             "specificity."
         )
+    elif rows[0]["weight_people"] > 2.001:
+        answer[-1] += conflict_warning(rows[0]["conflict_p"])
 
     def figure() -> Plot:
         low, high = laws[0].ppf(np.array([1e-4, 1 - 1e-4]))
@@ -164,5 +164,5 @@ def _predictive(survey: Counts, posterior: Posterior, settings: Settings) -> str
     lower, upper = np.quantile(again, [0.5 - settings.level / 2, 0.5 + settings.level / 2], method="inverted_cdf")
     return (
         f"Predictive check: in a repeat of the survey the fitted model expects {lower:,} to {upper:,} positives "
-        f"(the central {100 * settings.level:g}%); {survey.events:,} were seen."
+        f"(the central {100 * settings.level:g}%); the count seen was {survey.events:,}."
     )

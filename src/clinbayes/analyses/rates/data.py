@@ -80,7 +80,8 @@ def read(
     used = [sheet.header(key) for key in ("unit", "events", size_role, *covariates)]
     if twice := [header for header in used if used.count(header) > 1]:
         raise InputError(f"{sheet.name}: the column {twice[0]!r} is used twice. Give each role and covariate its own.")
-    sheet = sheet.without_totals("unit").complete("unit", "events", size_role, *covariates)
+    sheet = sheet.without_totals("unit").without_sums("unit", "events", size_role)
+    sheet = sheet.complete("unit", "events", size_role, *covariates)
     events, size = sheet.counts("events"), sheet.counts("total") if binomial else sheet.numbers("exposure")
     sheet.refuse(size < 0, size_role, "is negative. An exposure is a length of time, or the like")
     sheet.refuse(events > MAX_TOTAL, "events", f"is above the limit of {MAX_TOTAL:,}. Check the cell")

@@ -62,8 +62,10 @@ def write(
         "Rates by unit",
         f"The typical rate{'' if units.binomial else f' of {units.measure}'} is "
         f"{estimates['population'].text(scale, sign)}, and a new unit's is {estimates['new_unit'].text(scale, sign)}. "
-        f"With probability {_SURE:.0%} or more, {_named(rows, above=True)} above {target}, and "
-        f"{_named(rows, above=False)} below it.",
+        f"Units at least {_SURE:.0%} likely to be above {target}: {_named(rows, above=True)}. "
+        f"As likely to be below it: {_named(rows, above=False)}."
+        + " There were no events at all, so these rates rest on the prior, and even their upper limits depend on it."
+        * (not units.events.any()),
         [
             Section("Result", results),
             Section("Units", [listed, *figures(units, fit, rows, benchmark, settings)]),
@@ -99,8 +101,8 @@ def _prior_above(priors: Priors, sigma: Array, cut: float) -> Array:
 def _named(rows: Sequence[Row], above: bool) -> str:
     names = [row["unit"] for row in rows if (row["p_above"].value if above else 1 - row["p_above"].value) >= _SURE]
     if len(names) > 5:
-        return f"{len(names):,} units are"
-    return f"{listing(names or ['no unit'])} {'are' if len(names) > 1 else 'is'}"
+        return f"{len(names):,} units"
+    return listing(names or ["none"])
 
 
 def _rows(units: Units, fit: Posterior, expected: Array, benchmark: float | None, settings: Settings) -> list[Row]:

@@ -3,9 +3,12 @@
 from collections.abc import Sequence
 from typing import Literal, Unpack
 
+import numpy as np
+
 from clinbayes.analyses.sequential.design import design, scenarios
 from clinbayes.analyses.sequential.write import write
 from clinbayes.designs.monitoring import Rules
+from clinbayes.errors import InputError
 from clinbayes.parallel import spread
 from clinbayes.priors import PriorLike
 from clinbayes.report import Report, reproducible
@@ -72,6 +75,10 @@ def sequential(
     0.025
     """
     settings = Settings(**options)
+    if important is not None and not np.any(futility):
+        raise InputError("The important effect is used by the futility rule alone. Give --futility too.")
+    if least_share != 0.2 and not adaptive:
+        raise InputError("The least share is used by adaptive allocation alone. Give --adaptive too.")
     rules = Rules(looks, superiority, futility, harm, futility_cases, allocation, adaptive, least_share)
     plan = design(outcome, rules, event, margin, important, prior, trials, settings.seed)
     truths = scenarios(plan, control, treatment, odds_ratio, efficacy)

@@ -48,6 +48,14 @@ def write(
             f"power is {_share(row['superiority'])}, with {row['size'].value:,.0f} {unit} on average."
         )
 
+    if plan.margin != (0 if cases else 1):
+        answer += f" The margin to beat is an {effect.replace('_', ' ')} of {plan.margin:g}."
+    if not hoped and len(rows) > len(nulls):
+        answer += " No scenario is better than the margin, so there is no power to give."
+        answer += " The event is taken as harmful; for responses or cures, add --event desirable." * (
+            isinstance(plan.outcome, Binary) and plan.harmful
+        )
+
     truth: dict[str, Any] = {} if cases else {"Control": lambda row: _truth(row["control"])}
     truth |= {"Treatment": lambda row: _truth(row["treatment"])} if isinstance(plan.outcome, Binary) else {}
     truth[effect.replace("_", " ").capitalize()] = lambda row: f"{row[effect]:.3g}"

@@ -50,9 +50,18 @@ class PublishedRatio:
     control_risk: float | None = None
     patients: int | None = None
 
+    @property
+    def lopsided(self) -> bool:
+        """Whether a symmetric interval of this width would disagree with the published one about a ratio of 1."""
+        excluded = np.log(self.lower) * np.log(self.upper)
+        return bool(excluded and (excluded > 0) != (abs(np.log(self.ratio)) > np.log(self.upper / self.lower) / 2))
+
     def approximation(self) -> tuple[float, float]:
         """The log ratio and the standard error that its limits imply."""
-        return float(np.log(self.ratio)), float(np.log(self.upper / self.lower) / (2 * ndtri(0.5 + self.level / 2)))
+        half = np.log(self.upper / self.lower) / 2
+        if self.lopsided:
+            half = abs(np.log((self.upper if self.ratio < 1 else self.lower) / self.ratio))
+        return float(np.log(self.ratio)), float(half / ndtri(0.5 + self.level / 2))
 
     def treated_risk(self, log_ratio: Numeric) -> Numeric:
         """The risk on treatment, at the given control risk. A risk ratio cannot take it past 1."""

@@ -60,6 +60,8 @@ class Question:
             raise InputError(f"The certainty must be above 0.5, not {certainty:g}.")
         given = [1.0, *np.atleast_1d(threshold), *([expected] if expected else [])]
         thresholds = dict.fromkeys(require_positive(x, "A threshold (a ratio, not its logarithm)") for x in given)
+        if (largest := max(thresholds)) > 20:
+            raise InputError(f"A threshold is a ratio of up to 20. For {largest:g}% write {largest / 100:g}.")
         if margin == 1:
             raise InputError("The margin is a ratio other than 1, such as 1.1.")
         half = None if margin is None else abs(float(np.log(require_positive(margin, "The margin"))))
@@ -107,7 +109,9 @@ def panel(question: Question, given: PriorLike | Sequence[PriorLike]) -> list[tu
         for index, prior in enumerate(priors, start=1)
     ]
     if len(priors) < 2:
-        members.append(("weak", Normal(0, WEAK_SD), "leaves the answer to the data."))
+        members.append(
+            ("weak", Normal(0, WEAK_SD), "leaves the answer to the data, unless an arm has almost no events.")
+        )
     if question.expected is not None:
         effect = float(f"{np.log(question.expected):.4g}")
         sd = float(f"{abs(effect) / ndtri(0.95):.4g}")

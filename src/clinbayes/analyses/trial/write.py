@@ -9,7 +9,7 @@ from clinbayes.analyses.trial import figures
 from clinbayes.analyses.trial.data import MEASURES, Arms, PublishedRatio, model, ratio_model
 from clinbayes.analyses.trial.panel import Fit, Question, tipping_point
 from clinbayes.arrays import Array
-from clinbayes.blocks import before_and_after, either_side, estimates_table
+from clinbayes.blocks import before_and_after, conflict_warning, either_side, estimates_table
 from clinbayes.distributions import Distribution, Mapped, Summary
 from clinbayes.engines.likelihood import Likelihood
 from clinbayes.evidence import bayes_factor, hypotheses_section
@@ -36,6 +36,11 @@ def write(
     estimates = {name: law.summary(settings.level, settings.interval) for name, law in laws.items()}
     values: dict[str, Any] = {"prior": primary.prior, "benefit": question.event(1)}
     results: list[Block] = [_data(data, question), estimates_table({_LABELS[k]: s for k, s in estimates.items()})]
+    if settings.interval == "hdi":
+        results.append(
+            "A ratio's shortest interval leans towards 0, and does not invert when the arms are swapped. To judge "
+            "whether there is an effect, read the probabilities."
+        )
     if "rd" in laws:
         values["nnt"], sentence = _number_needed(laws["rd"].summary(settings.level), question.harmful)
         results.append(sentence)
@@ -59,7 +64,8 @@ def write(
     answer = (
         f"The probability that treatment {'lowers' if question.harmful else 'raises'} the "
         f"{'hazard' if measure == 'hr' else 'chance'} of the outcome is {rows[0][benefit]}, and the "
-        f"{MEASURES[measure]} is {estimates[measure]}, under the prior {primary.prior} on its logarithm. "
+        f"{MEASURES[measure]} is {estimates[measure]}, under the prior {primary.prior} on its logarithm."
+        f"{conflict_warning(primary.conflict)} "
         f"Under the other prior{'s' if len(others) > 1 else ''} that probability is "
         f"{' to '.join(dict.fromkeys(map(str, (others[0], others[-1]))))}."
     )
@@ -109,13 +115,15 @@ def _data(data: Arms | PublishedRatio, question: Question) -> str:
     return (
         f"Published {MEASURES[data.measure]}: {data.ratio:g} ({100 * data.level:g}% confidence interval "
         f"{data.lower:g} to {data.upper:g}). {reading} {absolute}"
+        + " The interval is lopsided, so its standard error is taken from the limit nearer to 1."
+        * data.lopsided
     )
 
 
 def _number_needed(difference: Summary, harmful: bool) -> tuple[dict[str, Any], str]:
     """One over the risk difference's quantiles; negative is harm. The interval may pass through infinity."""
     gains = np.array([difference.median, difference.lower, difference.upper]) * (-1 if harmful else 1)
-    gains[0] *= abs(gains[0]) > 1e-6 * np.ptp(gains)
+    gains[0] *= abs(gains[0]) > 1e-3 * np.ptp(gains)
     with np.errstate(divide="ignore"):
         median, best, worst = 1 / gains[0], 1 / gains[1:].max(), 1 / gains[1:].min()
     through_infinity = bool(best > 0 > worst)

@@ -10,7 +10,7 @@ from scipy.special import betainc, betaincc
 from clinbayes.analyses.vaccine import subgroups as pooling
 from clinbayes.analyses.vaccine.cases import Arm, ArmLike, as_arm, efficacy, model
 from clinbayes.arrays import Array
-from clinbayes.blocks import before_and_after, either_side, estimates_table, surprise, updating_panel
+from clinbayes.blocks import before_and_after, conflict_warning, either_side, estimates_table, surprise, updating_panel
 from clinbayes.chances import require_efficacy, unit_priors
 from clinbayes.distributions import Estimate
 from clinbayes.engines.conjugate import beta_binomial, is_beta
@@ -96,6 +96,9 @@ def vaccine(
         f"is {law.probability(above=thresholds[0])}, under the prior {priors[0]} on the vaccine arm's share of cases."
     ) + ("" if total else " With no cases, this is the prior alone.")
 
+    panel = _priors(priors, arms, thresholds, settings)
+    answer += conflict_warning(panel.rows[0]["conflict_p"] if panel.rows[0]["weight_cases"] > 2.001 else None)
+
     def figure() -> Plot:
         low = min(law.ppf(0.002), *thresholds)
         x = Axis("Efficacy", percent=True, limits=(max(low - 0.05, 4 * min(summary.median, 0) - 3), 1))
@@ -106,14 +109,14 @@ def vaccine(
     lower, upper = np.quantile(again, [0.5 - settings.level / 2, 0.5 + settings.level / 2], method="inverted_cdf")
     predictive = (
         f"Predictive check: of a further {total:,} cases, the fitted model expects {lower:,} to {upper:,} on vaccine "
-        f"(the central {100 * settings.level:g}%); {arms[0].cases:,} were seen."
+        f"(the central {100 * settings.level:g}%); the count seen was {arms[0].cases:,}."
     )
     posterior = Posterior("Closed form.", marginals={"efficacy": law}, log_evidence=Estimate(float(evidence)))
     sections = [
         Section("Result", [
             facts, estimates_table({"Efficacy": summary}),
             *([Figure("posterior", "The primary prior and its posterior.", figure)] if drawable else [])]),
-        Section("Priors", [_priors(priors, arms, thresholds, settings)]),
+        Section("Priors", [panel]),
         Section("Model", [Code.of(model), predictive], detail=True),
     ]  # fmt: skip
     if table:

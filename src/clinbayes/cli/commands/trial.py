@@ -10,12 +10,13 @@ from typing import Any
 
 import clinbayes
 from clinbayes.cli.arguments import finish, number, numbers
+from clinbayes.errors import InputError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("counts").add_argument
-    add("--treatment", metavar="EVENTS/TOTAL")
-    add("--control", metavar="EVENTS/TOTAL")
+    add("--treatment", action="append", default=[], metavar="EVENTS/TOTAL")
+    add("--control", action="append", default=[], metavar="EVENTS/TOTAL")
     add = parser.add_argument_group("or a published ratio").add_argument
     add("--ratio", type=number, help="treatment against control")
     add("--ci", type=numbers, nargs="+", metavar="LIMIT", help="its lower and upper confidence limits")
@@ -37,9 +38,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _analyse(args: argparse.Namespace, **options: Any) -> Any:
+    if len(args.treatment) > 1 or len(args.control) > 1:
+        raise InputError("Give --treatment and --control once each. With more arms, compare one pair at a time.")
     return clinbayes.trial(
-        args.treatment,
-        args.control,
+        next(iter(args.treatment), None),
+        next(iter(args.control), None),
         ratio=args.ratio,
         ci=args.ci and [limit for part in args.ci for limit in part],
         ci_level=args.ci_level,

@@ -132,6 +132,15 @@ def _from_table(
             f"{table.name} has a follow-up column, {table.header('followup')!r}. Give the length of a full "
             "follow-up with --window, so that unfinished patients are not counted as free of events."
         )
+    used = {table.header(role) for role in (outcome, *_ROLES) if table.has(role)}
+    if unused := [header for header in table.headers if header not in used]:
+        reading += f" Not used: {', '.join(map(repr, unused))}."
+    for header in unused if window is None else ():
+        if re.search(r"follow|days|weeks|time", header, re.I) and not re.search(r"age|date", header, re.I):
+            raise InputError(
+                f"{table.name}: {header!r} may be the time followed. If so, give --column followup={header!r} and "
+                "--window, so that unfinished patients are not counted as free of events. If not, rename the column."
+            )
     if table.has("cohort"):
         cohort, note = _cohorts(table, dose)
     else:

@@ -1,5 +1,7 @@
 """Draws a `clinbayes.plots.Network`."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
@@ -16,7 +18,7 @@ def draw(network: Network, figure: Figure) -> None:
     x, y = np.array(list(network.places.values())).T
     span = max(np.ptp(x) + 1.1, 5.5)
     middle = (x.min() + x.max()) / 2
-    axes.set(xlim=(middle - span / 2, middle + span / 2), ylim=(y.min() - 0.55, y.max() + 0.4))
+    axes.set(xlim=(middle - span / 2, middle + span / 2), ylim=(y.min() - 0.6, y.max() + 0.4))
     figure.set_size_inches(WIDTH, 0.75 * (np.ptp(y) + 1) + 0.2)
     room = 72 * WIDTH / span * (1 if network.directed else 2)  # points between neighbours
     size = min(9.5, 1.5 * room / max(len(str(node)) + 2 for node in network.places))
@@ -33,7 +35,6 @@ def draw(network: Network, figure: Figure) -> None:
         a, b = network.places[start], network.places[end]
         arrow = {
             "arrowstyle": "-|>" if network.directed else "-",
-            "connectionstyle": f"arc3,rad={0.22 if network.directed and a[1] - b[1] > 1 else 0}",
             "patchA": boxes[start].get_bbox_patch(),
             "patchB": boxes[end].get_bbox_patch(),
             "color": colour("black" if weight is None else 0),
@@ -49,6 +50,7 @@ def draw(network: Network, figure: Figure) -> None:
             )
     for label, members in network.plates.items():
         corners = np.array([network.places[node] for node in members])
-        low, high = corners.min(axis=0) - (0.52, 0.5), corners.max(axis=0) + np.array([0.52, 0.33])
+        low, high = corners.min(axis=0) - (0.52, 0.55), corners.max(axis=0) + np.array([0.52, 0.33])
         axes.add_patch(Rectangle(tuple(low), *(high - low), fill=False, edgecolor=colour("grey")))
-        axes.text(high[0] - 0.03, low[1] + 0.03, printable(label), ha="right", va="bottom", size=8, color=colour(6))
+        corner: Any = {"ha": "right", "va": "bottom", "size": 8, "bbox": {"color": "white", "pad": 0.5}, "zorder": 2.5}
+        axes.text(high[0] - 0.04, low[1] + 0.04, printable(label), color=colour(6), **corner)

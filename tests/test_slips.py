@@ -1,0 +1,87 @@
+"""Slips that people really make, each of which could change a conclusion without a word."""
+
+import numpy as np
+import pytest
+
+import clinbayes as cb
+
+TRIALS = "study,ai,n1i,ci,n2i\nA,12,100,20,101\nB,30,300,45,305\nC,13,150,22,152\n"
+SKELETON = "--skeleton", "0.05,0.12,0.25", "--target", 0.25
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def write(content):
+        (tmp_path / "data.csv").write_text(content)
+        return tmp_path / "data.csv"
+
+    return write
+
+
+@pytest.mark.parametrize("label", ["", "All three"])
+def test_a_row_of_sums_is_not_a_study(saved, label):
+    clean, report = cb.meta(saved(TRIALS)), cb.meta(saved(f"{TRIALS}{label},55,550,87,558\n"))
+    assert report.estimates["mu"] == clean.estimates["mu"]
+    assert "Row 5 is left out: it is the sum of the other rows" in report.to_json()
+
+
+def test_a_named_row_of_sums_is_refused(cli, saved):
+    assert "row 5" in cli("meta", saved(f"{TRIALS}Gesamt,55,550,87,558\n")).err
+    assert (
+        "sums of the other rows" in cli("rates", saved("unit,events,total\nA,1,10\nB,2,20\nC,4,50\nRegion,7,80\n")).err
+    )
+
+
+def test_limits_are_read_at_the_level_in_their_header(cli, saved):
+    path = saved("HR,Lower 90% CI,Upper 90% CI\n0.6,0.4,0.9\n0.8,0.64,1.0\n")
+    assert "--ci-level 0.9" in cli("meta", path).err
+    studies = cli("meta", path, "--ci-level", 0.9, "--json").json["tables"]["studies"]
+    assert studies[0]["se"] == pytest.approx(np.log(1.5) / 1.644854)
+
+
+def test_an_unrecognised_follow_up_column_cannot_lead_to_a_higher_dose(cli, saved):
+    path = saved("level,dlt,days_on_study\n" + "1,0,28\n" * 3 + "2,0,2\n" * 3)
+    assert "may be the time followed" in cli("crm", "next", path, *SKELETON).err
+    done = cli("crm", "next", path, *SKELETON, "--column", "followup=days_on_study", "--window", 28, "--json")
+    assert done.json["values"]["next_dose"] == 2
+
+
+def test_a_lopsided_interval_keeps_its_verdict():
+    report = cb.trial(ratio=0.75, ci=(0.5, 0.99), measure="hr", prior="normal(mean=0, sd=100)")
+    assert report.estimates["hr"].upper == pytest.approx(0.99, rel=1e-4)
+
+
+def test_a_conflicting_prior_is_named_in_the_answer(saved):
+    for report in (
+        cb.trial("44/124", "57/125", prior="normal(mean=0.75, sd=0.08)"),  # a ratio typed for its logarithm
+        cb.proportion("2/50", prior="beta(80, 20)"),
+        cb.prevalence("30/1000", sensitivity=0.9, specificity=0.98, prior="beta(50, 50)"),
+        cb.vaccine("8/2.2", "162/2.2", prior="beta(50, 50)"),
+        cb.meta(saved(TRIALS), mu_prior="normal(mean=2, sd=0.01)"),
+    ):
+        assert "conflicts with the data" in report.answer
+    assert "conflicts" not in cb.proportion("0/500").answer
+
+
+def test_equal_arms_need_infinitely_many_patients():
+    assert "treat: infinite" in str(cb.trial("0/20", "0/20"))
+
+
+def test_a_design_says_why_it_has_no_power():
+    assert "--event desirable" in cb.sequential(looks=[20, 40], control=0.3, treatment=0.5).answer
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("diagnose --sensitivity 0.9 --specificity 0.99 --pretest 1/1000", "write 0.001"),
+        ("trial --treatment 44/124 --control 57/125 --threshold 80", "write 0.8"),
+        ("trial --treatment 44/124 --control 57/125 --treatment 30/120", "once each"),
+        ("sequential --looks 20,40 --control 0.3 --treatment 0.2 --important 0.7", "--futility"),
+        ("elicit --quartiles 1 2 3 --mass 0.5", "--range"),
+    ],
+)
+def test_an_ambiguous_or_unused_option_is_refused(cli, line, cause):
+    done = cli(*line.split())
+    assert done.status == 2
+    assert cause in done.err
