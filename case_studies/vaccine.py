@@ -5,7 +5,6 @@ planned four interim looks at that split; the first was never carried out.
 """
 
 from typing import Any, Unpack
-from zlib import crc32
 
 import numpy as np
 import pandas as pd
@@ -13,6 +12,7 @@ import pymc as pm
 from scipy.stats import betabinom
 
 import clinbayes as cb
+from clinbayes.published import printed
 
 PRIOR = cb.priors.Beta(0.700102, 1)  # on the vaccine arm's share of cases; its mean is the share at 30% efficacy
 MARGIN = 0.3
@@ -48,7 +48,7 @@ def model(cases: int, time: float, placebo_cases: int, placebo_time: float) -> p
 
 
 # Table 2, in %. Its point estimates are the crude ones, not posterior medians.
-PUBLISHED = ["95.0 90.3 97.6", "94.6 89.9 97.3"]
+PAPER, PUBLISHED = "Polack et al. 2020.", ["95.0 90.3 97.6", "94.6 89.9 97.3"]
 SUCCESS, FUTILITY = (6, 15, 25, 35, 53), (15, 26, 35)
 # The protocol, by true efficacy: success at each look, futility at the first three, and success overall.
 OPERATING = {
@@ -59,15 +59,7 @@ OPERATING = {
     0.8: "0.722 0.238 0.037 0.003 <0.001  <0.001 <0.001 <0.001  >0.999",
 }
 MISPRINTS = {(0.7, "overall"): "0.994"}  # the sum of its own row
-# Of the models, and of the numbers outside their densities, as published. After an edit, those checks are skipped.
-FINGERPRINT, CHECKSUM = -81.63236815, 3825089539
-
-
-def printed(name: str, ours: float, text: str, source: str, right: str | None = None, error: float = 0) -> cb.Check:
-    """Compare with a printed number, or a printed bound."""
-    if text[0] in "<>" and not right:
-        return cb.Check.that(name, (ours < float(text[1:])) == (text[0] == "<"), ours, text, source)
-    return cb.published.printed(name, ours, text, source, right=right, errors=[error])
+FINGERPRINT = 89.05007857  # of the models and the design as published; after an edit, those checks are skipped
 
 
 def monitor() -> tuple[list[Any], list[cb.Check]]:
@@ -94,7 +86,8 @@ def monitor() -> tuple[list[Any], list[cb.Check]]:
         ours["overall"] = stops[:, 0].sum()
         rows.append({"efficacy": efficacy, **ours})
         for (key, p), text in zip(ours.items(), line.split(), strict=False):
-            checks.append(printed(f"efficacy {efficacy:.0%}: {key}", p, text, source, MISPRINTS.get((efficacy, key))))
+            right = MISPRINTS.get((efficacy, key))
+            checks.append(printed(f"efficacy {efficacy:.0%}: {key}", p, text, source, right=right))
     limits = {"Cases": "cases", "Success: at most": "superiority", "Futility: at least": "futility"}
     columns: dict[str, Any] = {"Efficacy": "{efficacy:.0%}".format_map}
     columns |= {key.replace(" ", " at "): lambda row, key=key: f"{row[key]:.3f}" for key in list(rows[0])[1:]}
@@ -125,8 +118,8 @@ def run(**options: Unpack[cb.Options]) -> cb.Report:
             ours = {"crude": crude} | dict(zip(("lower", "upper"), fit["efficacy"].interval(), strict=True))
             errors = 0, *map(cb.Empirical(fit.points("efficacy"), fit.weights).error_of_quantile, (0.025, 0.975))
             for (key, value), text, error in zip(ours.items(), line.split(), errors, strict=True):
-                published.append(printed(f"{name}: {key}", 100 * value, text, "Polack et al. 2020.", error=100 * error))
-            published.append(printed(f"{name}: P(efficacy > 30%)", success.value, ">0.9999", "Polack et al. 2020."))
+                published.append(printed(f"{name}: {key}", 100 * value, text, PAPER, errors=[100 * error]))
+            published.append(printed(f"{name}: P(efficacy > 30%)", success.value, ">0.9999", PAPER))
 
     # The boundaries come from the conjugate form, so they are given only while it is the model's.
     cases, _, others, _ = next(iter(ENDPOINTS.values()))
@@ -134,12 +127,8 @@ def run(**options: Unpack[cb.Options]) -> cb.Report:
     at = {"share": exact.ppf(np.linspace(0.05, 0.95, 9))}
     guard = cb.check_density("the closed form is the model's", models[0], lambda s: exact.logpdf(s["share"]), at)
     design, protocol = monitor() if guard.status == "pass" else (["Left out: it needs the beta-binomial model."], [])
-    published = cb.published.if_unchanged([*published, *protocol], FINGERPRINT, *models)
-    if (
-        crc32(np.hstack([*ENDPOINTS.values(), LOOKS, THRESHOLDS, MARGIN, FUTILE_LOOKS, FUTILE_BELOW]).tobytes())
-        != CHECKSUM
-    ):
-        published = [check.skipped(cb.published.EDITED) for check in published]
+    inputs = np.hstack([*ENDPOINTS.values(), LOOKS, THRESHOLDS, MARGIN, FUTILE_LOOKS, FUTILE_BELOW])
+    published = cb.published.if_unchanged([*published, *protocol], FINGERPRINT, *models, inputs)
     pooled = cb.vaccine(subgroups=SUBGROUPS, threshold=MARGIN, **options)
     columns: dict[str, Any] = {"End point": "endpoint", "Crude": "crude", "Posterior": cb.interval_cell(scale=100)}
     columns |= {f"P(over {MARGIN:.0%})": "success", "NEJM": "published"}

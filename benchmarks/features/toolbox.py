@@ -1,6 +1,5 @@
 """Graphs and the Monte Carlo toolbox"""
 
-
 import numpy as np
 
 import clinbayes as cb

@@ -67,7 +67,7 @@ def diagnose(
         "Specificity": as_chance(specificity, "The specificity", certain=True),
     }
     before, *test = chances = list(inputs.values())
-    if before.counts and before.counts.events == 1 and before.counts.total % 10 == 0:
+    if isinstance(pretest, str) and before.counts and before.counts.events == 1 and before.counts.total % 10 == 0:
         raise InputError(
             f"The pre-test probability {before.counts} is ambiguous. For a known one in {before.counts.total:,} write "
             f"{1 / before.counts.total:.6g}; for one case in a sample of that size, write '{before.law}'."

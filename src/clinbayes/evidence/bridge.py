@@ -21,10 +21,10 @@ def bridge_sampling(log_density: Callable[[Array], Array], draws: Array, rng: np
     log_density
         Unnormalised, on an unconstrained scale, for batches of points.
     draws
-        Shaped (chain, draw, parameter). The first half of each chain fits the normal law and only the second
+        Shaped (chain, draw, parameter). The first third of each chain fits the normal law and only the rest
         is bridged, since using the same draws for both biases the result.
     """
-    fitting, kept = np.array_split(draws, 2, axis=1)
+    fitting, kept = np.split(draws, [draws.shape[1] // 3], axis=1)
     fitting = fitting.reshape(-1, draws.shape[2])
     if len(fitting) < 2 * draws.shape[2]:
         raise ValueError("Bridge sampling needs many more draws than the model has parameters.")

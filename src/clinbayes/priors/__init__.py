@@ -1,8 +1,12 @@
 """Priors: one object that prints, parses, summarises itself and enters a PyMC model."""
 
 from clinbayes.priors.adjust import downweight, empirical_bayes, robust, weight_in_patients
-from clinbayes.priors.families import (
-    Beta,
+from clinbayes.priors.base import Prior
+from clinbayes.priors.bounded import Beta, ScaledBeta, Uniform
+from clinbayes.priors.jeffreys import Improper, jeffreys
+from clinbayes.priors.mixture import Mixture
+from clinbayes.priors.parse import PriorLike, as_prior
+from clinbayes.priors.unbounded import (
     Cauchy,
     Exponential,
     Gamma,
@@ -12,14 +16,8 @@ from clinbayes.priors.families import (
     HalfT,
     LogNormal,
     Normal,
-    Prior,
-    ScaledBeta,
     StudentT,
-    Uniform,
 )
-from clinbayes.priors.jeffreys import Improper, jeffreys
-from clinbayes.priors.mixture import Mixture
-from clinbayes.priors.parse import PriorLike, as_prior
 
 __all__ = [
     "Beta",

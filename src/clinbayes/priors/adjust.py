@@ -8,9 +8,11 @@ from scipy.special import betaln, gammaln, xlogy
 
 from clinbayes.arrays import Array, Numeric
 from clinbayes.errors import InputError
-from clinbayes.priors.families import Beta, Gamma, Half, LogNormal, Normal, Prior, StudentT
+from clinbayes.priors.base import Prior
+from clinbayes.priors.bounded import Beta
 from clinbayes.priors.mixture import Mixture
 from clinbayes.priors.parse import PriorLike, as_prior
+from clinbayes.priors.unbounded import Gamma, Half, LogNormal, Normal, StudentT
 
 
 def downweight(prior: PriorLike, weight: float) -> Prior:

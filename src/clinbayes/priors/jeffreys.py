@@ -8,7 +8,7 @@ from scipy.special import xlogy
 
 from clinbayes.arrays import Numeric
 from clinbayes.errors import InputError
-from clinbayes.priors.families import Beta
+from clinbayes.priors.bounded import Beta
 
 
 @dataclass(frozen=True)

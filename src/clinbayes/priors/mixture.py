@@ -8,7 +8,7 @@ import numpy as np
 
 from clinbayes.arrays import Array, Numeric, bisect
 from clinbayes.distributions.base import Moments
-from clinbayes.priors.families import Prior, written
+from clinbayes.priors.base import Prior, written
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from collections.abc import Callable
 from typing import Any
 
 from clinbayes.errors import InputError
-from clinbayes.priors import families
-from clinbayes.priors.families import Prior
+from clinbayes.priors import bounded, unbounded
+from clinbayes.priors.base import Prior
 from clinbayes.priors.mixture import Mixture
 from clinbayes.text import listing
 
@@ -18,11 +18,12 @@ type PriorLike = Prior | str
 MAX_LENGTH = 4000
 
 _FAMILIES: dict[str, Callable[..., Prior]] = {
-    name.lower(): getattr(families, name)
-    for name in (
-        *("Normal", "StudentT", "Cauchy", "HalfNormal", "HalfT", "HalfCauchy"),
-        *("LogNormal", "Gamma", "Exponential", "Beta", "ScaledBeta", "Uniform"),
+    name.lower(): getattr(module, name)
+    for module, names in (
+        (unbounded, "Normal StudentT Cauchy HalfNormal HalfT HalfCauchy LogNormal Gamma Exponential"),
+        (bounded, "Beta ScaledBeta Uniform"),
     )
+    for name in names.split()
 }
 _SPREADS: dict[str, Callable[[float], float]] = {
     "sd": float,

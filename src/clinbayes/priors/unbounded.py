@@ -1,67 +1,14 @@
-"""The named families.
+"""The families on the whole line, and on the positive numbers."""
 
-They call `scipy.special` directly, because importing `scipy.stats` takes longer than a whole closed-form
-analysis. Parameters may be arrays, so the same classes serve as the full conditionals of a Gibbs sampler;
-`as_prior` validates them.
-"""
-
-from dataclasses import astuple, dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import special
 
 from clinbayes.arrays import Numeric
-from clinbayes.distributions.base import Distribution, Moments
-
-type Size = int | tuple[int, ...] | None
-
-
-class Prior(Distribution):
-    """A distribution with a name and parameters. ``as_prior(str(prior))`` gives it back."""
-
-    def _pymc(self) -> tuple[str, dict[str, Any]]:
-        """The PyMC class's name and keywords, unless `to_pymc` is overridden."""
-        raise NotImplementedError
-
-    def _written(self) -> tuple[str, dict[str, Any]]:
-        """The family's name and the parameters, as a user types them."""
-        own: Any = self
-        return type(self).__name__.lower(), {field.name: getattr(self, field.name) for field in fields(own)}
-
-    @property
-    def support(self) -> tuple[float, float]:
-        """The lowest and highest possible values."""
-        return -np.inf, np.inf
-
-    @property
-    def spread(self) -> float:
-        """The sd of the normal law with the same central 68% interval. Every prior has one."""
-        return float(self.ppf(special.ndtr(1)) - self.ppf(special.ndtr(-1))) / 2
-
-    def to_pymc(self, name: str | None = None, **keywords: Any) -> Any:
-        """Add this prior to the current PyMC model or, with no name, make an unregistered ``dist``.
-
-        The parameters are shared variables, so that other values reuse the compiled model.
-        """
-        import pymc as pm
-        from pytensor import shared
-
-        family, parameters = self._pymc()
-        keywords |= {
-            key: value if isinstance(value, list) else shared(np.asarray(value, float))
-            for key, value in parameters.items()
-        }
-        return getattr(pm, family).dist(**keywords) if name is None else getattr(pm, family)(name, **keywords)
-
-    def __str__(self) -> str:
-        family, parameters = self._written()
-        return f"{family}({', '.join(f'{key}={written(value)}' for key, value in parameters.items())})"
-
-
-def written(value: float) -> str:
-    """A typed number as it was typed, and a computed one to six significant figures."""
-    return f"{value:.10g}" if float(f"{value:.10g}") == value else f"{value:.6g}"
+from clinbayes.distributions.base import Moments
+from clinbayes.priors.base import Prior, Size
 
 
 @dataclass(frozen=True)
@@ -117,7 +64,10 @@ class StudentT(Prior):
 
     def sample(self, rng: np.random.Generator, size: Size = None) -> Numeric:
         shape = np.broadcast(self.df, self.location, self.scale).shape if size is None else size
-        return self.location + self.scale * rng.standard_t(self.df, shape)
+        # For the Cauchy, inversion is faster.
+        cauchy = np.all(np.equal(self.df, 1))
+        scores = np.tan(np.pi * (rng.random(shape) - 0.5)) if cauchy else rng.standard_t(self.df, shape)
+        return self.location + self.scale * scores
 
     def moments(self) -> Moments:
         sd = float(self.scale * np.sqrt(self.df / (self.df - 2))) if self.df > 2 else None
@@ -264,105 +214,3 @@ class Gamma(_Positive):
 def Exponential(rate: Numeric) -> Gamma:
     """``exponential(rate=1)``."""
     return Gamma(1, rate)
-
-
-@dataclass(frozen=True)
-class Beta(Prior):
-    """``beta(a, b)``."""
-
-    a: Numeric
-    b: Numeric
-
-    @property
-    def support(self) -> tuple[float, float]:
-        return 0.0, 1.0
-
-    def logpdf(self, x: Numeric) -> Numeric:
-        y = np.clip(x, 0, 1)
-        inside = special.xlogy(self.a - 1, y) + special.xlog1py(self.b - 1, -y) - special.betaln(self.a, self.b)
-        return np.where(y == x, inside, -np.inf)
-
-    def cdf(self, x: Numeric) -> Numeric:
-        return special.betainc(self.a, self.b, np.clip(x, 0, 1))
-
-    def sf(self, x: Numeric) -> Numeric:
-        return special.betaincc(self.a, self.b, np.clip(x, 0, 1))
-
-    def ppf(self, p: Numeric) -> Numeric:
-        return special.betaincinv(self.a, self.b, p)
-
-    def sample(self, rng: np.random.Generator, size: Size = None) -> Numeric:
-        return rng.beta(self.a, self.b, size)
-
-    def moments(self) -> Moments:
-        mean = self.a / (self.a + self.b)
-        return float(mean), float(np.sqrt(mean * (1 - mean) / (self.a + self.b + 1)))
-
-    def _pymc(self) -> tuple[str, dict[str, Any]]:
-        return "Beta", {"alpha": self.a, "beta": self.b}
-
-    def __str__(self) -> str:
-        return f"beta({written(self.a)}, {written(self.b)})"
-
-
-@dataclass(frozen=True)
-class ScaledBeta(Prior):
-    """``scaledbeta(a=2, b=5, lower=0, upper=100)``: a beta law stretched between two limits."""
-
-    a: Numeric
-    b: Numeric
-    lower: Numeric
-    upper: Numeric
-
-    @property
-    def support(self) -> tuple[float, float]:
-        return float(self.lower), float(self.upper)
-
-    def logpdf(self, x: Numeric) -> Numeric:
-        width = self.upper - self.lower
-        return Beta(self.a, self.b).logpdf((x - self.lower) / width) - np.log(width)
-
-    def cdf(self, x: Numeric) -> Numeric:
-        return Beta(self.a, self.b).cdf((x - self.lower) / (self.upper - self.lower))
-
-    def ppf(self, p: Numeric) -> Numeric:
-        return self.lower + (self.upper - self.lower) * Beta(self.a, self.b).ppf(p)
-
-    def to_pymc(self, name: str | None = None, **keywords: Any) -> Any:
-        import pymc as pm
-
-        def stretched(a: Any, b: Any, lower: Any, upper: Any, size: Any) -> Any:
-            return lower + (upper - lower) * pm.Beta.dist(a, b, size=size)
-
-        parameters = map(float, astuple(self))
-        if name is None:
-            return pm.CustomDist.dist(*parameters, dist=stretched, **keywords)
-        bounds = pm.distributions.transforms.Interval(*self.support)
-        return pm.CustomDist(name, *parameters, dist=stretched, default_transform=bounds, **keywords)
-
-
-@dataclass(frozen=True)
-class Uniform(Prior):
-    """``uniform(lower=0, upper=1)``."""
-
-    lower: Numeric
-    upper: Numeric
-
-    @property
-    def support(self) -> tuple[float, float]:
-        return float(self.lower), float(self.upper)
-
-    def logpdf(self, x: Numeric) -> Numeric:
-        return np.where(np.clip(x, self.lower, self.upper) == x, -np.log(self.upper - self.lower), -np.inf)
-
-    def cdf(self, x: Numeric) -> Numeric:
-        return np.clip((x - self.lower) / (self.upper - self.lower), 0, 1)
-
-    def ppf(self, p: Numeric) -> Numeric:
-        return np.minimum(self.lower + np.multiply(p, self.upper - self.lower), self.upper)
-
-    def moments(self) -> Moments:
-        return float(self.lower + self.upper) / 2, float((self.upper - self.lower) / np.sqrt(12))
-
-    def _pymc(self) -> tuple[str, dict[str, Any]]:
-        return "Uniform", {"lower": self.lower, "upper": self.upper}

@@ -1,0 +1,63 @@
+"""What the families of priors share.
+
+They call `scipy.special` directly, because importing `scipy.stats` takes longer than a whole closed-form
+analysis. Parameters may be arrays, so the same classes serve as the full conditionals of a Gibbs sampler;
+`as_prior` validates them.
+"""
+
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from clinbayes.distributions.base import Distribution
+
+type Size = int | tuple[int, ...] | None
+
+
+class Prior(Distribution):
+    """A distribution with a name and parameters. ``as_prior(str(prior))`` gives it back."""
+
+    def _pymc(self) -> tuple[str, dict[str, Any]]:
+        """The PyMC class's name and keywords, unless `to_pymc` is overridden."""
+        raise NotImplementedError
+
+    def _written(self) -> tuple[str, dict[str, Any]]:
+        """The family's name and the parameters, as a user types them."""
+        own: Any = self
+        return type(self).__name__.lower(), {field.name: getattr(self, field.name) for field in fields(own)}
+
+    @property
+    def support(self) -> tuple[float, float]:
+        """The lowest and highest possible values."""
+        return -np.inf, np.inf
+
+    @property
+    def spread(self) -> float:
+        """The sd of the normal law with the same central 68% interval. Every prior has one."""
+        return float(self.ppf(special.ndtr(1)) - self.ppf(special.ndtr(-1))) / 2
+
+    def to_pymc(self, name: str | None = None, **keywords: Any) -> Any:
+        """Add this prior to the current PyMC model or, with no name, make an unregistered ``dist``.
+
+        The parameters are shared variables, so that other values reuse the compiled model.
+        """
+        import pymc as pm
+        from pytensor import shared
+
+        family, parameters = self._pymc()
+        keywords |= {
+            key: value if isinstance(value, list) else shared(np.asarray(value, float))
+            for key, value in parameters.items()
+        }
+        return getattr(pm, family).dist(**keywords) if name is None else getattr(pm, family)(name, **keywords)
+
+    def __str__(self) -> str:
+        family, parameters = self._written()
+        return f"{family}({', '.join(f'{key}={written(value)}' for key, value in parameters.items())})"
+
+
+def written(value: float) -> str:
+    """A typed number as it was typed, and a computed one to six significant figures."""
+    return f"{value:.10g}" if float(f"{value:.10g}") == value else f"{value:.6g}"
