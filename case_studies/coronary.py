@@ -38,7 +38,7 @@ PUBLISHED = {
     "AC BC BE DE F": 5270.549,
     "ACE BC BF DE": 5270.394,
 }
-FINGERPRINT = -36.12166636  # of the data as published; after an edit, the published checks are skipped
+FINGERPRINT = 1184.24303259  # of the data as published; after an edit, the published checks are skipped
 
 
 def coins(heads: int = 10) -> pm.Model:
@@ -93,7 +93,7 @@ def run(**options: Unpack[cb.Options]) -> cb.Report:
         rows.append({"cliques": name, "probability": probability, "log_bf": gap, "published": printed})
     # Each published difference is of two numbers rounded to 0.001.
     published = [cb.Check.close(row["cliques"], row["log_bf"], row["published"], 0.001, SOURCE) for row in rows]
-    published = cb.published.if_unchanged(published, FINGERPRINT, saturated())
+    published = cb.published.if_unchanged(published, FINGERPRINT, np.append(COUNTS, PRIOR_WEIGHT))
 
     best, joined = ranking.graph(), ranking.edge_probabilities()
     log_linear = model(cb.graphs.cliques(best))
@@ -133,14 +133,6 @@ def run(**options: Unpack[cb.Options]) -> cb.Report:
         checks=[*checks, *published, *cb.agreement(engines, ["level", "effect"])],
         posterior=fit,
     )
-
-
-def saturated() -> pm.Model:
-    """The data and the prior of the ranking, as a model to fingerprint."""
-    with pm.Model() as table:
-        cells = pm.Dirichlet("cells", np.full(COUNTS.size, PRIOR_WEIGHT / COUNTS.size))
-        pm.Multinomial("count", COUNTS.sum(), cells, observed=COUNTS.ravel())
-    return table
 
 
 if __name__ == "__main__":

@@ -60,7 +60,7 @@ MISPRINTS = {("rr", 0, 0): "0.77", ("arr", 4, 1): "-4.1"}
 MISPRINTS |= {("prior", row, 3): right for row, right in enumerate(["50", "16", "5", "0"], start=1)}
 # Printed rounding plus the paper's Monte Carlo error, which it does not state: on estimates, and on percentages.
 TOLERANCES = {"prior": (0, 1.5), "rr": (0.015, 1.5), "arr": (0.015 * BASELINE, 2.5)}
-FINGERPRINT = -326.93032195  # of the five models as published; after an edit, those checks are skipped
+FINGERPRINT = -320.53538016  # of the five models as published; after an edit, those checks are skipped
 
 
 def compare(table: str, prior: str, law: cb.Distribution, exact: cb.Distribution) -> tuple[list[Any], list[cb.Check]]:
@@ -84,12 +84,13 @@ def compare(table: str, prior: str, law: cb.Distribution, exact: cb.Distribution
     return rows, checks
 
 
-def side_by_side(name: str, caption: str, rows: list[Any]) -> cb.Table:
+def side_by_side(name: str, rows: list[Any], misprint: str = "") -> cb.Table:
     """Lay those rows out like the paper."""
     columns: dict[str, Any] = {"Prior": lambda row: row["prior"] if row["source"] == "ours" else "", "": "source"}
     if "median" in rows[0]:
         write: Any = {"ours": cb.interval_cell(), "JAMA": "{median} ({lower} to {upper})".format_map}
         columns["Median (95% equal-tailed)"] = lambda row: write[row["source"]](row)
+    caption = f"A star marks a misprint: {misprint}" if "*" in str(rows) else ""
     return cb.Table(name, caption, rows, columns | {key: key for key in rows[0] if " " in key})
 
 
@@ -99,7 +100,7 @@ EARLIER = {"Peek 2009": (25, 68, 44, 90), "Noah 2011": (18, 75, 38, 75), "Pham 2
 DERIVED = {1: "0.71 0.55 0.94  99 96 83", 0.5: "0.73 0.56 0.96  99 94 77", 0.25: "0.74 0.56 0.98  98 92 72"}
 
 
-def data_derived() -> cb.Table:
+def data_derived() -> cb.Section:
     """A reconstruction: EOLIA's own effect in a random-effects meta-analysis, with the earlier studies weighted."""
     ours = [count for arm in ("ecmo", "control") for count in (DEATHS[arm], PATIENTS[arm])]
     log_rr, se, _ = cb.effects.log_risk_ratio(*np.transpose([ours, *EARLIER.values()]))
@@ -112,8 +113,8 @@ def data_derived() -> cb.Table:
         printed = {key: text + "%" * (" " in key) for key, text in zip(row, line.split(), strict=True)}
         name = {"prior": f"Earlier studies weighted {weight:.0%}"}
         rows += [name | {"source": "ours"} | row, name | {"source": "JAMA"} | printed]
-    caption = "A reconstruction, and so not checked: the paper gives neither its counts nor its hyperpriors."
-    return side_by_side("data_derived", caption, rows)
+    caveat = "A reconstruction, and so not checked: the paper gives neither its counts nor its hyperpriors."
+    return cb.Section("Data-derived priors", [caveat, side_by_side("data_derived", rows)])
 
 
 def run(**options: Unpack[cb.Options]) -> cb.Report:
@@ -127,7 +128,7 @@ def run(**options: Unpack[cb.Options]) -> cb.Report:
         engines, _ = cb.run_engines(models[-1], settings.seed)
         fit, exact = engines["NUTS"], engines.get("integration", engines["NUTS"])
         checks += [check.about(prior) for check in cb.agreement(engines, ["control_risk", "rr"])]
-        stated = cb.priors.Normal(np.log(median), sd)
+        stated = cb.prior_of(models[-1], "log_rr")
         for table in rows:
             laws = [cb.Mapped.exp(stated)] * 2 if table == "prior" else [fit[table], exact[table]]
             more_rows, more_checks = compare(table, prior, *laws)
@@ -139,10 +140,12 @@ def run(**options: Unpack[cb.Options]) -> cb.Report:
             agreed, methods = cb.engines_table(engines, ["rr"], settings), [each.method for each in engines.values()]
         fits.append(fit)
 
+    published = cb.published.if_unchanged(published, FINGERPRINT, *models, np.array(BASELINE))
+    if edited := published[0].status == "skip":
+        rows = {table: [row for row in rows[table] if row["source"] == "ours"] for table in rows}
     estimates = {name: fits[0].summary(name, settings.level, settings.interval) for name in ("rr", "arr")}
     benefit = sorted((fit.probability("rr", below=1) for fit in fits), key=float)
     counts = " and ".join(f"{DEATHS[arm]} of {PATIENTS[arm]}" for arm in ("ecmo", "control"))
-    misprint = "A star marks a misprint: "
     figure = cb.Figure("priors", "Each prior and its posterior.", lambda: cb.plots.Plot(panels, columns=3, height=2.1))
     return cb.Report(
         "EOLIA: ECMO for very severe ARDS",
@@ -151,15 +154,15 @@ def run(**options: Unpack[cb.Options]) -> cb.Report:
         [
             cb.Section("Relative risk (RR)", [
                 f"Deaths on ECMO and on control: {counts}. Ours is from NUTS; JAMA is Goligher et al. 2018.",
-                side_by_side("rr", misprint + "the paper's own ARR of 10.6 gives 0.77.", rows["rr"]), figure]),
-            cb.Section("Data-derived priors", [data_derived()]),
+                side_by_side("rr", rows["rr"], "the paper's own ARR of 10.6 gives 0.77."), figure]),
+            *([] if edited else [data_derived()]),
             cb.Section(f"Absolute risk reduction (ARR), in points from a mortality of {BASELINE}%", [
-                side_by_side("arr", misprint + "a minus sign is missing.", rows["arr"])]),
+                side_by_side("arr", rows["arr"], "a minus sign is missing.")]),
             cb.Section("Priors, before the data", [
-                " ".join(f"{name}: normal(mean=log({m:g}), sd={sd:g}) on log RR." for name, (m, sd) in PRIORS.items()),
-                "The percentages are for these normal priors as stated. The model also rules out a risk above 1, "
+                " ".join(f"{name}: median {m:g}, and sd {sd:g} on log RR." for name, (m, sd) in PRIORS.items()),
+                "The percentages are for the priors as stated. The model also rules out a risk above 1, "
                 "which makes the minimally informative prior's real P(RR < 1) far higher than 50%.",
-                side_by_side("priors", misprint + "these fit a threshold near 0.70.", rows["prior"])], detail=True),
+                side_by_side("priors", rows["prior"], "these fit a threshold near 0.70.")], detail=True),
             cb.Section("Model, and the engines under the first prior", [cb.Code.of(model), agreed], detail=True),
             cb.diagnostics.diagnostics_section(fits[0], ["rr", "control_risk"]),
         ],
@@ -167,7 +170,7 @@ def run(**options: Unpack[cb.Options]) -> cb.Report:
         " ".join(methods),
         estimates,
         cb.blocks.either_side("rr", fits[0]["rr"], THRESHOLDS["rr"]),
-        checks=[*checks, *cb.published.if_unchanged(published, FINGERPRINT, *models)],
+        checks=[*checks, *published],
         posterior=fits[0],
     )  # fmt: skip
 

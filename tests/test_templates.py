@@ -2,6 +2,7 @@
 
 import runpy
 
+import numpy as np
 import pytest
 from scipy import stats
 
@@ -54,6 +55,25 @@ def test_a_new_prior_leaves_one_conditional_stale(edited):
     assert [check.name for check in report.failures] == ["Gibbs: the conditional of alpha is the model's"]
     assert "Gibbs" not in set(report.tables["engines"].engine)
     assert statuses(report, True) == {"skip"}
+
+
+def test_a_number_outside_the_density_raises_no_alarm(edited):
+    report = edited("eolia", ("BASELINE = 46", "BASELINE = 30"))
+    assert (statuses(report, True), statuses(report, False)) == ({"skip"}, {"pass"})
+    assert set(report.tables["arr"].source) == {"ours"}
+
+
+def test_the_table_of_priors_follows_the_model(edited):
+    report = edited("eolia", ('pm.Normal("log_rr", mu', 'pm.StudentT("log_rr", nu=3, mu'))
+    assert (statuses(report, True), statuses(report, False)) == ({"skip"}, {"pass"})
+    sceptical = report.tables["priors"].set_index("prior").loc["Sceptical"]
+    assert float(sceptical["RR < 0.67"]) == pytest.approx(stats.t(3, 0, 0.24).cdf(np.log(0.67)), abs=1e-4)
+
+
+def test_a_mended_conditional_brings_gibbs_back(edited):
+    report = edited("pumps", ('"alpha", lam=1', '"alpha", lam=0.5'), ("sum(axis=1) - 1", "sum(axis=1) - 0.5"))
+    assert statuses(report, False) == {"pass"}
+    assert "Gibbs" in set(report.tables["engines"].engine)
 
 
 def test_a_template_never_overwrites_and_lists_its_choices(cli, tmp_path):

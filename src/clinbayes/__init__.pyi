@@ -48,6 +48,7 @@ from .engines.conjugate import beta_binomial as beta_binomial
 from .engines.conjugate import gamma_poisson as gamma_poisson
 from .engines.conjugate import in_sequence as in_sequence
 from .engines.conjugate import normal_normal as normal_normal
+from .engines.density import prior_of as prior_of
 from .engines.gibbs import Conditionals as Conditionals
 from .engines.gibbs import State as State
 from .engines.gibbs import Unnormalised as Unnormalised

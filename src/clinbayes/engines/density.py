@@ -8,9 +8,10 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.pytensorf import replace_vars_in_graphs
-from pytensor.graph import graph_replace
+from pytensor.graph import ancestors, graph_replace
 
 from clinbayes.arrays import Array
+from clinbayes.distributions import Grid
 from clinbayes.engines import compile
 from clinbayes.posterior import Posterior
 
@@ -118,6 +119,16 @@ class Density:
     def posterior(self, method: str, points: Array, **fields: Any) -> Posterior:
         """Label the model's variables at points of shape (chain, draw, size)."""
         return Posterior(method, self.variables(points), **labels(self.model), **fields)
+
+
+def prior_of(model: pm.Model, name: str) -> Grid:
+    """The prior that a model states for one continuous number, so that a table or figure follows an edit to it."""
+    variable, point = model[name], pt.tensor(shape=(1,))
+    if variable.ndim or variable.dtype.startswith("int") or set(model.free_RVs) & set(ancestors(variable.owner.inputs)):
+        raise ValueError(f"{name!r} must be one continuous number, whose prior depends on no other variable.")
+    log_density = _in_chunks(point, {name: pm.logp(variable, point[0])}, 1)
+    side = np.geomspace(1e-12, 1e12, 2000)
+    return Grid.fit(lambda x: log_density(x[:, None])[name], np.r_[-side, 0, side])
 
 
 def labels(model: pm.Model) -> dict[str, Any]:
