@@ -84,7 +84,7 @@ def test_bad_subgroups_are_refused(cli, tmp_path, rows, cause):
 
 def test_the_rescaled_subgroup_model_is_the_plain_hierarchy():
     data = subgroups.read(case_study.SUBGROUPS, None, None)
-    density = Density(subgroups.model(data, cb.priors.HalfNormal(0.5)))
+    density = Density(subgroups.sampled_model(data, cb.priors.HalfNormal(0.5)))
 
     def natural(point):
         found = density.variables(point)
@@ -100,6 +100,9 @@ def test_the_rescaled_subgroup_model_is_the_plain_hierarchy():
         nudge = 1e-6 * np.eye(density.size)
         jacobian = np.linalg.slogdet((natural(point + nudge) - natural(point - nudge)) / 2e-6)[1]
         gaps.append(density(point) - plain - jacobian)
+        shown = Density(subgroups.model(data, cb.priors.HalfNormal(0.5)))
+        terms = shown.factors(shown.unconstrain({"mu": mu, "tau": tau, "log_ratio": theta}))
+        assert sum(term.sum() for term in terms.values()) == approx(plain)
     assert np.ptp(gaps) < 1e-5
 
 

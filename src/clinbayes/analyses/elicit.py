@@ -236,8 +236,10 @@ def _echo(fits: Mapping[str, Fit], scale: Support, several: bool) -> Table:
 
 def _figure(fits: Mapping[str, Fit], judged: Mapping[str, Fit], prior: Prior, scale: Support) -> Figure:
     def content() -> Plot:
-        ends = np.array([law.ppf(np.array([0.005, 0.995])) for law in (prior, *(f.prior for f in judged.values()))])
+        ends = np.array([fit.prior.ppf(np.array([0.005, 0.995])) for fit in judged.values()])
         x = np.linspace(ends.min(), ends.max(), 400)
+        # A rejected family's spike must not flatten the rest.
+        top = max(np.max(law.pdf(x[4:-4])) for law in (prior, *(fit.prior for fit in judged.values())))
         laws = {name: fit.prior for name, fit in fits.items()} | (
             {} if prior in (f.prior for f in fits.values()) else {"Result": prior}
         )
@@ -260,7 +262,7 @@ def _figure(fits: Mapping[str, Fit], judged: Mapping[str, Fit], prior: Prior, sc
         axis = Axis("Ratio" if scale.ratio else "Value", log=scale.ratio)
         return Plot(
             [
-                Panel(densities, axis, Axis(limits=(0, None), ticks={}), "Density"),
+                Panel(densities, axis, Axis(limits=(0, 1.3 * top), ticks={}), "Density"),
                 Panel(totals, axis, title="Cumulative probability"),
             ],
             2,

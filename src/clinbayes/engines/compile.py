@@ -45,8 +45,10 @@ def batched(point: Any, outputs: Sequence[Any]) -> Callable[[Array], list[Array]
 def native(point: Any, scalar: Any, gradient: bool) -> Callable[[Array], tuple[Array, ...]]:
     """Evaluate ``scalar``, and its gradient, at one point in machine code. Compiles in seconds."""
     graph, data = _structure(point, [scalar])
-    # The bare function, as nutpie takes it. nutpie's own wrapper cannot be cached and costs seconds.
-    return partial(_compile_native(graph, gradient).vm.jit_fn, *data)
+    # With fast math, fresh and cached machine code round differently, and a seed would not repeat its draws.
+    with pytensor.config.change_flags(numba__fastmath=False):
+        # The bare function, as nutpie takes it. nutpie's own wrapper cannot be cached and costs seconds.
+        return partial(_compile_native(graph, gradient).vm.jit_fn, *data)
 
 
 @lru_cache(maxsize=16)

@@ -36,7 +36,7 @@ def figures(visits: Visits, fit: Posterior, rows: Sequence[Row], at: Array, sett
         mean, new = ends(curves(visits, fit, "population", grid)), ends(curves(visits, fit, "new", grid) + noise)
         marks: list[Mark] = [
             Band(grid, *new[1:], label="A new subject's measurement"),
-            Line(time, value, width=0.5, colour="grey", alpha=0.6, label="Subjects"),
+            Line(time, value, width=0.6, colour="black", alpha=0.4, label="Subjects"),
             Band(grid, *mean[1:], colour=1, alpha=2),
             Line(grid, mean[0], colour=1, label="Population's mean"),
         ]

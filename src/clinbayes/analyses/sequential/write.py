@@ -184,12 +184,12 @@ def _curves(rows: Sequence[Row], effect: str, unit: str, size: int) -> Figure:
             for colour, control in enumerate(controls[:8]):
                 x, y = np.array(sorted((r[effect], r[key].value) for r in rows if r.get("control") == control)).T
                 name = f"Control {_truth(control)}" if controls[1:] else ""
-                marks += [Line(x, y, colour=colour, label=name), Points(x, y, colour=colour)]
+                marks += [Line(x, y, "dotted", 0.8, colour=colour), Points(x, y, colour=colour, label=name)]
             x_axis = Axis(f"True {effect.replace('_', ' ')}", percent=effect == "efficacy")
             panels.append(Panel(marks, x_axis, Axis(label, percent=key != "size", limits=(0, 1.04 * top))))
         return Plot(panels, columns=2, height=2.9)
 
-    return Figure("power", "Power and expected size, for up to eight controls.", content)
+    return Figure("power", "Power and expected size, for up to eight controls. Only the dots are computed.", content)
 
 
 def _stops(

@@ -78,10 +78,21 @@ def read(source: Source, columns: Mapping[str, str] | None, sheet: str | None) -
 
 
 def model(data: Subgroups, tau_prior: Prior) -> Any:
-    """The model in PyMC: log_ratio ~ Normal(mu, tau) within each factor, and binomial splits of the cases.
+    """Factors divide the same people, so they share no parameter."""
+    import pymc as pm
 
-    Factors divide the same people, so they share no parameter. Each normal variable is measured from its
-    approximate posterior given tau. That leaves the model as it is, and spares NUTS a funnel at any count.
+    with pm.Model(coords={"factor": data.factors, "subgroup": range(len(data.names))}) as pooled:
+        mu, tau = pm.Normal("mu", 0, MEAN_SD, dims="factor"), tau_prior.to_pymc("tau", dims="factor")
+        log_ratio = pm.Normal("log_ratio", mu[data.factor], tau[data.factor], dims="subgroup")
+        log_odds, totals = log_ratio + np.log(data.times[:, 0] / data.times[:, 1]), data.cases.sum(axis=1)
+        pm.Binomial("vaccine_cases", totals, logit_p=log_odds, observed=data.cases[:, 0], dims="subgroup")
+    return pooled
+
+
+def sampled_model(data: Subgroups, tau_prior: Prior) -> Any:
+    """The same posterior as `model`, with each normal variable measured from its approximate posterior given tau.
+
+    That spares NUTS a funnel at any count.
     """
     import pymc as pm
 
@@ -121,7 +132,7 @@ def sections(
     from clinbayes.diagnostics import diagnostics_section
     from clinbayes.engines.nuts import sample
 
-    fit = sample(model(data, tau_prior), seed=settings.seed, target_accept=0.9)
+    fit = sample(sampled_model(data, tau_prior), seed=settings.seed, target_accept=0.9)
     rows: list[Row] = []
     for i, name in enumerate(data.names):
         arms = [Arm(int(cases), time) for cases, time in zip(data.cases[i], data.times[i], strict=True)]

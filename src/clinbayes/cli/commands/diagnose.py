@@ -25,4 +25,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def _analyse(args: argparse.Namespace, **options: Any) -> Any:
     inputs = {name: getattr(args, name) for name in ("sensitivity", "specificity", "pretest")}
-    return clinbayes.diagnose(**inputs, results=args.results or "positive", **options)
+    results = [
+        "--" if result == [] else result for result in args.results or ["positive"]
+    ]  # argparse swallows a bare --
+    return clinbayes.diagnose(**inputs, results=results, **options)

@@ -46,7 +46,8 @@ def style_axis(axes: Any, which: str, axis: plots.Axis) -> None:
     if axis.log:
         decades = np.ptp(np.log10(target.get_view_interval()))
         steps = (1, 1.5, 2, 3, 5, 7) if decades < 1.3 else (1, 2, 5) if decades < 3 else (1,)
-        target.set_major_locator(ticker.MaxNLocator(6) if decades < 0.7 else ticker.LogLocator(subs=steps))
+        even = ticker.MaxNLocator(7, steps=[1, 2, 5])  # these steps divide 1, which so gets a tick
+        target.set_major_locator(even if decades < 0.7 else ticker.LogLocator(subs=steps))
         target.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
         target.set_minor_locator(ticker.NullLocator())
     if axis.percent:
