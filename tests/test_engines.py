@@ -254,3 +254,15 @@ def test_a_damaged_or_foreign_cache_file_is_never_used(tmp_path, monkeypatch):
     (stored,) = tmp_path.iterdir()
     stored.write_bytes(stored.read_bytes()[:-100])
     assert density_at_zero(2.5) == pytest.approx(stats.norm.logpdf(2.5))
+
+
+def test_a_prior_is_read_from_the_model():
+    with pm.Model() as model:
+        scale = pm.Gamma("scale", alpha=3, beta=200)
+        pm.Normal("effect", 0, scale)
+        pm.Normal("far", 5000, 2)
+    p = np.array([0.001, 0.3, 0.975])
+    assert cb.prior_of(model, "scale").ppf(p) == pytest.approx(stats.gamma(3, scale=1 / 200).ppf(p), rel=1e-4)
+    assert cb.prior_of(model, "far").ppf(p) == pytest.approx(stats.norm(5000, 2).ppf(p), abs=1e-3)
+    with pytest.raises(ValueError, match="no other variable"):
+        cb.prior_of(model, "effect")

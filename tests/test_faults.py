@@ -41,7 +41,8 @@ def test_runs_share_a_cache_and_survive_its_damage(tmp_path):
         return [json.loads(run.communicate()[0]) for run in [start(*line, cache=tmp_path) for _ in range(count)]]
 
     results = together(2) + together(1)
-    assert (files := list(tmp_path.rglob("*.pickle")))
+    files = list(tmp_path.rglob("*.pickle"))
+    assert files
     for file in files:
         file.write_bytes(file.read_bytes()[:100])
     assert results == 3 * together(1)

@@ -344,6 +344,6 @@ def test_the_case_study_reproduces_both_papers():
 
 def test_eolia_s_data_derived_priors():
     # By a separate grid integration of the same reconstruction.
-    ours = [limits(row) for row in eolia.data_derived().rows if row["source"] == "ours"]
+    ours = [limits(row) for row in eolia.data_derived().blocks[-1].rows if row["source"] == "ours"]
     expected = [[0.709, 0.567, 0.926], [0.724, 0.567, 0.943], [0.740, 0.568, 0.972]]
     assert np.array(ours) == pytest.approx(np.array(expected), abs=1e-3)

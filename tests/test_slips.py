@@ -85,3 +85,28 @@ def test_an_ambiguous_or_unused_option_is_refused(cli, line, cause):
     done = cli(*line.split())
     assert done.status == 2
     assert cause in done.err
+
+
+def test_ratios_are_not_pooled_as_differences(cli, saved):
+    ratios = saved("study,estimate,lower,upper\nA,0.92,0.87,0.97\nB,0.95,0.91,0.99\nC,0.97,0.94,1.00\n")
+    assert "--measure" in cli("meta", ratios).err
+    as_ratios, as_differences = (cb.meta(ratios, measure=measure).estimates["mu"].median for measure in ("hr", "md"))
+    assert as_ratios < 0 < as_differences
+
+
+def test_a_row_of_sums_is_not_a_subgroup(saved):
+    header, rows = "subgroup,vaccine_cases,vaccine_time,control_cases,control_time\n", "a,5,12,70,12\nb,6,9,30,9\n"
+    report = cb.vaccine(subgroups=saved(f"{header}All participants,11,21,100,21\n{rows}"))
+    assert report.estimates["efficacy"] == cb.vaccine("11/21", "100/21").estimates["efficacy"]
+
+
+@pytest.mark.parametrize("header", ["Day-7,Day0,Day14", "Day-14,Day-7,Day-1"])
+def test_a_hyphen_that_may_be_a_minus_sign_is_not_guessed(cli, saved, header):
+    assert "--time" in cli("growth", saved(f"id,{header}\na,1,2,4\nb,2,4,5\nc,1,3,6\n")).err
+
+
+def test_one_late_response_does_not_hold_an_ineffective_dose(saved):
+    design = cb.crm.Design(skeleton=[0.3, 0.5, 0.65, 0.8, 0.9], target=0.8, outcome="efficacy")
+    from_file = cb.crm_next(design, saved("patient,level,response\n1,1,no\n2,1,no\n3,1,yes\n"))
+    assert from_file.values == cb.crm_next(design, "1NNE").values
+    assert from_file.values["next_dose"] == 2

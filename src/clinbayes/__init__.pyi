@@ -48,7 +48,6 @@ from .engines.conjugate import beta_binomial as beta_binomial
 from .engines.conjugate import gamma_poisson as gamma_poisson
 from .engines.conjugate import in_sequence as in_sequence
 from .engines.conjugate import normal_normal as normal_normal
-from .engines.density import prior_of as prior_of
 from .engines.gibbs import Conditionals as Conditionals
 from .engines.gibbs import State as State
 from .engines.gibbs import Unnormalised as Unnormalised
@@ -63,6 +62,7 @@ from .engines.reference import check_conditionals as check_conditionals
 from .engines.reference import check_density as check_density
 from .engines.reference import gibbs as gibbs
 from .engines.reference import metropolis as metropolis
+from .engines.stated import prior_of as prior_of
 from .errors import InputError as InputError
 from .evidence.factors import bayes_factor as bayes_factor
 from .evidence.marginal import log_evidence as log_evidence

@@ -50,7 +50,7 @@ def require_fraction(value: float, what: str) -> float:
     """Refuse anything not strictly between 0 and 1, with a hint if it looks like a percentage."""
     if not 0 < value < 1:
         hint = f" For {value:g}% write {value / 100:g}." if 1 < value < 100 else ""
-        hint += " Decimals take a point, as in 0.3: a comma separates values." * (value == 0)
+        hint += " Decimals take a point, as in 0.3: a comma separates values." if value == 0 else ""
         raise InputError(f"{what} must lie strictly between 0 and 1, not {value:g}.{hint}")
     return float(value)
 

@@ -31,7 +31,7 @@ def _truth(rng, count, moderated, tau_priors=TAU_PRIORS):
 def meta_estimates(rng, moderated=False):
     theta, ranks = _truth(rng, rng.choice([1, 2, 5, 30][moderated:]), moderated)
     se = 10 ** rng.uniform(-3, 0.3, theta.size)
-    return ranks({"estimate": rng.normal(theta, se), "se": se})
+    return ranks({"yi": rng.normal(theta, se), "sei": se})
 
 
 def meta_regression(rng):

@@ -58,6 +58,7 @@ def criteria(
     from arviz_stats.base import array_stats
 
     from clinbayes.engines.density import Density
+    from clinbayes.engines.stated import observations
 
     density = Density.of(model)
     if not density.model.observed_RVs or density.model.potentials:
@@ -84,7 +85,7 @@ def criteria(
         loo=float(-2 * loo.sum()),
         unreliable=int(np.sum(~(pareto_k <= MAX_PARETO_K))),
         pointwise_loo=-2 * loo,
-        observed=np.concatenate([values.ravel() for values in observations(density).values()]),
+        observed=np.concatenate([values.ravel() for values in observations(density.model).values()]),
     )
 
 
@@ -113,12 +114,6 @@ def criteria_table(models: Mapping[str, Criteria], name: str = "comparison") -> 
     return Table(name, caption, rows, columns)
 
 
-def observations(density: Any) -> dict[str, Array]:
-    """The data of each observed variable."""
-    data = {rv.name: density.model.rvs_to_values[rv] for rv in density.model.observed_RVs}
-    return density.function(data)(density.start)
-
-
 def _log_likelihood(density: Any, factors: State) -> Array:
     """Shaped (point, observation)."""
     return np.hstack([factors[rv.name].reshape(len(factors[rv.name]), -1) for rv in density.model.observed_RVs])
@@ -127,20 +122,11 @@ def _log_likelihood(density: Any, factors: State) -> Array:
 def _at_means(density: Any, values: State) -> float:
     """The log likelihood with every named variable at its mean; those nearest to the data hide the rest."""
     import pymc as pm
-    from pytensor import shared
-    from pytensor.graph import graph_replace
 
-    model = density.model
     if density.discrete:
         return np.nan
-    means = {
-        model[name]: model[name].type.filter_variable(shared(np.asarray(draws.mean(axis=0))))
-        for name, draws in values.items()
-        if draws.dtype == float
-    }
-    terms = [pm.logp(rv, model.rvs_to_values[rv]).sum() for rv in model.observed_RVs]
-    total = graph_replace(sum(terms), means, strict=False)
-    return float(density.function({"total": total})(density.start)["total"])
+    fixed = pm.do(density.model, {name: draws.mean(axis=0) for name, draws in values.items() if draws.dtype == float})
+    return float(fixed.observedlogp.eval(mode="FAST_COMPILE"))
 
 
 def _integrated(density: Any, points: Array, name: str) -> Array:

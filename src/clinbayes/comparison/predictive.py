@@ -6,7 +6,6 @@ from typing import Any, Unpack
 import numpy as np
 
 from clinbayes.arrays import Array, Numeric
-from clinbayes.comparison.criteria import observations
 from clinbayes.errors import InputError
 from clinbayes.posterior import Posterior
 from clinbayes.report import Table
@@ -53,12 +52,12 @@ def predictive_check(
 
     A statistic maps one data set to a number; the default ones are the mean, sd, minimum and maximum.
     """
-    from clinbayes.engines.density import Density
+    from clinbayes.engines.stated import observations
 
     settings = Settings(**options)
     again = replicate(model, posterior, new=new, draws=2000, seed=settings.seed)
     pairs = {}
-    for variable, seen in observations(Density.of(model)).items():
+    for variable, seen in observations(model).items():
         for label, statistic in (statistics or (_USUAL if seen.size > 1 else {"value": np.sum})).items():
             pairs[f"{variable}: {label}"] = statistic(seen), np.array([statistic(each) for each in again[variable]])
     return predictive_table(pairs, settings, name)

@@ -13,6 +13,7 @@ from clinbayes.arrays import Array
 from clinbayes.checks import Check
 from clinbayes.engines.compile import quietly
 from clinbayes.engines.density import labels
+from clinbayes.engines.stated import lost_to_transform, observations
 from clinbayes.posterior import Posterior
 from clinbayes.settings import SEED
 
@@ -33,11 +34,16 @@ def abc(
     whole. The answer is the posterior given those statistics alone. A model with a ``pm.Simulator`` is instead
     run by PyMC's sequential Monte Carlo, with the Simulator's own distance.
     """
+    if ruled := [rv.name for rv in model.free_RVs if lost_to_transform(model, rv, seed)]:
+        raise ValueError(
+            f"Simulation ignores the constraint in the transform on {ruled[0]!r}. Use pm.Truncated, or build ordered "
+            "values from positive gaps."
+        )
     if any(isinstance(rv.owner.op, SimulatorRV) for rv in model.observed_RVs):
         return _sequential(model, seed, draws)
     if model.potentials or not model.observed_RVs or not 100 <= draws <= simulations:
         raise ValueError("ABC needs observed data, no Potential, and from 100 draws to as many as are simulated.")
-    seen = np.concatenate([model.rvs_to_values[rv].eval(mode="FAST_COMPILE").ravel() for rv in model.observed_RVs])
+    seen = np.concatenate(list(observations(model).values()), axis=None)
     size = min(simulations, max(100, _BATCH_CELLS // seen.size))
     simulate = _forward(model, size, seed)
 

@@ -1,4 +1,4 @@
-"""PyTensor graphs to functions. Every use of PyMC's and PyTensor's internals is in this file.
+"""PyTensor graphs to functions.
 
 A graph's data (``pm.Data``, dimension lengths, priors' parameters) become arguments, and functions are
 remembered by the graph's structure. So a model of the same shape never compiles twice in one process.
@@ -22,6 +22,8 @@ from pytensor.graph import clone_replace, node_rewriter, rewrite_graph, vectoriz
 from pytensor.graph.fg import FrozenFunctionGraph
 from pytensor.graph.rewriting.basic import in2out
 from pytensor.graph.traversal import graph_inputs
+from pytensor.tensor.rewriting.basic import constant_folding
+from pytensor.tensor.shape import Shape
 
 from clinbayes.arrays import Array
 from clinbayes.engines.cache import remembered
@@ -107,6 +109,7 @@ def _thaw(graph: FrozenFunctionGraph) -> tuple[list[Any], list[Any]]:
 @remembered
 def _compile_batched(graph: FrozenFunctionGraph) -> Any:
     (*data, point), outputs = _thaw(graph)
+    outputs = rewrite_graph(outputs, include=(), custom_rewrite=in2out(_known_shape, constant_folding))
     points = pt.tensor(shape=(None, *point.type.shape))
     outputs = vectorize_graph(outputs, {point: points})
     outputs = rewrite_graph(outputs, include=("canonicalize",), custom_rewrite=in2out(_as_numpy_ufuncs))
@@ -118,6 +121,13 @@ def _compile_native(graph: FrozenFunctionGraph, gradient: bool) -> Any:
     inputs, outputs = _thaw(graph)
     outputs += [pt.grad(outputs[0], inputs[-1])] if gradient else []
     return pm.compile(inputs, outputs, mode="NUMBA", on_unused_input="ignore")
+
+
+@node_rewriter([Shape])
+def _known_shape(graph: Any, node: Any) -> list[Any] | None:
+    """Left as a computation, a shape would be batched too, and then could not size an array."""
+    shape = node.inputs[0].type.shape
+    return None if None in shape else [pt.constant(shape, dtype="int64")]
 
 
 @node_rewriter([pt.softplus, pt.log1mexp, pt.second, pt.clip])

@@ -8,10 +8,9 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.pytensorf import replace_vars_in_graphs
-from pytensor.graph import ancestors, graph_replace
+from pytensor.graph import graph_replace
 
 from clinbayes.arrays import Array
-from clinbayes.distributions import Grid
 from clinbayes.engines import compile
 from clinbayes.posterior import Posterior
 
@@ -51,7 +50,7 @@ class Density:
     def function(self, outputs: Mapping[str, Any]) -> Callable[[Array], dict[str, Array]]:
         """Compile named expressions of the model's variables for batches of points."""
         expressions = self.model.replace_rvs_by_values(list(outputs.values()))
-        return _in_chunks(self.point, dict(zip(outputs, self._of_point(expressions), strict=True)), self._width)
+        return in_chunks(self.point, dict(zip(outputs, self._of_point(expressions), strict=True)), self._width)
 
     @cached_property
     def _width(self) -> int:
@@ -64,12 +63,12 @@ class Density:
 
     @cached_property
     def _batched_logp(self) -> Callable[[Array], dict[str, Array]]:
-        return _in_chunks(self.point, {"logp": self._logp}, self._width)
+        return in_chunks(self.point, {"logp": self._logp}, self._width)
 
     def __call__(self, points: Array) -> Array:
         """The log density, with constants and Jacobians; -inf where it is undefined."""
         logp = self._batched_logp(points)["logp"]
-        return np.where(np.isnan(logp), -np.inf, logp)
+        return np.where(logp < np.inf, logp, -np.inf)  # +inf comes of a normalising constant that underflowed
 
     @cached_property
     def native(self) -> Any:
@@ -92,7 +91,7 @@ class Density:
         """Each variable's and Potential's own log density, element by element, with no Jacobian."""
         factors = [*self.model.basic_RVs, *self.model.potentials]
         terms = self._of_point(self.model.logp(factors, jacobian=False, sum=False))
-        return _in_chunks(self.point, dict(zip((f.name for f in factors), terms, strict=True)), self._width)
+        return in_chunks(self.point, dict(zip((f.name for f in factors), terms, strict=True)), self._width)
 
     def unconstrain(self, values: Mapping[str, Array]) -> Array:
         """The points at which the free variables take these values; the inverse of `variables`."""
@@ -105,7 +104,7 @@ class Density:
         forward = [rv if transforms[rv] is None else transforms[rv].forward(rv, *rv.owner.inputs) for rv in free]
         joined = pt.concatenate([part.ravel().astype("float64") for part in forward])
         joined = replace_vars_in_graphs([joined], dict(zip(free, _split(point, shapes, free), strict=True)))[0]
-        return _in_chunks(point, {"point": joined}, self.size)(natural)["point"]
+        return in_chunks(point, {"point": joined}, self.size)(natural)["point"]
 
     def starts(self, count: int, rng: np.random.Generator) -> Array:
         """Scattered starting points at which the density is positive."""
@@ -119,16 +118,6 @@ class Density:
     def posterior(self, method: str, points: Array, **fields: Any) -> Posterior:
         """Label the model's variables at points of shape (chain, draw, size)."""
         return Posterior(method, self.variables(points), **labels(self.model), **fields)
-
-
-def prior_of(model: pm.Model, name: str) -> Grid:
-    """The prior that a model states for one continuous number, so that a table or figure follows an edit to it."""
-    variable, point = model[name], pt.tensor(shape=(1,))
-    if variable.ndim or variable.dtype.startswith("int") or set(model.free_RVs) & set(ancestors(variable.owner.inputs)):
-        raise ValueError(f"{name!r} must be one continuous number, whose prior depends on no other variable.")
-    log_density = _in_chunks(point, {name: pm.logp(variable, point[0])}, 1)
-    side = np.geomspace(1e-12, 1e12, 2000)
-    return Grid.fit(lambda x: log_density(x[:, None])[name], np.r_[-side, 0, side])
 
 
 def labels(model: pm.Model) -> dict[str, Any]:
@@ -151,7 +140,7 @@ def _split(point: Any, shapes: Sequence[tuple[int, ...]], like: Sequence[Any]) -
     return parts
 
 
-def _in_chunks(point: Any, outputs: Mapping[str, Any], width: int) -> Callable[[Array], dict[str, Array]]:
+def in_chunks(point: Any, outputs: Mapping[str, Any], width: int) -> Callable[[Array], dict[str, Array]]:
     """Compile for any number of points, in bounded memory. An output that ignores the point is repeated."""
     function = compile.batched(point, list(outputs.values()))
     step = max(16, _CELLS // width)

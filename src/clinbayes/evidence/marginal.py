@@ -10,6 +10,7 @@ import pymc as pm
 from clinbayes.distributions import Estimate
 from clinbayes.engines.density import Density
 from clinbayes.engines.quadrature import MAX_PARAMETERS, integrate
+from clinbayes.engines.stated import lost_to_transform, observations
 from clinbayes.evidence.bridge import bridge_sampling
 from clinbayes.evidence.factors import BayesFactor
 from clinbayes.posterior import Posterior
@@ -65,17 +66,36 @@ def log_evidence(
     if faults := [c.name for c in posterior.checks if c.status == "fail" and not (c.name == "divergences" and stray)]:
         raise ValueError(f"The chains failed their checks ({', '.join(faults)}), so the evidence would be unreliable.")
     points = density.unconstrain(posterior.values)
+    if "logp" in posterior.stats:
+        gaps = density(points[0, :100]) - posterior.stats["logp"][0, :100]
+        if not np.median(np.abs(gaps - np.median(gaps))) < 1e-3:
+            raise ValueError("These draws are of another model or other data. Leave out `posterior`.")
     return bridge_sampling(density, points + density.whole * rng.uniform(-0.5, 0.5, points.shape), rng)
 
 
-def model_bayes_factor(alternative: pm.Model, null: pm.Model | Mapping[str, float], **keywords: Any) -> BayesFactor:
+def model_bayes_factor(
+    alternative: pm.Model, null: pm.Model | Mapping[str, float], *, posterior: Posterior | None = None, **keywords: Any
+) -> BayesFactor:
     """The Bayes factor between two models of the same data; the keywords are those of `log_evidence`.
 
-    The null may be given as values at which to fix some of the alternative's variables, as in ``{"delta": 0}``.
+    The null may be given as values at which to fix some of the alternative's free variables, as in ``{"delta": 0}``.
+    ``posterior`` is the alternative's.
     """
     if not isinstance(null, pm.Model):
+        free = [rv.name for rv in alternative.free_RVs]
+        if not null or not set(null) <= set(free):
+            raise ValueError(
+                f"A null fixes some of the free variables {free}, not {sorted(set(null) - set(free))}. For a quantity "
+                "derived from them, write the null as a model of its own."
+            )
         null = pm.do(alternative, {name: np.asarray(value, alternative[name].dtype) for name, value in null.items()})
-    first, second = log_evidence(alternative, **keywords), log_evidence(null, **keywords)
+    elif not (alternative.potentials or null.potentials):
+        data = [np.sort(np.concatenate([[], *observations(each).values()], axis=None)) for each in (alternative, null)]
+        if not np.array_equal(data[0], data[1]):
+            raise ValueError("These models are of different observations, so their evidence cannot be compared.")
+    first, second = log_evidence(alternative, posterior=posterior, **keywords), log_evidence(null, **keywords)
+    if not math.isfinite(second.value):
+        raise ValueError("The data are impossible under the null. Check its values against the variables' ranges.")
     return BayesFactor(first.value - second.value, math.hypot(first.error, second.error))
 
 
@@ -95,29 +115,12 @@ def _improper(model: pm.Model, trusted: Collection[str], seed: int) -> str:
         if "CustomDist" in type(rv.owner.op).__name__:
             if reason := _custom_mass(model, rv, seed):
                 return reason
-        elif (lost := _lost_to_transform(model, rv, seed)) > 0:
+        elif (lost := lost_to_transform(model, rv, seed)) > 0:
             return (
                 f"the transform on {rv.name!r} rules out about {lost:.0%} of its prior, which is left unnormalised. "
                 "Use pm.Truncated, or build ordered values from positive gaps."
             )
     return ""
-
-
-def _lost_to_transform(model: pm.Model, rv: Any, seed: int) -> float:
-    """The share of prior draws that a transform chosen by the user cannot reach."""
-    from pymc.distributions.transforms import _default_transform
-
-    transform = model.rvs_to_transforms[rv]
-    usual = _default_transform(rv.owner.op, rv)
-    if transform is None or (type(transform) is type(usual) and transform.name != "interval"):
-        return 0.0
-    try:
-        with np.errstate(all="ignore"):
-            moved = transform.forward(rv, *rv.owner.inputs)
-            reached = pm.draw(moved, 1000, random_seed=seed, mode="FAST_COMPILE")
-    except NotImplementedError:  # under a trusted flat prior
-        return 0.0
-    return float(np.isnan(reached).reshape(1000, -1).any(axis=1).mean())
 
 
 def _custom_mass(model: pm.Model, rv: Any, seed: int) -> str:

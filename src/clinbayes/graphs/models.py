@@ -17,6 +17,7 @@ from clinbayes.arrays import Array
 from clinbayes.engines.density import Density
 
 MAX_ELEMENTS = 20_000
+_ELEMENTWISE = {"log", "logodds", "interval", "log_exp_m1", "circular"}  # transforms
 _REARRANGING = {
     "DimShuffle",
     "Subtensor",
@@ -49,7 +50,7 @@ def by_variable(model: pm.Model) -> Any:
 
 
 def by_element(model: pm.Model) -> Any:
-    """One node for each number. A multivariate variable stays whole, since its elements are not independent."""
+    """One node for each number. A multivariate or ordered variable stays whole, as its elements are dependent."""
     whole, values = by_variable(model), _values(model)
     if sum(value.size for value in values.values()) > MAX_ELEMENTS:
         raise ValueError(f"The model has more than {MAX_ELEMENTS:,} elements to unroll.")
@@ -58,6 +59,8 @@ def by_element(model: pm.Model) -> Any:
         shape, axes = values[name].shape, [*model.named_vars_to_dims.get(name, ()), *[None] * values[name].ndim]
         labels = [model.coords.get(axis) or range(size) for axis, size in zip(axes, shape, strict=False)]
         joint = kind in ("free", "observed") and model[name].owner.op.ndim_supp != 0
+        transform = model.rvs_to_transforms.get(model[name])
+        joint |= transform is not None and transform.name not in _ELEMENTWISE
         names = [f"{name}[{', '.join(map(str, at))}]" if at and not joint else name for at in product(*labels)]
         nodes[name] = np.reshape(np.array(names, object), shape)
     graph = nx.DiGraph()

@@ -88,9 +88,10 @@ def crm_next(
     caption = f"The probability of {design.outcome} at each dose. The last column is before → after the data."
     curve = Figure("curve", f"Each estimate with its {settings.label}.", lambda: figures.curve(design, rows))
 
+    guess = " The last cohort is a guess: add a cohort column." * (history.guessed and values["rule"] == "coherence")
     return Report(
         f"Dose finding: the {GOALS[design.outcome]}",
-        _answer(design, values, rows),
+        _answer(design, values, rows) + guess,
         [
             Section("Doses", [Table("doses", caption, rows, shown), curve]),
             Section("Trial so far", _history(design, history, values["next_dose"], window)),

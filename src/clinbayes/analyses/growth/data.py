@@ -141,13 +141,17 @@ def _times_in_headers(sheet: Sheet) -> dict[str, float]:
     undated = [header for header in others if header not in found and _UNNUMBERED_VISIT.search(header)]
     # Dates, ranges and 1_5 for 1.5 end in a number that is not the time.
     compound = any(re.search(r"\d[\W_]*$", match[1]) or re.search(r",\d{3}$", match[2]) for match in found.values())
-    if len(stems) > 1 or undated or compound or stems == {"column"}:
+    times = {header: float(match[2].replace(",", ".").replace("−", "-")) for header, match in found.items()}
+    # The hyphen of Day-7 is a minus sign beside Day7, and may be one if the times then rise.
+    hyphens = [times[header] for header, match in found.items() if match[1].endswith("-")]
+    signed = hyphens and (len(hyphens) < len(found) or hyphens[0] > hyphens[1])
+    if len(stems) > 1 or undated or compound or signed or stems == {"column"}:
         raise InputError(
             f"{sheet.name} looks wide, but the times of {', '.join(map(repr, [*undated, *found][:12]))} are not "
             "clear from their headers. Give each column to use as --time COLUMN=TIME or, for a long table, say "
             "which is which with --column time=NAME --column value=NAME."
         )
-    return {header: float(match[2].replace(",", ".").replace("−", "-")) for header, match in found.items()}
+    return times
 
 
 def _wide(sheet: Sheet, times: Mapping[str, float]) -> Visits:

@@ -215,12 +215,22 @@ def _estimates(
         notes.append(f"The column {header!r} is read as {'' if ratios else 'log '}{MEASURES[measure]}s{beside}.")
     if roles[1] == "lower":
         se = _from_limits(table, np.array(values), ratios, level)
+    if not measure and fold(header) not in LOG_NAMES and _could_be_ratios(y, se, limits=roles[1] == "lower"):
+        raise InputError(
+            f"{table.name}: the values in {header!r} could be ratios, where no effect is 1, or differences, where it "
+            "is 0. Say which with --measure: or, rr, hr or irr for ratios; md, smd or rd for differences."
+        )
     y = np.log(y) if ratios else y
     if measure in RATIOS:
         table.refuse(np.abs(y) > 20, "estimate", "is too extreme for a ratio or its logarithm. Check it and --scale")
     if measure == "rd":
         table.refuse(np.abs(y) > 1, "estimate", "is not a difference of risks. Write 0.05 for 5 percentage points")
     return effects.Effects(y, se), measure
+
+
+def _could_be_ratios(y: Array, se: Array, limits: bool) -> bool:
+    """Ratios are mostly given with limits, so beside standard errors only values close to 1 are suspect."""
+    return bool((y > 1.6 * se).all() and abs(np.log(np.median(y))) < np.log(10 if limits else 2))
 
 
 def _scale(table: Sheet, header: str, y: Array, se: Array | None, level: float) -> str:

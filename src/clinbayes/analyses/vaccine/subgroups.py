@@ -55,7 +55,8 @@ class Subgroups:
 def read(source: Source, columns: Mapping[str, str] | None, sheet: str | None) -> Subgroups:
     """Read and validate the table."""
     table = read_table(source, ROLES, columns, sheet)
-    table = table.without_totals("subgroup").complete(*(role for role in ROLES if role != "factor"))
+    table = table.without_totals("subgroup").without_sums("subgroup", "vaccine_cases", "control_cases")
+    table = table.complete(*(role for role in ROLES if role != "factor"))
     if not 2 <= len(table) <= MAX_SUBGROUPS:
         raise InputError(f"{table.name} must have 2 to {MAX_SUBGROUPS} subgroups, not {len(table):,}.")
     factor, factors = table.labels("factor") if table.has("factor") else (np.zeros(len(table), int), ("all",))

@@ -25,7 +25,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def _analyse(args: argparse.Namespace, **options: Any) -> Any:
     inputs = {name: getattr(args, name) for name in ("sensitivity", "specificity", "pretest")}
-    results = [
-        "--" if result == [] else result for result in args.results or ["positive"]
-    ]  # argparse swallows a bare --
+    # argparse swallows a bare --, which here is two negative results.
+    results = ["--" if result == [] else result for result in args.results or ["positive"]]
     return clinbayes.diagnose(**inputs, results=results, **options)

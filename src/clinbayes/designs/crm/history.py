@@ -41,6 +41,7 @@ class History:
     weight: Array
     cohort: Array
     notes: tuple[str, ...] = ()
+    guessed: bool = False  # whether the cohorts are
 
     @property
     def replay(self) -> States:
@@ -82,7 +83,7 @@ def read_history(
         from clinbayes.tables import read_table
 
         table = read_table(outcomes, {outcome: _EVENT_NAMES[outcome], **_ROLES}, columns, sheet)
-        history = _from_table(table, design.levels, getattr(design, "doses", None), outcome, window)
+        history = _from_table(table, design, outcome, window)
     if len(history.dose) > MAX_PATIENTS:
         raise InputError(f"There are {len(history.dose):,} patients, and the limit is {MAX_PATIENTS:,}.")
     return history
@@ -104,10 +105,9 @@ def _from_text(text: str, levels: int, outcome: str) -> History:
     return History(levels, dose, event, np.ones(len(dose)), cohort)
 
 
-def _from_table(
-    table: "Sheet", levels: int, amounts: Sequence[float] | None, outcome: str, window: float | None
-) -> History:
+def _from_table(table: "Sheet", design: Plan, outcome: str, window: float | None) -> History:
     """No row is left out for a missing value: that patient may be the one with a toxicity."""
+    levels, amounts = design.levels, getattr(design, "doses", None)
     if table.has("patient"):
         table = table.without_totals("patient")
         names = [name.casefold() for name in table.text("patient")]
@@ -144,9 +144,10 @@ def _from_table(
     if table.has("cohort"):
         cohort, note = _cohorts(table, dose)
     else:
-        cohort, note = _cautious_cohorts(dose, event, weight)
+        cohort, note = _guessed_cohorts(dose, event, weight, design.cohort if outcome == "efficacy" else None)
     order = np.argsort(cohort, kind="stable")
-    return History(levels, dose[order], event[order], weight[order], cohort[order], (*table.notes, f"{reading} {note}"))
+    notes = (*table.notes, f"{reading} {note}")
+    return History(levels, dose[order], event[order], weight[order], cohort[order], notes, not table.has("cohort"))
 
 
 def _doses(table: "Sheet", key: str, levels: int, amounts: Sequence[float] | None) -> Array:
@@ -178,14 +179,15 @@ def _cohorts(table: "Sheet", dose: Array) -> tuple[Array, str]:
     return cohort, "Cohorts are taken in the order of their numbers."
 
 
-def _cautious_cohorts(dose: Array, event: Array, weight: Array) -> tuple[Array, str]:
-    """Each run at one dose is a cohort, but the last cohort is the end of its run that has the highest rate."""
+def _guessed_cohorts(dose: Array, event: Array, weight: Array, size: int | None) -> tuple[Array, str]:
+    """Each run at one dose is a cohort, but for the last: its run is cut by ``size``, or where the rate is highest."""
     cohort = np.cumsum(np.diff(dose, prepend=dose[0]) != 0)
     run = np.flatnonzero(cohort == cohort[-1])
     rates = np.cumsum(event[run][::-1]) / np.maximum(np.cumsum(weight[run][::-1]), 1)
-    begins = run[rates[::-1].argmax()]
+    begins = run[::size][-1] if size else run[rates[::-1].argmax()]
     cohort[begins:] += begins > run[0]
+    reason = f"the design has cohorts of {size}" if size else "the reading that is least likely to allow a higher dose"
     return cohort, (
         f"There is no cohort column, so rows are taken in order of treatment, and the last cohort as the last "
-        f"{len(dose) - begins}: the reading that is least likely to allow a higher dose."
+        f"{len(dose) - begins}: {reason}."
     )

@@ -1,0 +1,78 @@
+"""Models that users write themselves: PyMC's less usual laws, constraints in transforms, and mistaken hypotheses."""
+
+import numpy as np
+import pymc as pm
+import pytest
+from scipy import special, stats
+
+import clinbayes as cb
+
+Y = np.array([0.1, 0.9, -0.3, 0.5, 1.4, 0.2])
+
+
+def test_effects_that_sum_to_zero():
+    with pm.Model(coords={"site": "abc"}) as model:
+        pm.Normal("y", pm.ZeroSumNormal("z", dims="site"), 1, observed=Y[:3])
+    exact = stats.multivariate_normal(np.zeros(3), 2 * np.eye(3) - 1 / 3).logpdf(Y[:3])
+    assert cb.log_evidence(model).value == pytest.approx(exact, abs=1e-3)
+
+
+def test_the_deviance_of_censored_times():
+    with pm.Model() as model:
+        pm.Censored("t", pm.Exponential.dist(pm.Gamma("rate", 2, 10)), None, 12, observed=[2.0, 5, 7, 12, 12, 12])
+    # The rate is gamma(5, 60) after three events, so p_D is 2 * 3 * (log 5 - digamma 5).
+    found = cb.comparison.criteria(model, cb.integrate(model))
+    assert found.p_d == pytest.approx(6 * (np.log(5) - special.digamma(5)), abs=0.04)
+
+
+def test_a_truncated_law_whose_constant_underflows():
+    with pm.Model() as model:
+        pm.Truncated("y", pm.Poisson.dist(pm.Gamma("rate", 2, 1)), lower=1, observed=[1, 2, 3, 1, 4])
+    rate = np.linspace(1e-4, 20, 200_000)
+    density = rate**12 * np.exp(-6 * rate) / (-np.expm1(-rate)) ** 5
+    found = cb.integrate(model)
+    assert found.ok
+    assert found.summary("rate").mean == pytest.approx(np.average(rate, weights=density), abs=1e-3)
+
+
+def test_an_ordering_is_not_ignored():
+    with pm.Model() as model:
+        cut = pm.Normal("cut", [-1, 1], 2, transform=pm.distributions.transforms.ordered)
+        pm.Normal("y", cut, 1, observed=[0.3, 0])
+    with pytest.raises(ValueError, match="constraint in the transform on 'cut'"):
+        cb.abc(model)
+    assert not cb.graphs.dag(model, elements=True).independent("y[0]", "y[1]")
+
+
+def effects(mean=0.0, sd=2.0, y=Y):
+    with pm.Model() as model:
+        mu = pm.Normal("mu", mean, sd)
+        pm.Deterministic("ratio", pm.math.exp(mu))
+        pm.Normal("y", mu + 0.5 * pm.Normal("z", shape=len(y)), 0.3, observed=y)
+    return model
+
+
+def test_draws_serve_their_own_model_alone():
+    def exact(mean, sd):
+        return stats.multivariate_normal(np.full(6, mean), sd**2 + 0.34 * np.eye(6)).logpdf(Y)
+
+    draws = cb.sample(effects())
+    found = cb.model_bayes_factor(effects(), effects(-0.5, 0.15), posterior=draws)
+    assert found.value == pytest.approx(exact(0, 2) - exact(-0.5, 0.15), abs=4 * found.error)
+    with pytest.raises(ValueError, match="another model"):
+        cb.log_evidence(effects(-0.5, 0.15), posterior=draws)
+
+
+@pytest.mark.parametrize("null", [{"ratio": 1}, {"nothing": 0}, {}])
+def test_a_null_fixes_free_variables(null):
+    with pytest.raises(ValueError, match="free variables"):
+        cb.model_bayes_factor(effects(), null)
+
+
+def test_a_bayes_factor_needs_the_same_data_and_a_possible_null():
+    with pytest.raises(ValueError, match="different observations"):
+        cb.model_bayes_factor(effects(), effects(y=np.exp(Y)))
+    with pm.Model() as model:
+        pm.Binomial("y", 20, pm.Beta("p", 1, 1), observed=9)
+    with pytest.raises(ValueError, match="impossible"):
+        cb.model_bayes_factor(model, {"p": 50})
