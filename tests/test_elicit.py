@@ -150,7 +150,7 @@ def test_the_prior_can_be_weakened():
         ("--mean 0.5 --sd 0.6 --support proportion", "sd must be under 0.5"),
         ("--mean 0.5", "one kind"),
         ("--values 1 -2 3 --support positive", "-2 is not inside"),
-        ("--bins 0 1 2 --chips 5 0", "at least two bins"),
+        ("--bins 0 1 2 3 --chips 5 5 0", "at least three bins"),
         ("--bins 0 1 --chips 5 2", "one more"),
         ("--range 1 2 --family beta", "With this support"),
     ],

@@ -76,3 +76,26 @@ def test_a_bayes_factor_needs_the_same_data_and_a_possible_null():
         pm.Binomial("y", 20, pm.Beta("p", 1, 1), observed=9)
     with pytest.raises(ValueError, match="impossible"):
         cb.model_bayes_factor(model, {"p": 50})
+
+
+def test_a_discrete_variable_has_a_credible_set_and_criteria():
+    y = np.array([0.8, 0.6])
+    with pm.Model() as model:
+        pm.Normal("y", pm.Bernoulli("z", 0.3), 1, observed=y)
+    posterior = cb.integrate(model)  # P(z = 1) is 0.39
+    assert [cb.decisions.credible_set(posterior["z"], level) for level in (0.5, 0.95)] == [[(0, 0)], [(0, 1)]]
+    terms = stats.norm([[0], [1]]).pdf(y)
+    exact = np.log([0.7, 0.3] @ terms.prod(axis=1) / ([0.7, 0.3] @ terms[:, ::-1])).sum()
+    assert cb.comparison.criteria(model, posterior).loo == pytest.approx(-2 * exact, abs=0.02)
+
+
+def test_hypotheses_and_losses_as_people_write_them():
+    assert cb.bayes_factor("beta(1, 1)", "beta(10, 12)", [0.45, 0.55]).odds() == pytest.approx(
+        (1 / np.diff(stats.beta.cdf([0.45, 0.55], 10, 12))[0] - 1) / 9
+    )
+    assert cb.priors.weight_in_patients("beta(3, 7)") == pytest.approx(10)
+    near = cb.decisions.best_estimate(cb.priors.Normal(2, 1), lambda estimate, truth: abs(estimate - truth) > 0.5)
+    assert near == pytest.approx(2, abs=0.02)
+    found = cb.model_bayes_factor(effects(y=Y[:2]), {"z": 0})
+    laws = [stats.multivariate_normal(np.zeros(2), 4 + noise * np.eye(2)) for noise in (0.34, 0.09)]
+    assert found.value == pytest.approx(laws[0].logpdf(Y[:2]) - laws[1].logpdf(Y[:2]), abs=2e-3)

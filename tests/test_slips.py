@@ -110,3 +110,30 @@ def test_one_late_response_does_not_hold_an_ineffective_dose(saved):
     from_file = cb.crm_next(design, saved("patient,level,response\n1,1,no\n2,1,no\n3,1,yes\n"))
     assert from_file.values == cb.crm_next(design, "1NNE").values
     assert from_file.values["next_dose"] == 2
+
+
+@pytest.mark.parametrize("quantiles", [{0.25: 0.67, 0.5: 0.8, 0.75: 0.95}, {0.05: 0.5, 0.5: 0.8, 0.95: 1.2}])
+def test_a_little_asymmetry_does_not_elicit_a_cauchy(quantiles):
+    assert isinstance(cb.elicit(quantiles=quantiles, support="ratio").values["prior"], cb.priors.Normal)
+
+
+def test_heavy_tails_that_are_judged_are_kept():
+    law = cb.priors.StudentT(3, 0, 1)
+    assert (
+        cb.elicit(quantiles={p: round(float(law.ppf(p)), 2) for p in (0.05, 0.25, 0.5, 0.75, 0.95)}).values["prior"].df
+        == 3
+    )
+
+
+def test_ten_chips_are_not_held_to_three_decimals():
+    assert cb.elicit(bins=[0.1, 0.2, 0.3, 0.4], chips=[3, 4, 3], support="proportion").ok
+
+
+def test_a_trial_with_no_event_says_first_that_it_shows_nothing():
+    assert cb.trial("0/50", "0/500").answer.startswith("No patient had the event")
+    assert cb.trial("0/50", "1/500").answer.startswith("The probability")
+
+
+def test_levels_that_pandas_wrote_as_floats(saved):
+    wide = cb.ordinal(saved("arm,0.0,1.0,2.0\na,30,20,50\nb,18,17,65\n"), levels="0..2", control="a")
+    assert wide.estimates == cb.ordinal({"a": [30, 20, 50], "b": [18, 17, 65]}, levels="0..2", control="a").estimates

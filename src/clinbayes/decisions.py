@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from clinbayes.arrays import Array, Numeric, bisect, zoom_to_maximum
-from clinbayes.distributions import Distribution
+from clinbayes.distributions import Distribution, Empirical
 from clinbayes.errors import InputError
 from clinbayes.settings import require_fraction, require_positive
 
@@ -67,7 +67,7 @@ def best_estimate(
     truths, masses = law.nodes(20_001)
 
     def gain(estimates: Array) -> Array:
-        return np.array([-loss(estimate, truths) @ masses for estimate in estimates])
+        return np.array([-(loss(estimate, truths) @ masses) for estimate in estimates])
 
     # Among the quantiles first, since a loss may have several minima; the ends reach beyond them all.
     candidates = law.ppf(np.r_[1e-9, np.linspace(0.005, 0.995, 100), 1 - 1e-9])
@@ -98,6 +98,11 @@ def best_action(truth: Distribution | Mapping[str, Array], losses: Mapping[str, 
 def credible_set(law: Distribution, level: float = 0.95) -> list[tuple[float, float]]:
     """The smallest set with this probability: one interval around each mode that is high enough."""
     require_fraction(level, "The level")
+    if isinstance(law, Empirical) and law.discrete:
+        levels, masses = law.levels()
+        order = np.argsort(-masses, kind="stable")
+        chosen = np.sort(levels[order[: np.searchsorted(masses[order].cumsum(), level) + 1]])
+        return [(float(run[0]), float(run[-1])) for run in np.split(chosen, np.flatnonzero(np.diff(chosen) > 1) + 1)]
     cells = 4000
     with np.errstate(all="ignore"):
         edges = law.ppf(np.array([0.0, 1.0]))

@@ -194,7 +194,7 @@ def test_own_curves_match_the_built_in_ones():
 
     shared = {"doses": [1, 2, 4], "target": 0.25, "estimate": "mean"}
     for own, built_in in (
-        (cb.crm.Design(model=power, doses=range(1, 6), target=0.25), S),
+        (cb.crm.Design(model=power, doses=range(1, 6), target=0.25, estimate="plugin"), S),
         (cb.crm.Design(model=two_parameters, **shared), cb.crm.Design(model="logistic2", reference_dose=2, **shared)),
     ):
         ours, theirs = (cb.crm_next(design, "1NNN 2NTN 3TNT").tables["doses"] for design in (own, built_in))
@@ -216,7 +216,7 @@ def test_own_curves_match_the_built_in_ones():
 )
 def test_unusable_curves_are_refused(curve, message):
     with pytest.raises(cb.InputError, match=message):
-        cb.crm_next(cb.crm.Design(model=curve, doses=[1, 2, 3], target=0.25), "1NNN")
+        cb.crm_next(cb.crm.Design(model=curve, doses=[1, 2, 3], target=0.25, estimate="plugin"), "1NNN")
 
 
 MIRROR = cb.crm.Design(skeleton=1 - SKELETON[::-1], target=0.75, outcome="efficacy")

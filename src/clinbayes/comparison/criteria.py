@@ -70,8 +70,9 @@ def criteria(
     fitted, p_waic = (logsumexp(terms, axis=0) - np.log(draws)).sum(), terms.var(axis=0, ddof=1).sum()
     if integrate_out:
         terms = _integrated(density, points[:_INTEGRATED_DRAWS], integrate_out)
-    # Where the likelihood is the same in every draw, there is nothing to reweight.
-    loo, pareto_k, varies = terms[0].copy(), np.zeros(terms.shape[1]), np.ptp(terms, axis=0) > 1e-9
+    # Where the largest weights are all equal, as under a discrete variable, there is no tail to smooth.
+    loo, pareto_k = np.log(len(terms)) - logsumexp(-terms, axis=0), np.zeros(terms.shape[1])
+    varies = np.ptp(np.sort(terms, axis=0)[: int(min(len(terms) / 5, 3 * len(terms) ** 0.5))], axis=0) > 1e-9
     if varies.any():
         with warnings.catch_warnings(action="ignore"):  # of large k, which the table reports
             loo[varies], pareto_k[varies], _ = array_stats.loo(terms.T[varies, None])

@@ -33,7 +33,8 @@ class Empirical(Distribution):
         return values, masses, np.cumsum(masses)
 
     @cached_property
-    def _discrete(self) -> bool:
+    def discrete(self) -> bool:
+        """Whether every value is a whole number."""
         return bool(np.all(self._sorted[0] == np.round(self._sorted[0])))
 
     @cached_property
@@ -64,14 +65,19 @@ class Empirical(Distribution):
 
     def ppf(self, p: Numeric) -> Numeric:
         values, masses, total = self._sorted
-        if self._discrete:
+        if self.discrete:
             return values[np.minimum(np.searchsorted(total, p), values.size - 1)]
         return np.interp(p, total - masses / 2, values)
 
+    def levels(self) -> tuple[Array, Array]:
+        """The distinct values, and the mass of each."""
+        levels, index = np.unique(self._sorted[0], return_inverse=True)
+        return levels, np.bincount(index, self._sorted[1])
+
     def mode(self) -> float:
-        if self._discrete:
-            levels, index = np.unique(self._sorted[0], return_inverse=True)
-            return float(levels[np.bincount(index, self._sorted[1]).argmax()])
+        if self.discrete:
+            levels, masses = self.levels()
+            return float(levels[masses.argmax()])
         x, density = self._smoothed
         return float(x[density.argmax()])
 

@@ -1,7 +1,7 @@
 """Fit each suitable family to the judgements. Every function returns the fits, best first."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 from scipy.optimize import least_squares, minimize
@@ -23,7 +23,8 @@ class Fit:
     """A fitted prior, the cumulative ``probabilities`` asked for at ``values`` (on the prior's scale), and the loss.
 
     The loss is the sum of squared differences in those probabilities, or for published values the deviance.
-    ``firmness`` is how many observations the judgements are taken to be worth.
+    ``firmness`` is how many observations the judgements are taken to be worth, and ``rounding`` is how coarsely
+    their probabilities were given.
     """
 
     prior: Prior
@@ -31,13 +32,14 @@ class Fit:
     values: Array
     loss: float
     firmness: float = 25
+    rounding: float = 0
 
     @property
     def misfit(self) -> float:
         """The worst gap between a probability achieved and the one asked for, in standard errors of that many."""
         p = np.clip(self.probabilities, 0.025, 0.975)
-        gaps = np.abs(self.prior.cdf(self.values) - self.probabilities) / np.sqrt(p * (1 - p) / self.firmness)
-        return float(gaps.max(initial=0))
+        gaps = np.abs(self.prior.cdf(self.values) - self.probabilities) - self.rounding
+        return float((gaps / np.sqrt(p * (1 - p) / self.firmness)).max(initial=0))
 
 
 def from_quantiles(
@@ -78,10 +80,12 @@ def from_chips(
     support, counts = as_support(support), np.asarray(chips, float)
     if len(edges) != len(counts) + 1 or not np.all(np.diff(edges) > 0):
         raise InputError("Give the bins' edges in increasing order, one more of them than there are piles of chips.")
-    if not (np.all(counts >= 0) and np.count_nonzero(counts) >= 2):
-        raise InputError("Chips cannot be negative, and at least two bins need some; split a bin if need be.")
+    if not (np.all(counts >= 0) and np.count_nonzero(counts) >= 3):
+        raise InputError("Chips cannot be negative, and a spread needs some in at least three bins. Use narrower bins.")
     shares = np.r_[0, np.cumsum(counts)] / counts.sum()
-    return _by_probabilities(shares, support.inward(edges, ends=True), support, family)
+    half_a_chip = 0 if (counts % 1).any() else min(0.5 / counts.sum(), 0.05)
+    fits = _by_probabilities(shares, support.inward(edges, ends=True), support, family)
+    return [replace(fit, rounding=half_a_chip) for fit in fits]
 
 
 def from_moments(mean: float, sd: float, support: SupportLike = "real", family: str | None = None) -> list[Fit]:
@@ -138,7 +142,9 @@ def _by_probabilities(probabilities: Array, values: Array, support: Support, fam
             tries = [least_squares(gaps, start, method="lm", xtol=1e-13, ftol=1e-13) for start in ([0, 0], [0.5, -1])]
         found = min(tries, key=lambda result: round(result.cost, 14))
         fits.append(Fit(shaped(np.round(found.x, 9)), probabilities, values, 2 * found.cost))
-    return sorted(fits, key=lambda fit: round(fit.loss, 10))
+    # Heavy tails absorb any asymmetry a little better, so they must be earned: three judgements cannot show them.
+    credit = 0 if np.unique(probabilities[probabilities % 1 > 0]).size <= 3 else 1 / 4
+    return sorted(fits, key=lambda fit: round(fit.loss * (credit if isinstance(fit.prior, Normal) else 1), 10))
 
 
 def _unconstrained(family: Family, support: Support, mean: float, sd: float) -> Callable[[Array], Prior]:

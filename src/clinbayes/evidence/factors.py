@@ -3,12 +3,14 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import expit, logit, softmax
 
 from clinbayes.distributions import Distribution, Empirical, Estimate
 from clinbayes.errors import InputError
+from clinbayes.priors import as_prior
 from clinbayes.settings import require_fraction
 from clinbayes.text import number
 
@@ -49,7 +51,7 @@ def bayes_factor_text(log_bf: float) -> str:
 
 
 def bayes_factor(
-    prior: Distribution, posterior: Distribution, null: Hypothesis, alternative: Hypothesis | None = None
+    prior: Distribution | str, posterior: Distribution | str, null: Hypothesis, alternative: Hypothesis | None = None
 ) -> BayesFactor:
     """The Bayes factor between two hypotheses on one parameter, from its prior and posterior.
 
@@ -63,8 +65,10 @@ def bayes_factor(
     >>> print(bayes_factor(Beta(1, 1), Beta(10, 12), null=0.5))
     0.297 (substantial evidence against)
     """
+    prior, posterior = (as_prior(law) if isinstance(law, str) else law for law in (prior, posterior))
+    null = _hypothesis(null)
     if alternative is not None:
-        first = _support(prior, posterior, [alternative])
+        first = _support(prior, posterior, [_hypothesis(alternative)])
     elif isinstance(null, tuple):
         outside = [(-np.inf, null[0]), (null[1], np.inf)]
         first = _support(prior, posterior, [side for side in outside if side[0] < side[1]])
@@ -72,6 +76,14 @@ def bayes_factor(
         first = Estimate(0)
     second = _support(prior, posterior, [null])
     return BayesFactor(first.value - second.value, math.hypot(first.error, second.error))
+
+
+def _hypothesis(given: Any) -> Hypothesis:
+    if np.shape(given) == (2,) and given[0] < given[1]:
+        return float(given[0]), float(given[1])
+    if np.ndim(given):
+        raise InputError(f"A hypothesis is one number, or an interval's lower and upper ends, not {given!r}.")
+    return float(given)
 
 
 def _support(prior: Distribution, posterior: Distribution, parts: list[Hypothesis]) -> Estimate:

@@ -88,7 +88,8 @@ def model_bayes_factor(
                 f"A null fixes some of the free variables {free}, not {sorted(set(null) - set(free))}. For a quantity "
                 "derived from them, write the null as a model of its own."
             )
-        null = pm.do(alternative, {name: np.asarray(value, alternative[name].dtype) for name, value in null.items()})
+        shapes = {name: alternative[name].shape.eval(mode="FAST_COMPILE") for name in null}
+        null = pm.do(alternative, {name: np.full(shapes[name], null[name], alternative[name].dtype) for name in null})
     elif not (alternative.potentials or null.potentials):
         data = [np.sort(np.concatenate([[], *observations(each).values()], axis=None)) for each in (alternative, null)]
         if not np.array_equal(data[0], data[1]):

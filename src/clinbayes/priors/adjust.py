@@ -61,6 +61,8 @@ def robust(prior: PriorLike, vague: PriorLike | None = None, weight: float = 0.2
     0.8*beta(30, 10) + 0.2*beta(1, 1)
     """
     prior = as_prior(prior)
+    if isinstance(vague, int | float):
+        raise InputError(f"The second argument is the vague prior. For its share, write weight={vague:g}.")
     if vague is None and not (prior.support[0] >= 0 and prior.support[1] <= 1):
         raise InputError("Give the vague prior to mix in; on a log ratio, normal(mean=0, sd=2) is usual.")
     if not 0 <= weight <= 1:
@@ -68,12 +70,13 @@ def robust(prior: PriorLike, vague: PriorLike | None = None, weight: float = 0.2
     return Mixture.of([(1 - weight, prior), (weight, as_prior(vague or Beta(1, 1)))])
 
 
-def weight_in_patients(prior: Prior, unit_sd: float | None = None) -> float:
+def weight_in_patients(prior: PriorLike, unit_sd: float | None = None) -> float:
     """How many observations hold as much information as the prior.
 
     With ``unit_sd``, the standard error from one observation, it is (unit_sd / spread)². Without, it is the
     a + b of the beta law with the same mean and sd for a proportion, and for a rate the exposure of the gamma.
     """
+    prior = as_prior(prior) if isinstance(prior, str) else prior
     if unit_sd is not None:
         return (unit_sd / prior.spread) ** 2
     mean, sd = prior.moments()

@@ -83,9 +83,11 @@ def read(
     table = read_table(data, ROLES, columns, sheet, also=covariates)
     table = table.without_totals("arm").complete("arm", *covariates)
     covariates = list(dict.fromkeys(map(table.header, covariates)))
-    if not table.has("level") and all(map(table.has, names)):
+    headers = {_key(header): header for header in table.headers}
+    wide = [headers.get(_key(name), name) for name in names]
+    if not table.has("level") and all(map(table.has, wide)):
         rows, level = np.indices((len(table), len(names))).reshape(2, -1)
-        count = _wide(table, names, covariates).ravel()
+        count = _wide(table, wide, covariates).ravel()
     else:
         table, level, count = _long(table, names, covariates)
         rows = np.arange(len(table))

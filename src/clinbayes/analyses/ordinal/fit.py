@@ -1,6 +1,7 @@
 """The proportional-odds model, built by Bambi, and its posterior."""
 
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import bambi as bmb
@@ -68,8 +69,14 @@ def model(data: Patients, prior: Prior) -> pm.Model:
 def fit(data: Patients, prior: Prior, seed: int) -> Posterior:
     """Integrate the model if it is small enough, and otherwise sample it."""
     density = Density(model(data, prior))
-    if density.size <= MAX_PARAMETERS and (found := integrate(density, seed=seed, tolerance=TOLERANCE)).ok:
-        return found
-    from clinbayes.engines.nuts import sample
+    found = integrate(density, seed=seed, tolerance=TOLERANCE) if density.size <= MAX_PARAMETERS else None
+    if not (found and found.ok):
+        from clinbayes.engines.nuts import sample
 
-    return sample(density, seed=seed)
+        found = sample(density, seed=seed)
+    if not data.terms:
+        return found
+    found = found.derive(covariate_log_or=found.values["slope"] @ np.transpose([*data.terms.values()]))
+    return replace(
+        found, dims={**found.dims, "covariate_log_or": ["term"]}, coords={**found.coords, "term": [*data.terms]}
+    )

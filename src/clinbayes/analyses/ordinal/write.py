@@ -59,7 +59,7 @@ def write(given: Patients, priors: Sequence[Prior], thresholds: Sequence[float],
         Figure("odds_ratios", caption, lambda: intervals_plot(intervals, axis, thresholds)),
     ]
     if data.terms:
-        slopes = {name: Empirical(posterior.values["slope"] @ w, posterior.weights) for name, w in data.terms.items()}
+        slopes = {name: posterior[f"covariate_log_or[{name}]"] for name in data.terms}
         adjusted = {name: Mapped.exp(law).summary(settings.level, settings.interval) for name, law in slopes.items()}
         result.append(replace(estimates_table(adjusted, "covariates"), caption="The covariates' own odds ratios."))
     p, criticism = proportional_odds(data, posterior, settings)

@@ -134,5 +134,7 @@ def fit(units: Units, priors: Priors, seed: int) -> Posterior:
     values["new_unit"] = units.rate(np.random.default_rng([seed, 1]).normal(mu, sigma))
     values["effect"] = posterior.values["effect"]
     values["rate"] = units.rate(mu[..., None] + values["effect"])
-    dims = {"rate": ["unit"], "effect": ["unit"], "coefficients": ["term"]}
+    if units.terms:
+        values["log_ratio"] = values["coefficients"] / units.scales
+    dims = {"rate": ["unit"], "effect": ["unit"], "coefficients": ["term"], "log_ratio": ["term"]}
     return replace(posterior, values=values, dims=dims, coords={"unit": units.names, "term": units.terms})

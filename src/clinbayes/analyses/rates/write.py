@@ -146,7 +146,7 @@ def _unit_tables(units: Units, rows: Sequence[Row], target: str, settings: Setti
 
 
 def _coefficients(units: Units, fit: Posterior, settings: Settings) -> Table:
-    draws = fit.values["coefficients"] / units.scales
+    draws = fit.values["log_ratio"]
     rows = []
     for i, term in enumerate(units.terms):
         law = Empirical(draws[..., i])

@@ -62,7 +62,7 @@ def write(
     benefit = question.event(1)
     others = sorted((row[benefit] for row in rows[1:]), key=float)
     answer = (
-        f"The probability that treatment {'lowers' if question.harmful else 'raises'} the "
+        f"{_no_contrast(data)}The probability that treatment {'lowers' if question.harmful else 'raises'} the "
         f"{'hazard' if measure == 'hr' else 'chance'} of the outcome is {rows[0][benefit]}, and the "
         f"{MEASURES[measure]} is {estimates[measure]}, under the prior {primary.prior} on its logarithm."
         f"{conflict_warning(primary.conflict)} "
@@ -89,6 +89,16 @@ def write(
         values,
         [check.about(fit.name) for fit in fits for check in fit.posterior.checks],
         primary.posterior,
+    )
+
+
+def _no_contrast(data: Arms | PublishedRatio) -> str:
+    """With one outcome for everyone, the baseline's prior draws the ratio towards that of the arms' sizes."""
+    if not isinstance(data, Arms) or 0 < (events := data.treatment.events + data.control.events) < data.patients:
+        return ""
+    return (
+        f"{'Every' if events else 'No'} patient had the event, so the trial does not show which arm is better: any "
+        "lean in what follows comes from the priors and the arms' sizes. "
     )
 
 

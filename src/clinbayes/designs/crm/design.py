@@ -33,7 +33,8 @@ class Design:
     log_slope_prior, slope_prior, intercept, intercept_prior, correlation
         One prior for the slope; the logistic model's fixed intercept (3); and the rest of logistic2's prior.
     estimate
-        ``"plugin"``, the curve at the parameters' posterior means, or ``"mean"``, the default for logistic2.
+        ``"plugin"``, the curve at the parameters' posterior means, or ``"mean"``, the default for logistic2
+        and for your own curve.
     start, cohort, patients
         The first dose, the size of a cohort, and the sample size.
     no_skipping, coherent

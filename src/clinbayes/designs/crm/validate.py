@@ -58,7 +58,7 @@ def settled(design: "Design") -> dict[str, Any]:
     one_of(design.estimate or "mean", "The estimate", ("plugin", "mean"))
     fields = _curve(design)
     levels = whole(len(fields.get("skeleton") or fields.get("doses", ())), "The number of doses", MAX_DOSES, 2)
-    fields["estimate"] = design.estimate or ("mean" if design.model == "logistic2" else "plugin")
+    fields["estimate"] = design.estimate or ("plugin" if design.model in ("power", "logistic") else "mean")
     fields["start"] = whole(design.start, "The starting dose (a level, counted from 1)", levels)
     fields["cohort"] = whole(design.cohort, "The cohort size", MAX_COHORT)
     for name in ("patients", "enough_at_dose"):
