@@ -13,7 +13,7 @@ from functools import cache
 
 CLINBAYES = [sys.executable, "-m", "clinbayes"]
 
-_LONG = 4  # seconds; a longer command is timed once
+_LONG = 15  # seconds; a longer command is timed once
 
 # A child inherits its parent's peak memory, so commands start from this small process.
 _LAUNCHER = """

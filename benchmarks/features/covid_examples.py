@@ -73,8 +73,8 @@ def commands():
 
 def sampled(folder):
     def beside(job, ours, plain):
-        theirs = whole_process([sys.executable, "-m", *plain], repeats=1)[0]
-        return Row(job, *whole_process([*CLINBAYES, *ours], repeats=1), "plain PyMC or Bambi", theirs, 2)
+        theirs = whole_process([sys.executable, "-m", *plain])[0]
+        return Row(job, *whole_process([*CLINBAYES, *ours]), "plain PyMC or Bambi", theirs, 2)
 
     for size, covariates in ((400, []), (4000, ["age", "site"])):
         patients(size, 7).to_csv(path := folder / "patients.csv", index=False)

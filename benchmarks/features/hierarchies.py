@@ -107,6 +107,6 @@ def measure():
             report = [*CLINBAYES, command, path, "--report", Path(folder, "report.html")]
             yield Row(
                 f"`{command}`, {largest:,} {noun}, with the report",
-                *whole_process(report, 1, warm_up=False),
+                *whole_process(report, 1),
                 note="Limit: 60 s, 2 GB",
             )

@@ -25,6 +25,5 @@ def measure():
         "`eolia`": [sys.executable, "-m", "case_studies.eolia"],
     }.items():
         yield Row(f"{job}, with an empty compile cache", *cold(command))
-    # Timed at their first run here, so run the tests beforehand to fill the compile cache.
     for found in pkgutil.iter_modules(case_studies.__path__):
-        yield Row(f"`{found.name}`", *whole_process([sys.executable, "-m", f"case_studies.{found.name}"], 1, False))
+        yield Row(f"`{found.name}`", *whole_process([sys.executable, "-m", f"case_studies.{found.name}"], 1))

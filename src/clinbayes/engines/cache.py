@@ -34,7 +34,10 @@ def remembered(build: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(build)
     def cached(graph: FrozenFunctionGraph, *options: Any) -> Any:
         versions = clinbayes.__version__, pm.__version__, pytensor.__version__
-        outline = [(str(node.op), [str(each.type) for each in node.inputs]) for node in graph.toposort()]
+        outline = [
+            (str(node.op), [f"{each.type} {getattr(each, 'data', '')}" for each in node.inputs])
+            for node in graph.toposort()
+        ]
         key = hashlib.sha256(repr((build.__name__, options, versions, outline)).encode()).hexdigest()
         path = folder() / f"{key}.pickle"
         with suppress(Exception), path.open("rb") as file:  # unpickling can raise anything

@@ -9,7 +9,7 @@ import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
 
 import pymc as pm
@@ -50,15 +50,9 @@ def native(point: Any, scalar: Any, gradient: bool) -> Callable[[Array], tuple[A
     # With fast math, fresh and cached machine code round differently, and a seed would not repeat its draws.
     with pytensor.config.change_flags(numba__fastmath=False):
         # The bare function, as nutpie takes it. nutpie's own wrapper cannot be cached and costs seconds.
-        return partial(_compile_native(graph, gradient).vm.jit_fn, *data)
-
-
-@lru_cache(maxsize=16)
-def without_gil(function: Any) -> Any:
-    """The function under a `native` one, recompiled so that threads can run it side by side."""
-    import numba
-
-    return numba.njit(nogil=True)(lambda *arguments: function(*arguments))
+        function = _compile_native(graph, gradient).vm.jit_fn
+    function.targetoptions["nogil"] = True  # so that chains can run side by side
+    return partial(function, *data)
 
 
 def first_point(model: pm.Model) -> dict[str, Array]:

@@ -4,7 +4,6 @@ import ctypes
 import sys
 import timeit
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,6 @@ import pymc as pm
 from nutpie.compiled_pyfunc import from_pyfunc
 
 from clinbayes.arrays import Array
-from clinbayes.engines import compile
 from clinbayes.engines.convergence import as_columns, verdict
 from clinbayes.engines.density import Density
 from clinbayes.posterior import Posterior
@@ -59,8 +57,6 @@ def _with_nutpie(
     gradient = density.native
     starts = density.starts(64, rng)
     slow = min(timeit.repeat(lambda: gradient(starts[0]), number=1, repeat=10)) > _SLOW_GRADIENT
-    if slow:
-        gradient = partial(compile.without_gil(gradient.func), *gradient.args)
 
     def log_density(point: Array) -> tuple[float, Array]:
         value, slope = gradient(point)

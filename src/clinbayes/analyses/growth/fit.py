@@ -68,7 +68,7 @@ def marginal_model(visits: Visits, priors: Priors) -> Any:
     pseudo = np.c_[np.eye(3), means - [visits.value.mean(), 0, 0]] / sds[:, None]
 
     def products(rows: Any) -> Any:
-        return (rows[:, None] * rows[None]).sum(axis=2)
+        return rows @ rows.T
 
     with pm.Model() as marginal:
         level_sd, slope_sd, sigma = _spreads(visits, priors)
