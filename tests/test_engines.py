@@ -249,10 +249,15 @@ def test_a_damaged_or_foreign_cache_file_is_never_used(tmp_path, monkeypatch):
             pm.Normal("x", mean, 1.0)
         return Density(model)(np.zeros(1))
 
-    for mean in (1.5, 1.5, 2.5):  # a miss, a hit, and the same outline with another constant
+    for mean in (1.5, 1.5, 2.5):  # a miss, a hit, and another constant
         assert density_at_zero(mean) == pytest.approx(stats.norm.logpdf(mean))
-    (stored,) = tmp_path.iterdir()
-    stored.write_bytes(stored.read_bytes()[:-100])
+    one, other = tmp_path.iterdir()
+    contents = one.read_bytes(), other.read_bytes()
+    one.write_bytes(contents[1])
+    other.write_bytes(contents[0])
+    assert density_at_zero(2.5) == pytest.approx(stats.norm.logpdf(2.5))
+    for stored in (one, other):
+        stored.write_bytes(stored.read_bytes()[:-100])
     assert density_at_zero(2.5) == pytest.approx(stats.norm.logpdf(2.5))
 
 

@@ -20,6 +20,23 @@ type Row = Mapping[str, Any]
 type PathLike = str | os.PathLike[str]
 
 
+class Later(Sequence[Row]):
+    """A table's rows, computed when they are first read."""
+
+    def __init__(self, make: Callable[[], Sequence[Row]]) -> None:
+        self._make = make
+
+    @functools.cached_property
+    def _rows(self) -> Sequence[Row]:
+        return self._make()
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._rows[index]
+
+
 @dataclass(frozen=True)
 class Table:
     """Unrounded ``rows`` for programs, and the ``columns`` that a reader sees.

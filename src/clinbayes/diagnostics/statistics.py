@@ -9,7 +9,7 @@ from scipy.linalg import solve_toeplitz
 
 from clinbayes.arrays import Array
 from clinbayes.posterior import Posterior
-from clinbayes.report import Table
+from clinbayes.report import Later, Row, Table
 
 
 def gelman_rubin(draws: Array) -> float:
@@ -49,26 +49,26 @@ def _variance_of_mean(chain: Array) -> float:
 
 def diagnostics_table(posterior: Posterior, names: Sequence[str] = (), name: str = "diagnostics") -> Table:
     """R-hat, Gelman-Rubin, effective sample sizes, Monte Carlo error and Geweke, by quantity."""
-    rows = []
-    for quantity in posterior.names(*names):
+    quantities = posterior.names(*names)
+
+    @np.errstate(all="ignore")
+    def row(quantity: str) -> Row:
         draws = posterior.points(quantity).astype(float)
-        with np.errstate(all="ignore"):
-            rows.append(
-                {
-                    "quantity": quantity,
-                    "rhat": float(array_stats.rhat(draws)),
-                    "gelman_rubin": gelman_rubin(draws),
-                    "ess_bulk": float(array_stats.ess(draws)),
-                    "ess_tail": float(array_stats.ess(draws, method="tail", prob=(0.05, 0.95))),
-                    "mcse": float(array_stats.mcse(draws)),
-                    "geweke": float(max(geweke(draws[:4]), key=abs)),
-                }
-            )
+        return {
+            "quantity": quantity,
+            "rhat": float(array_stats.rhat(draws)),
+            "gelman_rubin": gelman_rubin(draws),
+            "ess_bulk": float(array_stats.ess(draws)),
+            "ess_tail": float(array_stats.ess(draws, method="tail", prob=(0.05, 0.95))),
+            "mcse": float(array_stats.mcse(draws)),
+            "geweke": float(max(geweke(draws[:4]), key=abs)),
+        }
+
     return Table(
         name,
         "R-hat (split, by ranks) should be under 1.01, and effective sample sizes (ESS) over 400. Geweke's z is "
         "the most extreme of the first four chains; values up to about 3 are ordinary.",
-        rows,
+        Later(lambda: list(map(row, quantities))),
         {
             "Quantity": "quantity",
             "R-hat": lambda row: f"{row['rhat']:.3f}",

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,23 +18,6 @@ from clinbayes.settings import Settings
 from clinbayes.text import with_interval
 
 LIMITS = ("median", "lower", "upper")
-
-
-class Later(Sequence[Row]):
-    """A table's rows, computed when they are first read."""
-
-    def __init__(self, make: Callable[[], Sequence[Row]]) -> None:
-        self._make = make
-
-    @cached_property
-    def _rows(self) -> Sequence[Row]:
-        return self._make()
-
-    def __len__(self) -> int:
-        return len(self._rows)
-
-    def __getitem__(self, index: Any) -> Any:
-        return self._rows[index]
 
 
 @dataclass(frozen=True)

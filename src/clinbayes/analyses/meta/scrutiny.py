@@ -12,12 +12,12 @@ from scipy.special import chdtr, chdtrc, ndtr
 
 from clinbayes import evidence
 from clinbayes.analyses.meta.classical import cochran, estimates
-from clinbayes.analyses.meta.result import Later, Result
+from clinbayes.analyses.meta.result import Result
 from clinbayes.arrays import Array
 from clinbayes.blocks import surprise
 from clinbayes.engines.normal_linear import Model
 from clinbayes.priors import HalfCauchy, HalfNormal, Normal, Prior
-from clinbayes.report import Block, Row, Table, interval_cell
+from clinbayes.report import Block, Later, Row, Table, interval_cell
 from clinbayes.text import number, p_value
 
 _LEVELS = (np.arange(40) + 0.5) / 40

@@ -10,12 +10,12 @@ from clinbayes import evidence
 from clinbayes.analyses.meta import figures, scrutiny
 from clinbayes.analyses.meta.models import model
 from clinbayes.analyses.meta.question import Question
-from clinbayes.analyses.meta.result import LIMITS, Later, Part, Result
+from clinbayes.analyses.meta.result import LIMITS, Part, Result
 from clinbayes.blocks import conflict_warning, either_side
 from clinbayes.distributions import Mapped, Summary
 from clinbayes.graphs import dag_figure
 from clinbayes.priors import HalfNormal
-from clinbayes.report import Block, Code, Figure, Report, Row, Section, Table, interval_cell
+from clinbayes.report import Block, Code, Figure, Later, Report, Row, Section, Table, interval_cell
 from clinbayes.text import listing, number, with_interval
 
 FEW = 5

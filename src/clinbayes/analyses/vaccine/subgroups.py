@@ -97,16 +97,18 @@ def sampled_model(data: Subgroups, tau_prior: Prior) -> Any:
     """
     import pymc as pm
 
-    log_times = np.log(data.times[:, 0] / data.times[:, 1])
+    def by_factor(values: Any) -> Any:
+        return pm.math.zeros(len(data.factors))[factor].inc(values)
+
+    log_times, factor = np.log(data.times[:, 0] / data.times[:, 1]), data.factor
     with pm.Model() as pooled:
-        factor, member = data.factor, np.eye(len(data.factors))[data.factor]
         crude = pm.Data("crude", np.log(data.cases + 0.5) @ [1, -1] - log_times)
         variance = pm.Data("variance", (1 / (data.cases + 0.5)).sum(axis=1))
         tau = tau_prior.to_pymc("tau", shape=len(data.factors))
         weight = 1 / (variance + tau[factor] ** 2)
 
-        scale = (weight @ member + MEAN_SD**-2) ** -0.5
-        centre = (weight * crude) @ member * scale**2
+        scale = (by_factor(weight) + MEAN_SD**-2) ** -0.5
+        centre = by_factor(weight * crude) * scale**2
         mu = pm.Deterministic("mu", centre + scale * pm.Flat("u", shape=len(data.factors)))
         pm.Potential("mu_prior", pm.math.log(scale) - (mu / MEAN_SD) ** 2 / 2)
 
@@ -116,7 +118,7 @@ def sampled_model(data: Subgroups, tau_prior: Prior) -> Any:
         log_ratio = pm.Deterministic("log_ratio", mu[factor] + tau[factor] * z)
 
         log_odds, totals = log_ratio + pm.Data("log_times", log_times), pm.Data("totals", data.cases.sum(axis=1))
-        pm.Binomial("vaccine_cases", totals, logit_p=log_odds, observed=pm.Data("cases", data.cases[:, 0]))
+        pm.Potential("binomial", pm.Data("cases", data.cases[:, 0]) * log_odds - totals * pm.math.log1pexp(log_odds))
     return pooled
 
 
