@@ -39,8 +39,9 @@ def test_an_ordering_is_not_ignored():
     with pm.Model() as model:
         cut = pm.Normal("cut", [-1, 1], 2, transform=pm.distributions.transforms.ordered)
         pm.Normal("y", cut, 1, observed=[0.3, 0])
-    with pytest.raises(ValueError, match="constraint in the transform on 'cut'"):
-        cb.abc(model)
+    for simulate in (cb.abc, cb.evidence.prior_predictive, lambda m: cb.comparison.replicate(m, None, new=["cut"])):
+        with pytest.raises(ValueError, match="constraint in the transform on 'cut'"):
+            simulate(model)
     assert not cb.graphs.dag(model, elements=True).independent("y[0]", "y[1]")
 
 

@@ -26,9 +26,12 @@ def replicate(
     import pymc as pm
     from pytensor.compile.mode import Mode
 
+    from clinbayes.engines.stated import require_drawable
+
     free = {rv.name: rv for rv in model.free_RVs}
     if unknown := set(new) - set(free):
         raise InputError(f"{min(unknown)!r} is not a free variable of the model. Those are {', '.join(free)}.")
+    require_drawable(model, (free[name] for name in new), seed)
     values = posterior.resample(draws, np.random.default_rng(seed))
     kept = {name: values[name] for name in free if name not in new}
     outputs = [*model.observed_RVs, *model.deterministics, *(free[name] for name in new)]

@@ -13,7 +13,7 @@ from clinbayes.arrays import Array
 from clinbayes.checks import Check
 from clinbayes.engines.compile import quietly
 from clinbayes.engines.density import labels
-from clinbayes.engines.stated import lost_to_transform, observations
+from clinbayes.engines.stated import observations, require_drawable
 from clinbayes.posterior import Posterior
 from clinbayes.settings import SEED
 
@@ -34,11 +34,7 @@ def abc(
     whole. The answer is the posterior given those statistics alone. A model with a ``pm.Simulator`` is instead
     run by PyMC's sequential Monte Carlo, with the Simulator's own distance.
     """
-    if ruled := [rv.name for rv in model.free_RVs if lost_to_transform(model, rv, seed)]:
-        raise ValueError(
-            f"Simulation ignores the constraint in the transform on {ruled[0]!r}. Use pm.Truncated, or build ordered "
-            "values from positive gaps."
-        )
+    require_drawable(model, model.free_RVs, seed)
     if any(isinstance(rv.owner.op, SimulatorRV) for rv in model.observed_RVs):
         return _sequential(model, seed, draws)
     if model.potentials or not model.observed_RVs or not 100 <= draws <= simulations:

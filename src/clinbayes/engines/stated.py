@@ -1,5 +1,6 @@
 """What a PyMC model states before any fit: its data, a variable's prior, and the constraints in its transforms."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -51,3 +52,13 @@ def lost_to_transform(model: pm.Model, rv: Any, seed: int) -> float:
     if reached.size < drawn.size and not rv.owner.op.ndim_supp:  # such as a sum fixed at 1
         return 1.0
     return float(np.isnan(reached).reshape(1000, -1).any(axis=1).mean())
+
+
+def require_drawable(model: pm.Model, variables: Iterable[Any], seed: int) -> None:
+    """Refuse to simulate a variable whose constraint is in its transform, since a simulation ignores that."""
+    for rv in variables:
+        if lost_to_transform(model, rv, seed):
+            raise ValueError(
+                f"Simulation ignores the constraint in the transform on {rv.name!r}. Use pm.Truncated, or build "
+                "ordered values from positive gaps."
+            )

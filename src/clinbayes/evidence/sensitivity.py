@@ -9,6 +9,7 @@ from arviz_stats.base import array_stats
 
 from clinbayes.arrays import Array
 from clinbayes.engines.density import Density
+from clinbayes.engines.stated import observations, require_drawable
 from clinbayes.posterior import Posterior
 from clinbayes.report import Table
 from clinbayes.settings import SEED
@@ -61,10 +62,10 @@ def prior_predictive(
 
     A small two-sided p-value is a conflict between prior and data.
     """
+    require_drawable(model, model.free_RVs, seed)
     simulated = pm.draw(model.observed_RVs, draws, random_seed=seed, mode="FAST_COMPILE")
     rows = []
-    for rv, repeats in zip(model.observed_RVs, simulated, strict=True):
-        data = model.rvs_to_values[rv].eval(mode="FAST_COMPILE")
+    for (variable, data), repeats in zip(observations(model).items(), simulated, strict=True):
         usual: dict[str, Any] = {"mean": np.mean, "sd": np.std} if data.size > 1 else {"value": np.mean}
         for name, statistic in (statistics or usual).items():
             seen, expected = float(statistic(data)), np.array([statistic(repeat) for repeat in repeats])
@@ -72,7 +73,7 @@ def prior_predictive(
             lower, upper = np.quantile(expected, [0.025, 0.975])
             rows.append(
                 {
-                    "statistic": f"{name} of {rv.name}",
+                    "statistic": f"{name} of {variable}",
                     "observed": seen,
                     "lower": lower,
                     "upper": upper,
