@@ -70,7 +70,7 @@ def _execute(parser: argparse.ArgumentParser, arguments: Sequence[str], program:
 def _as_process(job: Callable[[], int]) -> NoReturn:
     # Importing the libraries makes millions of lasting objects; searching them for garbage, then and again
     # at exit, is a fifth of a short run.
-    gc.set_threshold(200_000)
+    gc.set_threshold(1_500_000)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         status = job()
