@@ -41,7 +41,7 @@ class History:
     weight: Array
     cohort: Array
     notes: tuple[str, ...] = ()
-    guessed: bool = False  # whether the cohorts are
+    guessed: bool = False  # the table had no cohort column
 
     @property
     def replay(self) -> States:
