@@ -8,7 +8,7 @@ from pathlib import Path
 
 import case_studies
 import clinbayes
-from clinbayes.text import number
+from clinbayes.core.text import number
 
 
 def line(row):

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import clinbayes as cb
-from clinbayes.comparison.sensitivity import prior_blocks, under_priors
 from clinbayes.priors import Beta, Normal
+from clinbayes.workflow.comparison.sensitivity import prior_blocks, under_priors
 
 Y = np.array([-0.3, 1.2, 0.4, 2.1, 0.9, -0.8, 1.5, 0.2])
 

@@ -15,9 +15,9 @@ import clinbayes as cb
 from case_studies import diagnostic_tests
 from clinbayes.analyses import diagnose, prevalence
 from clinbayes.analyses.prevalence.likelihood import _terms
-from clinbayes.chances import as_chance
-from clinbayes.counts import Counts
-from clinbayes.engines.density import Density
+from clinbayes.engines.tensor.density import Density
+from clinbayes.priors.chances import as_chance
+from clinbayes.tables.counts import Counts
 
 TEST = ["--sensitivity", "103/122", "--specificity", "399/401"]
 fractions = st.floats(0.01, 0.99)

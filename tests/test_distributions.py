@@ -5,9 +5,9 @@ import pytest
 from scipy import stats
 
 import clinbayes as cb
-from clinbayes.distributions import Grid
+from clinbayes.core.distributions import Grid
+from clinbayes.core.text import percent, with_interval
 from clinbayes.priors import Beta, Cauchy, Normal
-from clinbayes.text import percent, with_interval
 
 GAMMA = stats.gamma(4, scale=0.5)
 rng = np.random.default_rng(1)

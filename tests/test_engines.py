@@ -8,8 +8,8 @@ from scipy import stats
 from scipy.special import logsumexp
 
 import clinbayes as cb
-from clinbayes.engines import cache, compile
-from clinbayes.engines.density import Density
+from clinbayes.engines.tensor import cache, compile
+from clinbayes.engines.tensor.density import Density
 from clinbayes.priors import Gamma, Normal
 
 Y = np.array([2.1, 3.4, 1.9, 5.0, 2.8, 3.9, 2.2, 4.1])

@@ -14,7 +14,7 @@ from scipy.special import gammaln
 import clinbayes as cb
 from case_studies import coronary, laplace, meta_analysis, pumps, rats, surgical
 from clinbayes import graphs
-from clinbayes.engines.gibbs import gibbs_sweeps
+from clinbayes.engines.reference.gibbs import gibbs_sweeps
 
 NAMES = "abcde"
 seeds = st.integers(0, 2**32 - 1)

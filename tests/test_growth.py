@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 import clinbayes as cb
 from case_studies import rats
 from clinbayes.analyses.growth.data import read
-from clinbayes.analyses.growth.fit import SPREADS, default_priors, fit, marginal_model, model, with_subjects
-from clinbayes.engines.density import Density
+from clinbayes.analyses.growth.model import SPREADS, default_priors, fit, marginal_model, model, with_subjects
+from clinbayes.engines.tensor.density import Density
 
 # Unbalanced, with a subject seen once and one seen twice at the same time.
 UNEVEN = pd.DataFrame(

@@ -9,8 +9,8 @@ from scipy.special import expit, logsumexp, softmax
 
 import clinbayes as cb
 from clinbayes.analyses.meta import Studies, model
-from clinbayes.analyses.meta.models import log_likelihoods
-from clinbayes.engines.density import Density
+from clinbayes.analyses.meta.model import log_likelihoods
+from clinbayes.engines.tensor.density import Density
 from clinbayes.priors import HalfNormal, Normal
 
 

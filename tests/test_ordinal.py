@@ -9,8 +9,8 @@ from scipy.special import expit
 import clinbayes as cb
 from case_studies import adaptive_trial
 from clinbayes.analyses.ordinal.data import Patients, read
-from clinbayes.analyses.ordinal.fit import model
-from clinbayes.engines.density import Density
+from clinbayes.analyses.ordinal.model import model
+from clinbayes.engines.tensor.density import Density
 
 LEVELS = ["severe", "moderate", "mild", "none"]
 COUNTS = {"placebo": [30, 30, 25, 15], "drug": [15, 25, 30, 30]}

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from distributed import LocalCluster
 
-from clinbayes.parallel import spread
+from clinbayes.core.parallel import spread
 from validation import calibration
 from validation.scenarios import trial
 

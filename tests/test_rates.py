@@ -11,9 +11,9 @@ from scipy import special, stats
 
 import clinbayes as cb
 from clinbayes.analyses.rates.data import read
-from clinbayes.analyses.rates.fit import default_priors, fit, model, standardised_model
-from clinbayes.engines import compile
-from clinbayes.engines.density import Density
+from clinbayes.analyses.rates.model import default_priors, fit, model, standardised_model
+from clinbayes.engines.tensor import compile
+from clinbayes.engines.tensor.density import Density
 
 WARDS = Path(__file__).parents[1] / "examples" / "wards.csv"
 STRATA = pd.DataFrame(

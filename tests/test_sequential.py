@@ -13,7 +13,7 @@ from scipy import integrate, stats
 import clinbayes as cb
 from case_studies import adaptive_trial
 from clinbayes.analyses.ordinal.data import Patients
-from clinbayes.analyses.ordinal.fit import model
+from clinbayes.analyses.ordinal.model import model
 from clinbayes.designs.monitoring import Binary, Ordinal, Rules, exact, simulate
 from clinbayes.priors import Beta, Normal
 

@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from clinbayes.errors import InputError
+from clinbayes.core.errors import InputError
 from clinbayes.tables import cells, read_table
 
 ROLES = {"unit": ["ward", "site"], "events": ["deaths", "cases"], "exposure": ["bed days"]}

@@ -10,8 +10,8 @@ from scipy.special import logsumexp
 import clinbayes as cb
 from clinbayes.analyses.proportion import model as proportion_model
 from clinbayes.analyses.trial import Arms, PublishedRatio, model, ratio_model
-from clinbayes.counts import Counts
 from clinbayes.priors import Normal
+from clinbayes.tables.counts import Counts
 
 WIDE = "normal(mean=0, sd=10)"
 EOLIA = ("--treatment", "44/124", "--control", "57/125")

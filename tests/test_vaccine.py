@@ -9,7 +9,7 @@ import clinbayes as cb
 from case_studies import vaccine as case_study
 from clinbayes.analyses import vaccine
 from clinbayes.analyses.vaccine import subgroups
-from clinbayes.engines.density import Density
+from clinbayes.engines.tensor.density import Density
 
 HEADER = "subgroup,vaccine_cases,vaccine_time,control_cases,control_time\n"
 

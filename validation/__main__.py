@@ -10,8 +10,8 @@ from pathlib import Path
 
 import case_studies
 from clinbayes.cli.arguments import add_workers
-from clinbayes.parallel import spread
-from clinbayes.render.cells import cell
+from clinbayes.core.parallel import spread
+from clinbayes.reports.render.cells import cell
 from validation.calibration import FALSE_ALARM, calibrate, kept, modules, wrong_likelihood, wrong_prior
 
 

@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 from scipy import stats
 
-from clinbayes.parallel import spread
+from clinbayes.core.parallel import spread
 
 FALSE_ALARM = 1e-4  # for each test; a full run makes about a hundred
 

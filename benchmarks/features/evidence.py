@@ -6,7 +6,7 @@ import numpy as np
 
 import clinbayes as cb
 from benchmarks.harness import CLINBAYES, Row, has_r, in_process, in_r, whole_process
-from clinbayes.engines.density import Density
+from clinbayes.engines.tensor.density import Density
 from validation.peers.evidence import hierarchical
 
 # Both sides bridge the same draws, and each states its error.

@@ -14,7 +14,7 @@ import clinbayes as cb
 from benchmarks.harness import CLINBAYES, Row, has_r, in_process, in_r, whole_process
 from case_studies import pumps, rats, surgical
 from clinbayes.engines.convergence import as_columns
-from clinbayes.engines.gibbs import gibbs_sweeps
+from clinbayes.engines.reference.gibbs import gibbs_sweeps
 
 EFFECTIVE = 100_000
 CHAINS, DRAWS, BURN_IN = 256, 2000, 200

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from clinbayes.checks import Check
-from clinbayes.distributions import Empirical
-from clinbayes.posterior import Posterior
+from clinbayes.core.checks import Check
+from clinbayes.core.distributions import Empirical
+from clinbayes.core.posterior import Posterior
 
 EDITED = "The data, priors or model differ from the publication's."
 
@@ -61,7 +61,7 @@ def fingerprint(*parts: Any) -> float:
     It is a sum over each model's log density terms at fixed points, so renaming or restyling leaves it alone.
     A part may also be a NumPy array, of inputs that lie outside the models.
     """
-    from clinbayes.engines.density import Density
+    from clinbayes.engines.tensor.density import Density
 
     total = 0.0
     for part in parts:

@@ -11,7 +11,7 @@ from scipy.special import expit, logit, logsumexp
 
 import clinbayes as cb
 from clinbayes.designs.crm.nodes import _exponents, _weights
-from clinbayes.engines.density import Density
+from clinbayes.engines.tensor.density import Density
 
 SKELETON = np.array([0.05, 0.12, 0.25, 0.40, 0.55])
 S = cb.crm.Design(skeleton=SKELETON, target=0.25)

@@ -6,17 +6,18 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from clinbayes.arrays import Array
-from clinbayes.blocks import estimates_table
-from clinbayes.chances import Chance, ChanceLike, as_chance, chances_table, worse_than_chance
-from clinbayes.distributions import Probability
-from clinbayes.errors import InputError
+from clinbayes.core.arrays import Array
+from clinbayes.core.distributions import Probability
+from clinbayes.core.errors import InputError
+from clinbayes.core.posterior import Posterior
+from clinbayes.core.settings import Options, Settings
+from clinbayes.core.text import listing, number
 from clinbayes.plots import Axis, Band, Bars, Line, Mark, Panel, Plot, Rule, Text
-from clinbayes.posterior import Posterior
 from clinbayes.priors import Prior
-from clinbayes.report import Block, Code, Figure, Report, Section, Table, reproducible
-from clinbayes.settings import Options, Settings
-from clinbayes.text import listing, number
+from clinbayes.priors.chances import Chance, ChanceLike, as_chance, worse_than_chance
+from clinbayes.reports.blocks import chances_table, estimates_table
+from clinbayes.reports.calls import reproducible
+from clinbayes.reports.report import Block, Code, Figure, Report, Section, Table
 
 PEOPLE = 10_000
 MAX_RESULTS = 20
@@ -60,7 +61,7 @@ def diagnose(
     >>> print(diagnose(sensitivity=0.95, specificity=0.95, pretest=0.01).probabilities["disease"])
     16.1%
     """
-    settings, seen = Settings(**options), _read(results)
+    settings, seen = Settings.of(options), _read(results)
     inputs = {
         "Pre-test probability": as_chance(pretest, "The pre-test probability"),
         "Sensitivity": as_chance(sensitivity, "The sensitivity", certain=True),

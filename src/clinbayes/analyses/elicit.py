@@ -5,19 +5,20 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from clinbayes import elicitation, priors
-from clinbayes.blocks import estimates_table
-from clinbayes.checks import Check
-from clinbayes.distributions import Distribution, Mapped
-from clinbayes.elicitation import Fit, Support
-from clinbayes.errors import InputError
+from clinbayes import priors
+from clinbayes.core.checks import Check
+from clinbayes.core.distributions import Distribution, Mapped
+from clinbayes.core.errors import InputError
+from clinbayes.core.posterior import Posterior
+from clinbayes.core.settings import Options, Settings
+from clinbayes.core.text import number
 from clinbayes.plots import Axis, Line, Mark, Panel, Plot, Points
-from clinbayes.posterior import Posterior
-from clinbayes.priors import Mixture, Prior
-from clinbayes.report import Block, Figure, Report, Section, Table, reproducible
-from clinbayes.settings import Options, Settings
+from clinbayes.priors import Mixture, Prior, elicitation
+from clinbayes.priors.elicitation import Fit, Support
+from clinbayes.reports.blocks import estimates_table
+from clinbayes.reports.calls import reproducible
+from clinbayes.reports.report import Block, Figure, Report, Section, Table
 from clinbayes.tables import Source, read_table
-from clinbayes.text import number
 
 MAX_EXPERTS = 40
 QUARTILES = {"q1": 0.25, "median": 0.5, "q3": 0.75}
@@ -82,7 +83,7 @@ def elicit(
     >>> print(elicit(range=(0.02, 0.2), support="proportion").values["prior"])
     beta(3.12196, 32.2109)
     """
-    settings, scale = Settings(**options), elicitation.as_support(support)
+    settings, scale = Settings.of(options), elicitation.as_support(support)
     kinds: dict[str, tuple[Any, ...]] = {
         "quartiles": (quartiles,),
         "quantiles": (quantiles,),

@@ -6,23 +6,31 @@ from typing import Any, Unpack
 import numpy as np
 from scipy.special import betainc, betaincc, xlog1py, xlogy
 
-from clinbayes.arrays import Array, Numeric
-from clinbayes.blocks import before_and_after, conflict_warning, either_side, estimates_table, surprise, updating_panel
-from clinbayes.chances import unit_priors
-from clinbayes.checks import Check
-from clinbayes.counts import Counts, CountsLike, as_counts
-from clinbayes.decisions import Asymmetric, best_estimate, credible_set, two_losses
-from clinbayes.distributions import Estimate
+from clinbayes.core.arrays import Array, Numeric
+from clinbayes.core.checks import Check
+from clinbayes.core.distributions import Estimate
+from clinbayes.core.errors import InputError
+from clinbayes.core.posterior import Posterior
+from clinbayes.core.settings import Options, Settings, require_fraction
+from clinbayes.core.text import listing, number, p_value
 from clinbayes.engines.conjugate import beta_binomial, is_beta, log_choose
 from clinbayes.engines.likelihood import Likelihood
-from clinbayes.errors import InputError
-from clinbayes.evidence import hypotheses_section
 from clinbayes.plots import Axis, Plot
-from clinbayes.posterior import Posterior
 from clinbayes.priors import Beta, Mixture, Prior, PriorLike, weight_in_patients
-from clinbayes.report import Block, Code, Figure, Report, Row, Section, Table, interval_cell, reproducible
-from clinbayes.settings import Options, Settings, require_fraction
-from clinbayes.text import listing, number, p_value
+from clinbayes.priors.chances import unit_priors
+from clinbayes.reports.blocks import (
+    before_and_after,
+    conflict_warning,
+    either_side,
+    estimates_table,
+    surprise,
+    updating_panel,
+)
+from clinbayes.reports.calls import reproducible
+from clinbayes.reports.report import Block, Code, Figure, Report, Row, Section, Table, interval_cell
+from clinbayes.tables.counts import Counts, CountsLike, as_counts
+from clinbayes.workflow.decisions import Asymmetric, best_estimate, credible_set, two_losses
+from clinbayes.workflow.evidence import hypotheses_section
 
 
 def model(counts: Counts, prior: Prior) -> Any:
@@ -66,7 +74,7 @@ def proportion(
     >>> print(proportion("9/20", threshold=0.5).probabilities["p > 0.5"])
     33.2%
     """
-    settings, data = Settings(**options), as_counts(counts)
+    settings, data = Settings.of(options), as_counts(counts)
     thresholds = [require_fraction(x, "A threshold") for x in np.atleast_1d(threshold)]
     priors = unit_priors(prior, [Beta(1, 1), Beta(0.5, 0.5)])
     fits = [_fit(data, each) for each in priors]

@@ -20,10 +20,11 @@ import clinbayes
 from clinbayes.cli import commands
 from clinbayes.cli.arguments import Parser, finish
 from clinbayes.cli.outputs import check_outputs, write_outputs
-from clinbayes.errors import InputError
+from clinbayes.core.errors import InputError
+from clinbayes.core.text import printable
 
 if TYPE_CHECKING:
-    from clinbayes.report import Report
+    from clinbayes.reports.report import Report
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -61,7 +62,7 @@ def _execute(parser: argparse.ArgumentParser, arguments: Sequence[str], program:
         report = replace(report, command=f"{program} {shlex.join(arguments)}".strip())
         write_outputs(report, args)
     except InputError as error:
-        print(f"Error: {clinbayes.text.printable(str(error))}", file=sys.stderr)
+        print(f"Error: {printable(str(error))}", file=sys.stderr)
         return 2
     print(report.to_json() if args.json else report, flush=True)
     return 0 if report.ok else 1

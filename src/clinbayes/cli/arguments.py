@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
 
-from clinbayes.errors import InputError
+from clinbayes.core.errors import InputError
 
 
 class Parser(argparse.ArgumentParser):
@@ -58,7 +58,7 @@ def file_options(args: argparse.Namespace) -> dict[str, Any]:
 
 
 def add_workers(parser: argparse.ArgumentParser) -> None:
-    """Add ``--jobs`` and ``--scheduler``, for `clinbayes.parallel.spread`."""
+    """Add ``--jobs`` and ``--scheduler``, for `clinbayes.core.parallel.spread`."""
     parser.add_argument("--jobs", type=int, default=1, help="processes to use; -1 for one per core (default: 1)")
     parser.add_argument("--scheduler", metavar="ADDRESS", help="spread the work over a Dask cluster")
 

@@ -4,11 +4,11 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from clinbayes import render
-from clinbayes.errors import InputError
+from clinbayes.core.errors import InputError
+from clinbayes.reports import render
 
 if TYPE_CHECKING:
-    from clinbayes.report import Report
+    from clinbayes.reports.report import Report
 
 
 def check_outputs(args: argparse.Namespace) -> None:

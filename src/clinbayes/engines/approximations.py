@@ -8,13 +8,13 @@ import pytensor
 from arviz_stats.base import array_stats
 from scipy.optimize import minimize
 
-from clinbayes.arrays import Array
-from clinbayes.checks import Check
-from clinbayes.engines.compile import quietly
-from clinbayes.engines.density import Density
+from clinbayes.core.arrays import Array
+from clinbayes.core.checks import Check
+from clinbayes.core.posterior import Posterior
+from clinbayes.core.settings import SEED
 from clinbayes.engines.proposals import evenness
-from clinbayes.posterior import Posterior
-from clinbayes.settings import SEED
+from clinbayes.engines.tensor.compile import quietly
+from clinbayes.engines.tensor.density import Density
 
 _BLOCK, _MOST_BLOCKS = 2000, 150
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 from scipy.special import betaln, gammaln, logsumexp, softmax, xlogy
 
-from clinbayes.arrays import Numeric
+from clinbayes.core.arrays import Numeric
 from clinbayes.priors import Beta, Gamma, Improper, Mixture, Normal, Prior, Uniform
 
 type Update = tuple[Prior, Numeric]  # the posterior, and the log evidence (NaN under an improper prior)

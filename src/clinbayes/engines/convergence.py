@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 from arviz_stats.base import array_stats
 
-from clinbayes.arrays import Array
-from clinbayes.checks import Check
+from clinbayes.core.arrays import Array
+from clinbayes.core.checks import Check
 
 MAX_RHAT = 1.01
 MIN_ESS = 400

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr
 
-from clinbayes.arrays import Array
-from clinbayes.distributions import Grid
+from clinbayes.core.arrays import Array
+from clinbayes.core.distributions import Grid
 from clinbayes.priors import Normal, Prior
 
 

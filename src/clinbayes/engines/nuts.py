@@ -11,11 +11,11 @@ import nutpie
 import pymc as pm
 from nutpie.compiled_pyfunc import from_pyfunc
 
-from clinbayes.arrays import Array
+from clinbayes.core.arrays import Array
+from clinbayes.core.posterior import Posterior
+from clinbayes.core.settings import SEED
 from clinbayes.engines.convergence import as_columns, verdict
-from clinbayes.engines.density import Density
-from clinbayes.posterior import Posterior
-from clinbayes.settings import SEED
+from clinbayes.engines.tensor.density import Density
 
 # Each attempt's warm-up length and target acceptance rate.
 _ATTEMPTS = ((500, 0.85), (1000, 0.95), (2000, 0.99), (2000, 0.999))

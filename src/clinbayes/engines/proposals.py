@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtri, softmax
 
-from clinbayes.arrays import Array, bisect
-from clinbayes.engines.density import Density
+from clinbayes.core.arrays import Array, bisect
+from clinbayes.engines.tensor.density import Density
 
 _KNOTS = np.array([0.003, 0.01, 0.03, 0.07, 0.15, 0.3, 0.5, 0.7, 0.85, 0.93, 0.97, 0.99, 0.997])
 

@@ -10,13 +10,13 @@ import numpy as np
 import pymc as pm
 from scipy.special import logsumexp, softmax
 
-from clinbayes.arrays import Array
-from clinbayes.checks import Check
-from clinbayes.distributions import Estimate
-from clinbayes.engines.density import Density
+from clinbayes.core.arrays import Array
+from clinbayes.core.checks import Check
+from clinbayes.core.distributions import Estimate
+from clinbayes.core.posterior import Posterior
+from clinbayes.core.settings import SEED
 from clinbayes.engines.proposals import Elliptical, evenness, refine
-from clinbayes.posterior import Posterior
-from clinbayes.settings import SEED
+from clinbayes.engines.tensor.density import Density
 
 MAX_PARAMETERS = 4
 TOLERANCE = 2e-4

@@ -12,14 +12,14 @@ import pymc as pm
 from scipy.interpolate import CubicSpline
 from scipy.special import logsumexp
 
-from clinbayes.arrays import Array, zoom_to_maximum
-from clinbayes.checks import Check
-from clinbayes.distributions import Estimate
-from clinbayes.engines.density import Density
+from clinbayes.core.arrays import Array, zoom_to_maximum
+from clinbayes.core.checks import Check
+from clinbayes.core.distributions import Estimate
+from clinbayes.core.posterior import Posterior
 from clinbayes.engines.likelihood import Likelihood
 from clinbayes.engines.proposals import student2
 from clinbayes.engines.quadrature import weighted
-from clinbayes.posterior import Posterior
+from clinbayes.engines.tensor.density import Density
 from clinbayes.priors import Prior
 
 _REACH = 40.0  # of a log ratio; beyond it a binomial log likelihood is a straight line

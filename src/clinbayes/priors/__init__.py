@@ -1,5 +1,7 @@
 """Priors: one object that prints, parses, summarises itself and enters a PyMC model."""
 
+import lazy_loader
+
 from clinbayes.priors.adjust import downweight, empirical_bayes, robust, weight_in_patients
 from clinbayes.priors.base import Prior
 from clinbayes.priors.bounded import Beta, ScaledBeta, Uniform
@@ -18,6 +20,8 @@ from clinbayes.priors.unbounded import (
     Normal,
     StudentT,
 )
+
+__getattr__, _, _ = lazy_loader.attach(__name__, submodules=["elicitation"])
 
 __all__ = [
     "Beta",

@@ -6,8 +6,8 @@ from typing import Any, Literal
 import numpy as np
 from scipy.special import betaln, gammaln, xlogy
 
-from clinbayes.arrays import Array, Numeric
-from clinbayes.errors import InputError
+from clinbayes.core.arrays import Array, Numeric
+from clinbayes.core.errors import InputError
 from clinbayes.priors.base import Prior
 from clinbayes.priors.bounded import Beta
 from clinbayes.priors.mixture import Mixture

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from clinbayes.distributions.base import Distribution
+from clinbayes.core.distributions.base import Distribution
 
 type Size = int | tuple[int, ...] | None
 

@@ -6,8 +6,8 @@ from typing import Any, Literal
 import numpy as np
 from scipy.special import xlogy
 
-from clinbayes.arrays import Numeric
-from clinbayes.errors import InputError
+from clinbayes.core.arrays import Numeric
+from clinbayes.core.errors import InputError
 from clinbayes.priors.bounded import Beta
 
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from clinbayes.arrays import Array, Numeric, bisect
-from clinbayes.distributions.base import Moments
+from clinbayes.core.arrays import Array, Numeric, bisect
+from clinbayes.core.distributions.base import Moments
 from clinbayes.priors.base import Prior, written
 
 

@@ -7,11 +7,11 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from clinbayes.errors import InputError
+from clinbayes.core.errors import InputError
+from clinbayes.core.text import listing
 from clinbayes.priors import bounded, unbounded
 from clinbayes.priors.base import Prior
 from clinbayes.priors.mixture import Mixture
-from clinbayes.text import listing
 
 type PriorLike = Prior | str
 

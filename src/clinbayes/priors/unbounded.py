@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from clinbayes.arrays import Numeric
-from clinbayes.distributions.base import Moments
+from clinbayes.core.arrays import Numeric
+from clinbayes.core.distributions.base import Moments
 from clinbayes.priors.base import Prior, Size
 
 

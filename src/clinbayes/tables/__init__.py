@@ -1,7 +1,5 @@
-"""The one reader of users' tables: CSV, TSV, XLSX, standard input and DataFrames."""
+"""The one reader of users' tables (CSV, TSV, XLSX, standard input and DataFrames), and counts and effect sizes."""
 
-from clinbayes.tables.cells import Source
-from clinbayes.tables.layout import read_table
-from clinbayes.tables.sheet import Sheet
+import lazy_loader
 
-__all__ = ["Sheet", "Source", "read_table"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

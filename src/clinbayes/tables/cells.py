@@ -13,7 +13,7 @@ from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from clinbayes.errors import InputError
+from clinbayes.core.errors import InputError
 
 if TYPE_CHECKING:
     from pandas import DataFrame

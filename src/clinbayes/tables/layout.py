@@ -6,10 +6,11 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import islice
 
-from clinbayes.errors import InputError
+from clinbayes.core.errors import InputError
 from clinbayes.tables import cells
 from clinbayes.tables.cells import Row, Source, listing, quote
 from clinbayes.tables.numerals import is_number
+from clinbayes.tables.options import Where
 from clinbayes.tables.sheet import Sheet, fold, matches
 
 HEAD = 50  # The header is sought in this many non-empty rows.
@@ -21,6 +22,10 @@ def read_table(
     columns: Mapping[str, str] | None = None,
     sheet: str | None = None,
     also: Sequence[str] = (),
+    *,
+    where: Where | None = None,
+    missing: str | Sequence[str] | None = None,
+    encoding: str | None = None,
 ) -> Sheet:
     """Read a table and find the column of each role.
 

@@ -11,7 +11,7 @@ from itertools import chain
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from clinbayes.errors import InputError
+from clinbayes.core.errors import InputError
 from clinbayes.tables.cells import Uncalculated, listing, quote
 from clinbayes.tables.numerals import MISSING, fault, is_ambiguous, is_number, marks_shown, parse
 

@@ -6,14 +6,15 @@ from typing import Literal, Unpack
 import numpy as np
 
 from clinbayes.analyses.growth.data import read
-from clinbayes.analyses.growth.fit import SPREADS, default_priors, fit, with_subjects
-from clinbayes.analyses.growth.write import write
-from clinbayes.comparison.sensitivity import choose_priors, under_priors
-from clinbayes.errors import InputError
+from clinbayes.analyses.growth.model import SPREADS, default_priors, fit, with_subjects
+from clinbayes.analyses.growth.report import write
+from clinbayes.core.errors import InputError
+from clinbayes.core.settings import Options, Settings
 from clinbayes.priors import HalfT, Normal, PriorLike
-from clinbayes.report import Report, reproducible
-from clinbayes.settings import Options, Settings
+from clinbayes.reports.calls import reproducible
+from clinbayes.reports.report import Report
 from clinbayes.tables import Source
+from clinbayes.workflow.comparison.sensitivity import choose_priors, under_priors
 
 MAX_PREDICTIONS = 20
 
@@ -54,7 +55,7 @@ def growth(
     level_sd_prior, slope_sd_prior, sigma_prior
         On the sds between subjects, and on the sd of a measurement about its subject's curve.
     """
-    settings = Settings(**options)
+    settings = Settings.of(options)
     if curve not in ("linear", "quadratic"):
         raise InputError(f"The curve is 'linear' or 'quadratic', not {curve!r}.")
     visits = read(data, times, columns, sheet)

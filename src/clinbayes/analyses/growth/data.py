@@ -7,8 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
-from clinbayes.arrays import Array, Numeric
-from clinbayes.errors import InputError
+from clinbayes.core.arrays import Array, Numeric
+from clinbayes.core.errors import InputError
 from clinbayes.tables import Sheet, Source, read_table
 
 MAX_SUBJECTS = 10_000

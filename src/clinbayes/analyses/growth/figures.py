@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from clinbayes.analyses.growth.data import Visits
-from clinbayes.analyses.growth.fit import curves
-from clinbayes.arrays import Array
-from clinbayes.comparison import caterpillar, summary_rows
+from clinbayes.analyses.growth.model import curves
+from clinbayes.core.arrays import Array
+from clinbayes.core.posterior import Posterior
+from clinbayes.core.settings import Settings
 from clinbayes.plots import Axis, Band, Line, Mark, Panel, Plot, Points
-from clinbayes.posterior import Posterior
-from clinbayes.report import Figure, Row
-from clinbayes.settings import Settings
+from clinbayes.reports.report import Figure, Row
+from clinbayes.workflow.comparison import caterpillar, summary_rows
 
 _MAX_TRACED, _MAX_PANELS = 200, 12
 

@@ -6,17 +6,18 @@ from typing import Any, Unpack
 import numpy as np
 
 from clinbayes.analyses.meta import extras
-from clinbayes.analyses.meta.models import model
+from clinbayes.analyses.meta.model import model
 from clinbayes.analyses.meta.question import Moderator, Question, choose_likelihood, read_priors, unit
 from clinbayes.analyses.meta.read import read
+from clinbayes.analyses.meta.report import write
 from clinbayes.analyses.meta.result import Result
 from clinbayes.analyses.meta.studies import Studies
-from clinbayes.analyses.meta.write import write
+from clinbayes.core.errors import InputError
+from clinbayes.core.settings import Options, Settings, require_fraction
 from clinbayes.engines.normal_linear import Jeffreys
-from clinbayes.errors import InputError
 from clinbayes.priors import PriorLike
-from clinbayes.report import Report, reproducible
-from clinbayes.settings import Options, Settings, require_fraction
+from clinbayes.reports.calls import reproducible
+from clinbayes.reports.report import Report
 from clinbayes.tables import Source
 
 __all__ = ["Studies", "meta", "model"]
@@ -78,7 +79,7 @@ def meta(
     >>> print(meta(data, mu_prior="normal(mean=0, sd=2)").estimates["mu"])
     -0.25 (95% equal-tailed interval -0.66 to 0.11)
     """
-    settings, names = Settings(**options), [moderator] if isinstance(moderator, str) else list(moderator)
+    settings, names = Settings.of(options), [moderator] if isinstance(moderator, str) else list(moderator)
     if names and subgroup:
         raise InputError("Give moderators or a subgroup, not both. A column of labels can be a moderator.")
     if moderator_prior is not None and not names:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clinbayes.arrays import Array, zoom_to_maximum
+from clinbayes.core.arrays import Array, zoom_to_maximum
 from clinbayes.engines.normal_linear import Model
 from clinbayes.priors import Normal
 

@@ -15,14 +15,14 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 from scipy.special import gammaincinv, ndtr, ndtri, softmax
 
-from clinbayes.analyses.meta.models import log_likelihoods
+from clinbayes.analyses.meta.model import log_likelihoods
 from clinbayes.analyses.meta.studies import Studies
-from clinbayes.arrays import Array
-from clinbayes.checks import Check
-from clinbayes.distributions import Distribution, Empirical, Estimate, Grid
+from clinbayes.core.arrays import Array
+from clinbayes.core.checks import Check
+from clinbayes.core.distributions import Distribution, Empirical, Estimate, Grid
+from clinbayes.core.errors import InputError
 from clinbayes.engines.normal_linear import Fit, Model
 from clinbayes.engines.normal_linear.tau import Integral, integrate
-from clinbayes.errors import InputError
 from clinbayes.priors import Normal, Prior
 
 MAX_NODES = 4000

@@ -10,15 +10,15 @@ from clinbayes.analyses.meta.onward import as_trial_prior
 from clinbayes.analyses.meta.question import Moderator, Question
 from clinbayes.analyses.meta.result import Part, Result
 from clinbayes.analyses.meta.revman import Chosen
-from clinbayes.arrays import Array
-from clinbayes.blocks import either_side
-from clinbayes.checks import Check
-from clinbayes.distributions import Empirical
-from clinbayes.errors import InputError
-from clinbayes.report import Code, Section, Table
+from clinbayes.core.arrays import Array
+from clinbayes.core.checks import Check
+from clinbayes.core.distributions import Empirical
+from clinbayes.core.errors import InputError
+from clinbayes.core.text import number, percent
+from clinbayes.reports.blocks import either_side
+from clinbayes.reports.report import Code, Section, Table
 from clinbayes.tables import Sheet
 from clinbayes.tables.sheet import fold
-from clinbayes.text import number, percent
 
 MAX_GROUPS = 50
 MAX_REFITS, MAX_EXACT_REFITS = 2000, 200

@@ -6,14 +6,14 @@ import numpy as np
 
 from clinbayes.analyses.meta.question import Moderator
 from clinbayes.analyses.meta.result import LIMITS, Result
-from clinbayes.arrays import Array
-from clinbayes.blocks import updating_panel
-from clinbayes.distributions import Summary
-from clinbayes.forest import Entry, Forest
+from clinbayes.core.arrays import Array
+from clinbayes.core.distributions import Summary
+from clinbayes.core.text import number
 from clinbayes.plots import Axis, Band, Drawing, Intervals, Line, Mark, Panel, Plot, Points, Rule
+from clinbayes.plots.forest import Entry, Forest
 from clinbayes.priors import Prior
-from clinbayes.report import Figure, Row
-from clinbayes.text import number
+from clinbayes.reports.blocks import updating_panel
+from clinbayes.reports.report import Figure, Row
 
 MAX_ROWS = 200
 

@@ -4,8 +4,8 @@ import numpy as np
 from scipy.special import ndtr, softmax
 
 from clinbayes import priors
-from clinbayes.arrays import Array
-from clinbayes.distributions import Distribution
+from clinbayes.core.arrays import Array
+from clinbayes.core.distributions import Distribution
 from clinbayes.priors import Mixture, Normal, Prior
 
 CLOSE_ENOUGH = 0.005

@@ -9,9 +9,9 @@ from typing import Any, Self
 import numpy as np
 
 from clinbayes.analyses.meta.studies import Studies
-from clinbayes.arrays import Array
+from clinbayes.core.arrays import Array
+from clinbayes.core.errors import InputError
 from clinbayes.engines.normal_linear import Fit, Jeffreys, Model, OnPrecision, TauPrior
-from clinbayes.errors import InputError
 from clinbayes.priors import HalfNormal, Normal, Prior, PriorLike, as_prior
 from clinbayes.tables import Sheet
 

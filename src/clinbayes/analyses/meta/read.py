@@ -7,16 +7,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from clinbayes import effects
 from clinbayes.analyses.meta import revman
 from clinbayes.analyses.meta.columns import LABELS, LAYOUTS, LOG_NAMES, RATIO_NAMES, ROLES, both
 from clinbayes.analyses.meta.studies import FORMULAS, MEASURES, RATIOS, Studies
-from clinbayes.arrays import Array
-from clinbayes.counts import MAX_TOTAL
-from clinbayes.errors import InputError
-from clinbayes.tables import Sheet, Source, read_table
+from clinbayes.core.arrays import Array
+from clinbayes.core.errors import InputError
+from clinbayes.core.text import listing
+from clinbayes.tables import Sheet, Source, effects, read_table
+from clinbayes.tables.counts import MAX_TOTAL
 from clinbayes.tables.sheet import fold
-from clinbayes.text import listing
 
 MAX_STUDIES = 50_000
 _MODEL = re.compile(r"((random|fixed|common|equal)[ -]effects?( model)?|[rfec]e model|pooled .*)( ?\(.*)?", re.I)

@@ -9,13 +9,13 @@ from scipy.special import ndtri
 
 from clinbayes.analyses.meta.question import Question
 from clinbayes.analyses.meta.studies import Studies
-from clinbayes.arrays import Array
-from clinbayes.checks import Check
-from clinbayes.distributions import Distribution, Probability, Summary
+from clinbayes.core.arrays import Array
+from clinbayes.core.checks import Check
+from clinbayes.core.distributions import Distribution, Probability, Summary
+from clinbayes.core.settings import Settings
+from clinbayes.core.text import with_interval
 from clinbayes.engines.normal_linear import Fit
-from clinbayes.report import Row, Section
-from clinbayes.settings import Settings
-from clinbayes.text import with_interval
+from clinbayes.reports.report import Row, Section
 
 LIMITS = ("median", "lower", "upper")
 

@@ -5,7 +5,7 @@ from itertools import groupby
 
 import numpy as np
 
-from clinbayes.errors import InputError
+from clinbayes.core.errors import InputError
 from clinbayes.tables import Sheet
 from clinbayes.tables.sheet import fold
 

@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 from scipy.special import chdtr, chdtrc, ndtr
 
-from clinbayes import evidence
 from clinbayes.analyses.meta.classical import cochran, estimates
 from clinbayes.analyses.meta.result import Result
-from clinbayes.arrays import Array
-from clinbayes.blocks import surprise
+from clinbayes.core.arrays import Array
+from clinbayes.core.text import number, p_value
 from clinbayes.engines.normal_linear import Model
 from clinbayes.priors import HalfCauchy, HalfNormal, Normal, Prior
-from clinbayes.report import Block, Later, Row, Table, interval_cell
-from clinbayes.text import number, p_value
+from clinbayes.reports.blocks import surprise
+from clinbayes.reports.report import Block, Later, Row, Table, interval_cell
+from clinbayes.workflow import evidence
 
 _LEVELS = (np.arange(40) + 0.5) / 40
 

@@ -6,8 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from clinbayes import effects
-from clinbayes.arrays import Array, Numeric
+from clinbayes.core.arrays import Array, Numeric
+from clinbayes.tables import effects
 
 MEASURES = {
     "or": "odds ratio",

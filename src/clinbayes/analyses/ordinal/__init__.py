@@ -6,10 +6,11 @@ from typing import Any, Unpack
 import numpy as np
 
 from clinbayes.analyses.ordinal.data import Counts, read
-from clinbayes.errors import InputError
+from clinbayes.core.errors import InputError
+from clinbayes.core.settings import Options, Settings, require_positive
 from clinbayes.priors import Normal, Prior, PriorLike, as_prior
-from clinbayes.report import Report, reproducible
-from clinbayes.settings import Options, Settings, require_positive
+from clinbayes.reports.calls import reproducible
+from clinbayes.reports.report import Report
 from clinbayes.tables import Source
 
 WEAK, SCEPTICAL = Normal(0, 2), Normal(0, 0.354)
@@ -55,7 +56,7 @@ def ordinal(
     >>> print(report.estimates["or"])
     1.87 (95% equal-tailed interval 1.09 to 3.23)
     """
-    settings = Settings(**options)
+    settings = Settings.of(options)
     priors = [as_prior(each) for each in ([prior] if isinstance(prior, str | Prior) else prior)]
     if len(priors) > MAX_PRIORS:
         raise InputError(f"The most priors in one report is {MAX_PRIORS}.")
@@ -68,6 +69,6 @@ def ordinal(
     priors = priors if priors[1:] else list(dict.fromkeys([*priors, WEAK, SCEPTICAL]))
     thresholds = [require_positive(x, "A threshold (an odds ratio)") for x in [1, *np.atleast_1d(threshold)]]
     patients = read(data, levels, control, [covariates] if isinstance(covariates, str) else covariates, columns, sheet)
-    from clinbayes.analyses.ordinal.write import write
+    from clinbayes.analyses.ordinal.report import write
 
     return write(patients, priors, list(dict.fromkeys(thresholds)), settings)

@@ -7,12 +7,12 @@ import numpy as np
 from scipy.special import expit, ndtri
 
 from clinbayes.analyses.ordinal.data import Patients
-from clinbayes.arrays import Array
+from clinbayes.core.arrays import Array
+from clinbayes.core.posterior import Posterior
+from clinbayes.core.settings import Settings
+from clinbayes.core.text import p_value
 from clinbayes.plots import Axis, Intervals, Mark, Panel, Plot, Points, Rule
-from clinbayes.posterior import Posterior
-from clinbayes.report import Block, Figure, Table, interval_cell
-from clinbayes.settings import Settings
-from clinbayes.text import p_value
+from clinbayes.reports.report import Block, Figure, Table, interval_cell
 
 REPEATS = 1000
 

@@ -6,11 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from clinbayes.arrays import Array
-from clinbayes.counts import MAX_TOTAL
-from clinbayes.errors import InputError
+from clinbayes.core.arrays import Array
+from clinbayes.core.errors import InputError
 from clinbayes.tables import Sheet, Source, read_table
 from clinbayes.tables.cells import listing, quote
+from clinbayes.tables.counts import MAX_TOTAL
 from clinbayes.tables.numerals import MISSING
 
 ROLES = {

@@ -6,15 +6,23 @@ from typing import Any, Unpack
 import numpy as np
 
 from clinbayes.analyses.prevalence.likelihood import fit
-from clinbayes.blocks import before_and_after, conflict_warning, either_side, estimates_table, updating_panel
-from clinbayes.chances import Chance, ChanceLike, as_chance, chances_table, unit_priors, worse_than_chance
-from clinbayes.counts import Counts, CountsLike, as_counts
+from clinbayes.core.posterior import Posterior
+from clinbayes.core.settings import Options, Settings, require_fraction
+from clinbayes.core.text import number, p_value
 from clinbayes.plots import Axis, Plot
-from clinbayes.posterior import Posterior
 from clinbayes.priors import Beta, Prior, PriorLike, weight_in_patients
-from clinbayes.report import Code, Figure, Report, Section, Table, interval_cell, reproducible
-from clinbayes.settings import Options, Settings, require_fraction
-from clinbayes.text import number, p_value
+from clinbayes.priors.chances import Chance, ChanceLike, as_chance, unit_priors, worse_than_chance
+from clinbayes.reports.blocks import (
+    before_and_after,
+    chances_table,
+    conflict_warning,
+    either_side,
+    estimates_table,
+    updating_panel,
+)
+from clinbayes.reports.calls import reproducible
+from clinbayes.reports.report import Code, Figure, Report, Section, Table, interval_cell
+from clinbayes.tables.counts import Counts, CountsLike, as_counts
 
 __all__ = ["model", "prevalence"]
 
@@ -60,7 +68,7 @@ def prevalence(
     >>> print(prevalence("4/500", sensitivity=0.9, specificity=0.98).estimates["prevalence"])
     0.0023 (95% equal-tailed interval 8.7e-05 to 0.0115)
     """
-    settings, survey = Settings(**options), as_counts(counts, "The survey")
+    settings, survey = Settings.of(options), as_counts(counts, "The survey")
     test = {
         "sensitivity": as_chance(sensitivity, "The sensitivity", certain=True),
         "specificity": as_chance(specificity, "The specificity", certain=True),

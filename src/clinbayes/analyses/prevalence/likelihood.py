@@ -14,15 +14,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import betaln, expit, log_expit, logit, logsumexp, ndtr, softmax, xlogy
 
-from clinbayes.arrays import Array, Numeric, bisect
-from clinbayes.chances import Chance
-from clinbayes.checks import Check
-from clinbayes.counts import Counts
-from clinbayes.distributions import Distribution, Estimate, Grid, Mapped
+from clinbayes.core.arrays import Array, Numeric, bisect
+from clinbayes.core.checks import Check
+from clinbayes.core.distributions import Distribution, Estimate, Grid, Mapped
+from clinbayes.core.errors import InputError
+from clinbayes.core.posterior import Posterior
 from clinbayes.engines.conjugate import log_choose
-from clinbayes.errors import InputError
-from clinbayes.posterior import Posterior
 from clinbayes.priors import Beta, Mixture, Prior, ScaledBeta, Uniform
+from clinbayes.priors.chances import Chance
+from clinbayes.tables.counts import Counts
 
 TOLERANCE = 5e-4  # on any cumulative probability of the prevalence
 LEAST_SHAPE = 0.5

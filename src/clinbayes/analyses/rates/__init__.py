@@ -4,14 +4,15 @@ from collections.abc import Mapping, Sequence
 from typing import Unpack
 
 from clinbayes.analyses.rates.data import read
-from clinbayes.analyses.rates.fit import default_priors, fit
-from clinbayes.analyses.rates.write import write
-from clinbayes.comparison.sensitivity import choose_priors, under_priors
-from clinbayes.errors import InputError
+from clinbayes.analyses.rates.model import default_priors, fit
+from clinbayes.analyses.rates.report import write
+from clinbayes.core.errors import InputError
+from clinbayes.core.settings import Options, Settings, require_fraction, require_positive
 from clinbayes.priors import HalfNormal, PriorLike
-from clinbayes.report import Report, reproducible
-from clinbayes.settings import Options, Settings, require_fraction, require_positive
+from clinbayes.reports.calls import reproducible
+from clinbayes.reports.report import Report
 from clinbayes.tables import Source
+from clinbayes.workflow.comparison.sensitivity import choose_priors, under_priors
 
 
 @reproducible
@@ -45,7 +46,7 @@ def rates(
     coefficient_prior
         On each log odds ratio or log rate ratio: for a category, or for one sd of a numeric covariate.
     """
-    settings = Settings(**options)
+    settings = Settings.of(options)
     units = read(data, [covariates] if isinstance(covariates, str) else list(covariates), per, columns, sheet)
     if benchmark is not None:
         (require_fraction if units.binomial else require_positive)(benchmark, "The benchmark")

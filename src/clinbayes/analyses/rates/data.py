@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, logit
 
-from clinbayes.arrays import Array, Numeric
-from clinbayes.counts import MAX_TOTAL
-from clinbayes.errors import InputError
-from clinbayes.settings import require_positive
+from clinbayes.core.arrays import Array, Numeric
+from clinbayes.core.errors import InputError
+from clinbayes.core.settings import require_positive
 from clinbayes.tables import Sheet, Source, read_table
+from clinbayes.tables.counts import MAX_TOTAL
 
 MAX_UNITS, MAX_ROWS, MAX_TERMS = 10_000, 50_000, 50
 

@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from clinbayes.analyses.rates.data import Units
-from clinbayes.comparison import caterpillar, shrinkage
-from clinbayes.comparison.units import MAX_LINES
+from clinbayes.core.posterior import Posterior
+from clinbayes.core.settings import Settings
 from clinbayes.plots import Axis, Band, Line, Mark, Panel, Plot, Points, Rule, Text
-from clinbayes.posterior import Posterior
-from clinbayes.report import Figure, Row
-from clinbayes.settings import Settings
+from clinbayes.reports.report import Figure, Row
+from clinbayes.workflow.comparison import caterpillar, shrinkage
+from clinbayes.workflow.comparison.units import MAX_LINES
 
 _MAX_LABELS = 8
 

@@ -5,11 +5,12 @@ from typing import Literal, Unpack
 
 from clinbayes.analyses.trial.data import Arms, PublishedRatio, model, ratio_model, read
 from clinbayes.analyses.trial.panel import Question, fit_panel
-from clinbayes.analyses.trial.write import write
-from clinbayes.counts import CountsLike
+from clinbayes.analyses.trial.report import write
+from clinbayes.core.settings import Options, Settings
 from clinbayes.priors import PriorLike
-from clinbayes.report import Report, reproducible
-from clinbayes.settings import Options, Settings
+from clinbayes.reports.calls import reproducible
+from clinbayes.reports.report import Report
+from clinbayes.tables.counts import CountsLike
 
 __all__ = ["Arms", "PublishedRatio", "model", "ratio_model", "trial"]
 
@@ -67,7 +68,7 @@ def trial(
     >>> print(report.estimates["rr"])
     0.77 (95% equal-tailed interval 0.56 to 1.05)
     """
-    settings = Settings(**options)
+    settings = Settings.of(options)
     data = read(treatment, control, ratio, ci, ci_level, control_risk, patients, measure)
     question = Question.of(measure, outcome, threshold, expected, certainty, margin, loss)
     return write(data, question, *fit_panel(data, question, prior, settings), settings)

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, logit, ndtri
 
-from clinbayes.arrays import Numeric
-from clinbayes.counts import Counts, CountsLike, as_counts
-from clinbayes.errors import InputError
+from clinbayes.core.arrays import Numeric
+from clinbayes.core.errors import InputError
+from clinbayes.core.settings import require_fraction, require_positive
 from clinbayes.priors import Prior
-from clinbayes.settings import require_fraction, require_positive
+from clinbayes.tables.counts import Counts, CountsLike, as_counts
 
 MEASURES = {"rr": "risk ratio", "or": "odds ratio", "hr": "hazard ratio"}
 

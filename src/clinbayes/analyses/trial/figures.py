@@ -6,12 +6,12 @@ import numpy as np
 
 from clinbayes.analyses.trial.data import MEASURES
 from clinbayes.analyses.trial.panel import Fit, Question
-from clinbayes.blocks import intervals_plot, updating_panel
-from clinbayes.distributions import Mapped
+from clinbayes.core.distributions import Mapped
+from clinbayes.core.settings import Settings
 from clinbayes.engines.likelihood import Likelihood
 from clinbayes.plots import Axis, Heat, Mark, Panel, Plot, Points, Text
-from clinbayes.report import Figure
-from clinbayes.settings import Settings
+from clinbayes.reports.blocks import intervals_plot, updating_panel
+from clinbayes.reports.report import Figure
 
 HEAT_MAP_SIZE = 50
 

@@ -8,16 +8,16 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from clinbayes.analyses.trial.data import Arms, PublishedRatio, model
-from clinbayes.arrays import Array
-from clinbayes.blocks import surprise
-from clinbayes.checks import Check
-from clinbayes.decisions import two_losses
-from clinbayes.distributions import Distribution, Estimate, Mapped, Probability
+from clinbayes.core.arrays import Array
+from clinbayes.core.checks import Check
+from clinbayes.core.distributions import Distribution, Estimate, Mapped, Probability
+from clinbayes.core.errors import InputError
+from clinbayes.core.posterior import Posterior
+from clinbayes.core.settings import Settings, require_fraction, require_positive
 from clinbayes.engines.likelihood import Likelihood
-from clinbayes.errors import InputError
-from clinbayes.posterior import Posterior
 from clinbayes.priors import Normal, Prior, PriorLike, as_prior, weight_in_patients
-from clinbayes.settings import Settings, require_fraction, require_positive
+from clinbayes.reports.blocks import surprise
+from clinbayes.workflow.decisions import two_losses
 
 WEAK_SD = 2.0
 SCEPTICAL_SD = 0.354  # log(2) / 1.96

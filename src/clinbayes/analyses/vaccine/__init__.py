@@ -9,19 +9,27 @@ from scipy.special import betainc, betaincc
 
 from clinbayes.analyses.vaccine import subgroups as pooling
 from clinbayes.analyses.vaccine.cases import Arm, ArmLike, as_arm, efficacy, model
-from clinbayes.arrays import Array
-from clinbayes.blocks import before_and_after, conflict_warning, either_side, estimates_table, surprise, updating_panel
-from clinbayes.chances import require_efficacy, unit_priors
-from clinbayes.distributions import Estimate
+from clinbayes.core.arrays import Array
+from clinbayes.core.distributions import Estimate
+from clinbayes.core.errors import InputError
+from clinbayes.core.posterior import Posterior
+from clinbayes.core.settings import Options, Settings
+from clinbayes.core.text import number, p_value
 from clinbayes.engines.conjugate import beta_binomial, is_beta
-from clinbayes.errors import InputError
 from clinbayes.plots import Axis, Plot
-from clinbayes.posterior import Posterior
 from clinbayes.priors import Beta, Prior, PriorLike, as_prior, weight_in_patients
-from clinbayes.report import Code, Figure, Report, Row, Section, Table, interval_cell, reproducible
-from clinbayes.settings import Options, Settings
+from clinbayes.priors.chances import require_efficacy, unit_priors
+from clinbayes.reports.blocks import (
+    before_and_after,
+    conflict_warning,
+    either_side,
+    estimates_table,
+    surprise,
+    updating_panel,
+)
+from clinbayes.reports.calls import reproducible
+from clinbayes.reports.report import Code, Figure, Report, Row, Section, Table, interval_cell
 from clinbayes.tables import Source
-from clinbayes.text import number, p_value
 
 __all__ = ["Arm", "model", "vaccine"]
 
@@ -61,7 +69,7 @@ def vaccine(
     >>> print(vaccine("8/2.214", "162/2.222", prior="beta(0.700102, 1)").estimates["efficacy"].text(100, "%"))
     94.8% (95% equal-tailed interval 90.3% to 97.6%)
     """
-    settings, priors, spread = Settings(**options), unit_priors(prior, REFERENCE_PRIORS), as_prior(tau_prior)
+    settings, priors, spread = Settings.of(options), unit_priors(prior, REFERENCE_PRIORS), as_prior(tau_prior)
     thresholds = list(dict.fromkeys(require_efficacy(x, "A threshold") for x in [*np.atleast_1d(threshold), 0.3, 0]))
     if other := [each for each in priors if not is_beta(each)]:
         raise InputError(

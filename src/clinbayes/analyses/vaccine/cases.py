@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from clinbayes.counts import MAX_TOTAL
-from clinbayes.distributions import Distribution, Mapped
-from clinbayes.errors import InputError
+from clinbayes.core.distributions import Distribution, Mapped
+from clinbayes.core.errors import InputError
 from clinbayes.priors import Prior
+from clinbayes.tables.counts import MAX_TOTAL
 
 type ArmLike = str | tuple[float, float]
 

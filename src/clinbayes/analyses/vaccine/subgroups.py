@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 
 from clinbayes.analyses.vaccine.cases import Arm, efficacy
-from clinbayes.arrays import Array
-from clinbayes.blocks import estimates_table
-from clinbayes.counts import MAX_TOTAL
-from clinbayes.distributions import Distribution, Mapped
-from clinbayes.errors import InputError
-from clinbayes.graphs import dag_figure
+from clinbayes.core.arrays import Array
+from clinbayes.core.distributions import Distribution, Mapped
+from clinbayes.core.errors import InputError
+from clinbayes.core.posterior import Posterior
+from clinbayes.core.settings import Settings
 from clinbayes.plots import Axis, Intervals, Panel, Plot, Rule
-from clinbayes.posterior import Posterior
 from clinbayes.priors import Beta, Normal, Prior
-from clinbayes.report import Code, Figure, Row, Section, Table, interval_cell
-from clinbayes.settings import Settings
+from clinbayes.reports.blocks import estimates_table
+from clinbayes.reports.report import Code, Figure, Row, Section, Table, interval_cell
 from clinbayes.tables import Source, read_table
+from clinbayes.tables.counts import MAX_TOTAL
+from clinbayes.teaching.graphs import dag_figure
 
 ROLES = {
     "subgroup": ["group", "level", "stratum", "category"],
@@ -132,8 +132,8 @@ def sections(
             notes.append(
                 f"The subgroups of {name!r} hold {found:,} cases, not {total:,}: check that they do not overlap."
             )
-    from clinbayes.diagnostics import diagnostics_section
     from clinbayes.engines.nuts import sample
+    from clinbayes.workflow.diagnostics import diagnostics_section
 
     fit = sample(sampled_model(data, tau_prior), seed=settings.seed, target_accept=0.9)
     rows: list[Row] = []

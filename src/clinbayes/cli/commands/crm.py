@@ -13,7 +13,7 @@ from typing import Any
 
 import clinbayes
 from clinbayes.cli.arguments import add_file, add_workers, file_options, finish, number, numbers
-from clinbayes.errors import InputError
+from clinbayes.core.errors import InputError
 
 _OUTCOMES = ("toxicity", "efficacy")
 

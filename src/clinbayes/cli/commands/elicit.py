@@ -13,7 +13,7 @@ from typing import Any
 
 import clinbayes
 from clinbayes.cli.arguments import add_file, file_options, finish, number
-from clinbayes.errors import InputError
+from clinbayes.core.errors import InputError
 
 _QUESTIONS = (
     "Give a value that the quantity is as likely to be above as below: ",

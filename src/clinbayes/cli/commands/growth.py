@@ -10,7 +10,7 @@ from typing import Any
 
 import clinbayes
 from clinbayes.cli.arguments import add_file, file_options, finish, number
-from clinbayes.errors import InputError
+from clinbayes.core.errors import InputError
 
 _PRIORS = {
     "level": "normal, on the mean value at the mean time",

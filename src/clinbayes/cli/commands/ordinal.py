@@ -12,7 +12,7 @@ from typing import Any
 
 import clinbayes
 from clinbayes.cli.arguments import add_file, file_options, finish, number
-from clinbayes.errors import InputError
+from clinbayes.core.errors import InputError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 
 import clinbayes
 from clinbayes.cli.arguments import finish, number, numbers
-from clinbayes.errors import InputError
+from clinbayes.core.errors import InputError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import betaincc, logit
 
-from clinbayes.arrays import Array
+from clinbayes.core.arrays import Array
+from clinbayes.core.errors import InputError
 from clinbayes.designs.crm.states import Decisions, Rule, States, at_dose, leading
-from clinbayes.errors import InputError
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,12 @@ from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
+from clinbayes.core.errors import InputError
+from clinbayes.core.posterior import Posterior
 from clinbayes.designs.crm import rules
 from clinbayes.designs.crm.models import CURVES
 from clinbayes.designs.crm.states import Decisions, Rule, States, distinct
 from clinbayes.designs.crm.validate import settled
-from clinbayes.errors import InputError
-from clinbayes.posterior import Posterior
 from clinbayes.priors import PriorLike
 
 if TYPE_CHECKING:

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from clinbayes.arrays import Array
+from clinbayes.core.arrays import Array
+from clinbayes.core.errors import InputError
+from clinbayes.core.settings import require_positive
 from clinbayes.designs.crm.states import Plan, States
 from clinbayes.designs.crm.validate import MAX_PATIENTS
-from clinbayes.errors import InputError
-from clinbayes.settings import require_positive
 
 if TYPE_CHECKING:
     from clinbayes.tables import Sheet, Source

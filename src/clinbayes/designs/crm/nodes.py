@@ -18,11 +18,11 @@ import pymc as pm
 from pymc.model.transform.conditioning import remove_value_transforms
 from scipy.special import sici, softmax
 
-from clinbayes.arrays import Array, bisect
+from clinbayes.core.arrays import Array, bisect
+from clinbayes.core.errors import InputError
+from clinbayes.core.posterior import Posterior
 from clinbayes.designs.crm.states import Pending
-from clinbayes.engines.density import Density
-from clinbayes.errors import InputError
-from clinbayes.posterior import Posterior
+from clinbayes.engines.tensor.density import Density
 
 type Level = tuple[int, ...]  # how often the nodes were widened, refined along the lines, and refined across them
 

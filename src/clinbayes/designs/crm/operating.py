@@ -6,11 +6,11 @@ from itertools import batched, product
 
 import numpy as np
 
-from clinbayes.arrays import Array
+from clinbayes.core.arrays import Array
+from clinbayes.core.parallel import spread
 from clinbayes.designs.crm.paths import Endings, every_trial, simulated_trials
 from clinbayes.designs.crm.rules import nearest
 from clinbayes.designs.crm.states import Plan, Rule, at_dose
-from clinbayes.parallel import spread
 
 TRIALS = 10_000  # when exact results are out of reach
 MAX_STATES = 4_000_000  # for exact results, over the design's cost of a state

@@ -11,10 +11,10 @@ from typing import Self
 import numpy as np
 from scipy.special import comb
 
-from clinbayes.arrays import Array
+from clinbayes.core.arrays import Array
+from clinbayes.core.errors import InputError
 from clinbayes.designs.crm.states import Decisions, Plan, States, distinct
 from clinbayes.designs.crm.validate import whole
-from clinbayes.errors import InputError
 
 MAX_PATHWAYS, MAX_TRIALS, MAX_SIMULATED_PATIENTS = 20_000, 1_000_000, 500
 _BLOCK = 2**17  # states decided at once

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from clinbayes.arrays import Array, Numeric
+from clinbayes.core.arrays import Array, Numeric
 from clinbayes.designs.crm.states import Decisions, Rule, States, at_dose, leading
 
 if TYPE_CHECKING:

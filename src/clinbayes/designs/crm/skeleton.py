@@ -3,10 +3,10 @@
 import numpy as np
 from scipy.special import expit, logit
 
+from clinbayes.core.errors import InputError
+from clinbayes.core.settings import require_fraction
 from clinbayes.designs.crm.models import adverse
 from clinbayes.designs.crm.validate import INTERCEPT, MAX_DOSES, one_of, whole
-from clinbayes.errors import InputError
-from clinbayes.settings import require_fraction
 
 
 def skeleton(

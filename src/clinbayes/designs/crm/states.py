@@ -6,7 +6,7 @@ from typing import Protocol, Self
 
 import numpy as np
 
-from clinbayes.arrays import Array, Numeric
+from clinbayes.core.arrays import Array, Numeric
 
 type Pending = tuple[tuple[int, float], ...]
 

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.special import logit
 
+from clinbayes.core.errors import InputError
+from clinbayes.core.settings import require_fraction, require_positive
+from clinbayes.core.text import listing
 from clinbayes.designs.crm.models import CURVES
-from clinbayes.errors import InputError
 from clinbayes.priors import Normal, as_prior
-from clinbayes.settings import require_fraction, require_positive
-from clinbayes.text import listing
 
 if TYPE_CHECKING:
     from clinbayes.designs.crm.design import Design

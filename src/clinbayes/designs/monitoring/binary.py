@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import betainc, betaincinv, betaln, expit, log_expit, logit, softmax, xlog1py, xlogy
 
-from clinbayes.arrays import Array, Numeric
+from clinbayes.core.arrays import Array, Numeric
 from clinbayes.designs.monitoring.rules import CONTINUE, Characteristics, Rules, Trials
 from clinbayes.engines.conjugate import log_choose
 from clinbayes.priors import Beta

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from clinbayes.arrays import Array, Numeric
+from clinbayes.core.arrays import Array, Numeric
 from clinbayes.designs.monitoring.binary import binomial
 from clinbayes.designs.monitoring.rules import CONTINUE, STOPS, Characteristics, Rules, Trials
 from clinbayes.priors import Beta

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, logit, ndtr
 
-from clinbayes.arrays import Array, Numeric
+from clinbayes.core.arrays import Array, Numeric
 from clinbayes.priors import Normal
 
 # Each row's place on the log odds scale, in log odds ratios: control, treatment, and the prior on the levels.

@@ -6,10 +6,10 @@ from typing import Self
 
 import numpy as np
 
-from clinbayes.arrays import Array
-from clinbayes.distributions import Estimate
-from clinbayes.errors import InputError
-from clinbayes.settings import require_fraction
+from clinbayes.core.arrays import Array
+from clinbayes.core.distributions import Estimate
+from clinbayes.core.errors import InputError
+from clinbayes.core.settings import require_fraction
 
 STOPS = ("superiority", "futility", "harm")
 CONTINUE = len(STOPS)

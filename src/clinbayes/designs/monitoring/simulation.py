@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from clinbayes.arrays import Array
+from clinbayes.core.arrays import Array
+from clinbayes.core.distributions import Estimate
+from clinbayes.core.errors import InputError
 from clinbayes.designs.monitoring.binary import Binary
 from clinbayes.designs.monitoring.ordinal import Ordinal
 from clinbayes.designs.monitoring.rules import CONTINUE, Characteristics, Rules, Trials
-from clinbayes.distributions import Estimate
-from clinbayes.errors import InputError
 
 MAX_ANALYSES = 10_000_000  # trials times looks
 _BATCH = 2000  # trials analysed at once: few enough to stay in the processor's cache

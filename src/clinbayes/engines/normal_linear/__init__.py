@@ -13,15 +13,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import softmax
 
-from clinbayes.arrays import Array, Numeric
-from clinbayes.checks import Check
-from clinbayes.distributions import Distribution, Estimate
+from clinbayes.core.arrays import Array, Numeric
+from clinbayes.core.checks import Check
+from clinbayes.core.distributions import Distribution, Estimate
+from clinbayes.core.posterior import Posterior
+from clinbayes.core.settings import IntervalKind
 from clinbayes.engines.normal_linear.mixture import NormalMixture, as_normals
 from clinbayes.engines.normal_linear.priors import Jeffreys, OnPrecision
 from clinbayes.engines.normal_linear.tau import Integral, integrate
-from clinbayes.posterior import Posterior
 from clinbayes.priors import Normal, Prior
-from clinbayes.settings import IntervalKind
 
 __all__ = ["Fit", "Jeffreys", "Model", "NormalMixture", "OnPrecision", "TauPrior", "fit"]
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import gammainccinv, gammaincinv, ndtr, ndtri, softmax
 
-from clinbayes.arrays import Array, Numeric, zoom_to_maximum
-from clinbayes.distributions.base import Distribution, Moments, Probability, Summary
-from clinbayes.errors import InputError
+from clinbayes.core.arrays import Array, Numeric, zoom_to_maximum
+from clinbayes.core.distributions.base import Distribution, Moments, Probability, Summary
+from clinbayes.core.errors import InputError
+from clinbayes.core.settings import IntervalKind, Settings
 from clinbayes.priors import Mixture, Normal, Prior, StudentT
-from clinbayes.settings import IntervalKind, Settings
 
 _CELLS = 2**14  # numbers per array and quantile: small enough to stay in the processor's cache
 

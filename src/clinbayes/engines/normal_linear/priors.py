@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from clinbayes.arrays import Array, Numeric
+from clinbayes.core.arrays import Array, Numeric
 from clinbayes.priors import Prior
 
 

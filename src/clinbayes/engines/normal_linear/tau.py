@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 from numpy.polynomial import legendre
 
-from clinbayes.arrays import Array
-from clinbayes.distributions import Distribution, Grid, Mapped
-from clinbayes.distributions.base import Moments
-from clinbayes.errors import InputError
+from clinbayes.core.arrays import Array
+from clinbayes.core.distributions import Distribution, Grid, Mapped
+from clinbayes.core.distributions.base import Moments
+from clinbayes.core.errors import InputError
 from clinbayes.priors import Prior
 
 _ORDER, _FINE, _ROUNDS, _MAX_PANELS = 8, 48, 16, 200

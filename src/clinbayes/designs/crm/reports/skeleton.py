@@ -1,0 +1,53 @@
+"""The report of a calibrated skeleton."""
+
+from typing import Literal, Unpack
+
+from clinbayes.core.settings import Options, Settings
+from clinbayes.designs.crm import skeleton
+from clinbayes.designs.crm.reports.describe import cell, dose_axis
+from clinbayes.plots import Axis, Band, Line, Panel, Plot, Points
+from clinbayes.reports.calls import reproducible
+from clinbayes.reports.report import Figure, Report, Section, Table
+
+
+@reproducible
+def crm_skeleton(
+    *,
+    target: float,
+    levels: int,
+    prior_mtd: int,
+    halfwidth: float = 0.05,
+    model: Literal["power", "logistic"] = "power",
+    intercept: float | None = None,
+    outcome: Literal["toxicity", "efficacy"] = "toxicity",
+    **options: Unpack[Options],
+) -> Report:
+    """A skeleton of ``levels`` doses, with the target at ``prior_mtd``, by the indifference interval.
+
+    Examples
+    --------
+    >>> crm_skeleton(target=0.25, levels=3, prior_mtd=2).answer
+    'Use --skeleton 0.156741,0.25,0.3545 with the power model.'
+    """
+    settings = Settings.of(options)
+    values = skeleton(target, halfwidth, prior_mtd, levels, model, intercept, outcome)
+    doses, low, high = range(1, len(values) + 1), target - halfwidth, target + halfwidth
+    rows = [{"dose": dose, "skeleton": value} for dose, value in zip(doses, values, strict=True)]
+    # Enough figures to keep the values apart from each other and from 1.
+    digits = next(k for k in range(6, 18) if len({1.0, *(float(f"{p:.{k}g}") for p in values)}) > len(values))
+    band = Band([0.5, len(values) + 0.5], low, high, colour=2, label="Indifference interval")
+    marks = [band, Line(doses, values), Points(doses, values, label="Skeleton")]
+    plot = Plot([Panel(marks, dose_axis(len(values)), Axis(f"Prior {outcome}", percent=True))], height=3)
+    words = (
+        f"In a large trial, this spacing settles on a dose whose {outcome} lies from {low:g} to {high:g}, if there is "
+        "one. Check a trial of your own size with crm simulate."
+    )
+    table = Table("doses", "", rows, {"Dose": "dose", "Skeleton": cell("skeleton", ".4f")})
+    return Report(
+        "Skeleton for the continual reassessment method",
+        f"Use --skeleton {','.join(f'{p:.{digits}g}' for p in values)} with the {model} model.",
+        [Section("Skeleton", [table, words, Figure("skeleton", "The prior guess at each dose.", lambda: plot)])],
+        settings,
+        "Calibration by indifference interval (Lee and Cheung 2009), in closed form.",
+        values={"skeleton": list(values), "indifference_interval": [low, high]},
+    )

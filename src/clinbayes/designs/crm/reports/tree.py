@@ -1,0 +1,89 @@
+"""Dose transition pathways, for a protocol."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Unpack
+
+from clinbayes.core.settings import Options, Settings
+from clinbayes.designs.crm import Design, Pathway, Rule, pathways, read_history
+from clinbayes.designs.crm.reports import figures
+from clinbayes.designs.crm.reports.describe import design_sections, dose_name, require_design, written
+from clinbayes.designs.crm.validate import whole
+from clinbayes.reports.calls import reproducible
+from clinbayes.reports.report import Block, Figure, Report, Row, Section, Table
+
+if TYPE_CHECKING:
+    from clinbayes.tables import Source
+
+MAX_COHORTS, MAX_DRAWN = 20, 64
+
+
+@reproducible
+def crm_pathways(
+    design: Design,
+    outcomes: "Source" = "",
+    *,
+    cohorts: int = 2,
+    window: float | None = None,
+    columns: Mapping[str, str] | None = None,
+    sheet: str | None = None,
+    **options: Unpack[Options],
+) -> Report:
+    """The dose that follows every outcome of the next ``cohorts``, from the start or after ``outcomes``.
+
+    Examples
+    --------
+    >>> report = crm_pathways(Design(skeleton=[0.05, 0.12, 0.25, 0.40, 0.55], target=0.25), cohorts=1)
+    >>> report.tables["pathways"]["rule"].tolist()
+    ['no_skipping', 'model', 'model', 'too_toxic']
+    """
+    settings = Settings.of(options)
+    require_design(design)
+    cohorts = whole(cohorts, "The number of cohorts", MAX_COHORTS)
+    history = read_history(design, outcomes, window, columns, sheet)
+    found = pathways(design, history.now, cohorts)
+    now, rows = found[0], [_row(design, path, cohorts) for path in _leaves(found, cohorts)]
+
+    shown: dict[str, Any] = {f"Cohort {k}": lambda row, k=k: row[f"cohort_{k}"] or "" for k in range(1, cohorts + 1)}
+    shown |= {"Then": lambda row: f"dose {row['next_dose']}" if row["next_dose"] else "stop"}
+    shown |= {"Rule": "rule", "Model's dose": lambda row: str(row["mtd"] or "none")}
+    caption = "Each cohort is its dose and its outcomes, whose order within the cohort does not matter."
+    blocks: list[Block] = [Table("pathways", caption, rows, shown), *history.notes]
+    depth = max(k for k in range(1, cohorts + 1) if len(_leaves(found, k)) <= MAX_DRAWN)
+    drawn = [path for path in found if len(path.cohorts) <= depth]
+    caption = f"The decision after each outcome{f', for the first {depth} cohorts' if depth < cohorts else ''}."
+    blocks.append(Figure("tree", caption, lambda: figures.tree(design, drawn, _leaves(drawn, depth))))
+
+    stops = sum(row["mtd"] is None for row in rows)
+    answer = (
+        f"The next cohort gets {dose_name(design, now.next_dose)}. There are {len(rows):,} pathways through the next "
+        f"{f'{cohorts} cohorts' if cohorts > 1 else 'cohort'} of {design.cohort}; the trial stops with no dose in "
+        f"{stops:,} of them."
+        if now.next_dose
+        else f"The trial stops now, by the rule {Rule.key(now.rule)}, so no cohort follows."
+    )
+    first = _row(design, now, 0)
+    return Report(
+        "Dose transition pathways",
+        answer,
+        [Section("Pathways", blocks), *design_sections(design)],
+        settings,
+        "Every outcome is followed, with numerical integration of the PyMC model.",
+        values={key: first[key] for key in ("next_dose", "mtd", "stop_reason")} | {"pathways": len(rows)},
+    )
+
+
+def _leaves(found: list[Pathway], depth: int) -> list[Pathway]:
+    """The pathways that last this many cohorts, or stop sooner."""
+    return [path for path in found if len(path.cohorts) == depth or (len(path.cohorts) < depth and not path.next_dose)]
+
+
+def _row(design: Design, path: Pathway, cohorts: int) -> Row:
+    words = [written(design, *cohort) for cohort in path.cohorts]
+    return {
+        "outcomes": " ".join(words),
+        **{f"cohort_{k + 1}": words[k] if k < len(words) else None for k in range(cohorts)},
+        "next_dose": path.next_dose or None,
+        "mtd": path.selected or None,
+        "stop_reason": None if path.next_dose else Rule.key(path.rule),
+        "rule": Rule.key(path.rule),
+    }

@@ -1,0 +1,88 @@
+"""The operating characteristics of a two-arm design with interim looks."""
+
+from collections.abc import Sequence
+from typing import Literal, Unpack
+
+import numpy as np
+
+from clinbayes.core.errors import InputError
+from clinbayes.core.parallel import spread
+from clinbayes.core.settings import Options, Settings
+from clinbayes.designs.monitoring import Rules
+from clinbayes.designs.sequential.design import design, scenarios
+from clinbayes.designs.sequential.report import write
+from clinbayes.priors import PriorLike
+from clinbayes.reports.calls import reproducible
+from clinbayes.reports.report import Report
+
+type Numbers = float | Sequence[float]
+
+
+@reproducible
+def sequential(
+    outcome: Literal["binary", "ordinal", "cases"] = "binary",
+    *,
+    looks: Sequence[int],
+    control: Numbers | Sequence[Sequence[float]] = (),
+    treatment: Numbers = (),
+    odds_ratio: Numbers = (),
+    efficacy: Numbers = (),
+    event: Literal["harmful", "desirable"] = "harmful",
+    superiority: Numbers = 0.99,
+    futility: Numbers = 0,
+    harm: Numbers = 1,
+    futility_cases: Sequence[int] = (),
+    margin: float | None = None,
+    important: float | None = None,
+    prior: PriorLike | None = None,
+    allocation: float = 0.5,
+    adaptive: bool = False,
+    least_share: float = 0.2,
+    calibrate: float | None = None,
+    trials: int | None = None,
+    jobs: int = 1,
+    scheduler: str | None = None,
+    **options: Unpack[Options],
+) -> Report:
+    """Find a design's type I error, power and expected size.
+
+    An effect is the odds ratio of a binary event, the odds ratio of a better ordinal level, or an efficacy.
+
+    Parameters
+    ----------
+    looks, superiority, futility, harm, futility_cases, allocation, adaptive, least_share
+        See `clinbayes.monitoring.Rules`.
+    control
+        One or more true risks on control; or one or more lists of the levels' probabilities, worst first.
+    treatment, odds_ratio, efficacy
+        The true risks on treatment, or the true effects. Each is tried with each control, as is the null.
+    event
+        Whether a binary event is bad for the patient or good.
+    margin, important
+        The effect that superiority must beat (by default none), and that futility concerns (by default the margin).
+    prior
+        A beta on each arm's risk or on the vaccine arm's share of cases, or a normal on the ordinal log odds ratio.
+    calibrate
+        A one-sided type I error to find the superiority threshold for.
+    trials
+        How many trials to simulate in each scenario. By default 10,000, or none if there is an exact answer.
+    jobs, scheduler
+        Where the scenarios run; see `clinbayes.core.parallel.spread`. The results do not depend on it.
+
+    Examples
+    --------
+    >>> report = sequential(looks=[200, 400, 600], control=0.3, treatment=0.2, calibrate=0.025)
+    >>> print(f"{report.values['type_1_error'].value:.3f}")
+    0.025
+    """
+    settings = Settings.of(options)
+    if important is not None and not np.any(futility):
+        raise InputError("The important effect is used by the futility rule alone. Give --futility too.")
+    if least_share != 0.2 and not adaptive:
+        raise InputError("The least share is used by adaptive allocation alone. Give --adaptive too.")
+    rules = Rules(looks, superiority, futility, harm, futility_cases, allocation, adaptive, least_share)
+    plan = design(outcome, rules, event, margin, important, prior, trials, settings.seed)
+    truths = scenarios(plan, control, treatment, odds_ratio, efficacy)
+    if calibrate is not None:
+        plan = plan.calibrated(truths, calibrate)
+    return write(plan, truths, spread(plan.run, truths, jobs, scheduler), calibrate, settings)

@@ -1,6 +1,0 @@
-"""Convergence diagnostics as tables and figures, from ArviZ wherever it has them."""
-
-from clinbayes.diagnostics.section import diagnostics_section
-from clinbayes.diagnostics.statistics import autocorrelation, diagnostics_table, gelman_rubin, geweke
-
-__all__ = ["autocorrelation", "diagnostics_section", "diagnostics_table", "gelman_rubin", "geweke"]

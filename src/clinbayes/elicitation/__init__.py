@@ -1,6 +1,0 @@
-"""Priors fitted to judgements: quantiles, moments, published values, or chips in bins."""
-
-from clinbayes.elicitation.families import Support, as_support
-from clinbayes.elicitation.fit import Fit, from_chips, from_moments, from_quantiles, from_range, from_values
-
-__all__ = ["Fit", "Support", "as_support", "from_chips", "from_moments", "from_quantiles", "from_range", "from_values"]

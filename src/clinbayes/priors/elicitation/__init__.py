@@ -1,0 +1,6 @@
+"""Priors fitted to judgements: quantiles, moments, published values, or chips in bins."""
+
+from clinbayes.priors.elicitation.families import Support, as_support
+from clinbayes.priors.elicitation.fit import Fit, from_chips, from_moments, from_quantiles, from_range, from_values
+
+__all__ = ["Fit", "Support", "as_support", "from_chips", "from_moments", "from_quantiles", "from_range", "from_values"]

@@ -1,0 +1,110 @@
+"""Tables and panels that many reports share."""
+
+from collections.abc import Callable, Iterable, Mapping
+
+import numpy as np
+
+from clinbayes.core.arrays import Array
+from clinbayes.core.distributions import Distribution, Probability, Summary
+from clinbayes.core.settings import Settings
+from clinbayes.core.text import p_value
+from clinbayes.plots import Axis, Band, Intervals, Line, Mark, Panel, Plot, Rule
+from clinbayes.priors.chances import Chance
+from clinbayes.reports.report import Row, Table, interval_cell
+
+
+def either_side(name: str, law: Distribution, thresholds: Iterable[float]) -> dict[str, Probability]:
+    """The probabilities ``"rr < 1"`` and ``"rr > 1"`` for each threshold."""
+    probabilities = {}
+    for threshold in thresholds:
+        probabilities[f"{name} < {threshold:.10g}"] = law.probability(below=threshold)
+        probabilities[f"{name} > {threshold:.10g}"] = law.probability(above=threshold)
+    return probabilities
+
+
+def before_and_after(event: str) -> Callable[[Row], str]:
+    """A column that writes ``50.0% → 95.2%`` from the keys ``"prior <event>"`` and ``"<event>"``."""
+    return lambda row: f"{row[f'prior {event}']} → {row[event]!s:>5}"
+
+
+def estimates_table(summaries: Mapping[str, Summary], name: str = "estimates", mode: bool = False) -> Table:
+    """One row for each labelled summary."""
+    rows = [
+        {"quantity": label, **summary.row(), **({"mode": summary.mode} if mode else {})}
+        for label, summary in summaries.items()
+    ]
+    kind = next(iter(summaries.values())).kind
+    centres = {"Mode": "mode"} if mode else {}
+    return Table(
+        name,
+        "",
+        rows,
+        {"Quantity": "quantity", f"Median ({kind})": interval_cell(), "Mean": "mean", **centres, "SD": "sd"},
+    )
+
+
+def surprise(prior: Distribution, tails: Callable[[Array], Array]) -> float:
+    """The two-sided predictive probability of data as extreme as those seen (Box's p-value).
+
+    ``tails(values)`` gives P(data <= seen) and P(data >= seen) at each value of the parameter.
+    """
+    return float(min(1, 2 * prior.expect(tails).min()))
+
+
+def conflict_warning(p: float | None) -> str:
+    """A sentence for the answer, if the primary prior did not expect the data."""
+    return (
+        ""
+        if p is None or p >= 0.05
+        else f" The prior conflicts with the data (p {p_value(p)}): check it and its scale."
+    )
+
+
+def updating_panel(
+    prior: Distribution, posterior: Distribution, x: Axis, title: str = "", rules: Iterable[float] = ()
+) -> Panel:
+    """A prior and its posterior. With ``x.log`` both are laws of a logarithm, drawn over the ratio."""
+    show, back = (np.exp, np.log) if x.log else (np.positive, np.positive)
+    low, high = back(np.array(x.limits, float)) if x.limits else posterior.ppf(np.array([1e-4, 1 - 1e-4]))
+    grid = np.unique(np.r_[np.linspace(low, high, 300), np.clip(posterior.curve()[0], low, high)])[1:-1]
+    before, after = prior.pdf(grid), posterior.pdf(grid)
+    # A density that is infinite at a bound would flatten the rest.
+    inner = np.linspace(0.05, 0.95, 50)
+    top = max(posterior.pdf(posterior.ppf(inner)).max(), np.quantile(before, 0.9))
+    marks: list[Mark] = [
+        *(Rule(rule) for rule in rules),
+        Line(show(grid), before, style="dashed", colour=1, label="Prior"),
+        Band(show(grid), 0, after),
+        Line(show(grid), after, label="Posterior"),
+    ]
+    axis = Axis(x.label, x.log, x.percent, (float(show(low)), float(show(high))), x.ticks)
+    return Panel(marks, axis, Axis(limits=(0, 1.15 * top), ticks={}), title)
+
+
+def intervals_plot(summaries: Mapping[str, Summary], x: Axis, rules: Iterable[float] = ()) -> Plot:
+    """Labelled medians and intervals, from the top down."""
+    bars = np.array([(summary.median, summary.lower, summary.upper) for summary in summaries.values()])
+    marks = [*(Rule(rule) for rule in rules), Intervals(np.arange(len(bars)), *bars.T)]
+    y = Axis(limits=(len(bars) - 0.4, -0.6), ticks=dict(enumerate(summaries)))
+    return Plot([Panel(marks, x, y)], height=0.8 + 0.3 * len(bars))
+
+
+def chances_table(chances: Mapping[str, Chance], settings: Settings) -> Table:
+    """How each input was read."""
+    levels = np.array([0.5, 0.5 - settings.level / 2, 0.5 + settings.level / 2])
+    rows = [
+        {
+            "input": name,
+            "given": str(chance),
+            **dict(zip(("median", "lower", "upper"), chance.ppf(levels), strict=True)),
+        }
+        for name, chance in chances.items()
+    ]
+    spread = interval_cell(scale=100)
+    heading = f"Median ({100 * settings.level:g}% equal-tailed), %"
+    return Table(
+        "inputs",
+        "",
+        rows,
+        {"Input": "input", "Read as": "given", heading: lambda row: spread(row) if row["lower"] < row["upper"] else ""},
+    )

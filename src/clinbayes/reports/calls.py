@@ -1,0 +1,54 @@
+"""What every public analysis does with its call: check the keywords, and record it in the Report."""
+
+import difflib
+import functools
+import inspect
+import reprlib
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import Any, get_args
+
+from clinbayes.reports.report import Report
+
+_BRIEF = reprlib.Repr(maxlist=30, maxtuple=30, maxdict=30, maxstring=400, maxother=400)
+
+
+def reproducible[**P](analysis: Callable[P, Report]) -> Callable[P, Report]:
+    """Refuse a keyword that the analysis does not take, and record the call in the Report that it returns."""
+
+    @functools.wraps(analysis)
+    def recording(*args: P.args, **keywords: P.kwargs) -> Report:
+        require_known(analysis, keywords)
+        arguments = [*map(_written, args), *(f"{name}={_written(value)}" for name, value in keywords.items())]
+        return replace(analysis(*args, **keywords), command=f"{analysis.__name__}({', '.join(arguments)})")
+
+    return recording
+
+
+def require_known(function: Callable[..., Any], keywords: Iterable[str]) -> None:
+    """Name a mistyped keyword, which a function that takes ``**options`` would otherwise pass on."""
+    known = _keywords(function)
+    for keyword in keywords:
+        if keyword not in known:
+            hint = "".join(f" Did you mean {name!r}?" for name in difflib.get_close_matches(keyword, known, n=1))
+            raise TypeError(f"{function.__name__}() got an unexpected keyword argument {keyword!r}.{hint}")
+
+
+@functools.cache
+def _keywords(function: Callable[..., Any]) -> list[str]:
+    names: list[str] = []
+    for parameter in inspect.signature(function).parameters.values():
+        if parameter.kind is parameter.VAR_KEYWORD:
+            (typed_dict,) = get_args(parameter.annotation)
+            names += typed_dict.__annotations__
+        else:
+            names.append(parameter.name)
+    return names
+
+
+def _written(value: Any) -> str:
+    if hasattr(value, "columns"):
+        return "data"
+    if hasattr(value, "free_RVs") or hasattr(value, "formula"):
+        return "model"
+    return value.__name__ if inspect.isfunction(value) else _BRIEF.repr(value)

@@ -1,0 +1,212 @@
+"""A Report holds an analysis's results as plain values, and shows itself anywhere."""
+
+import functools
+import inspect
+import os
+import pickle
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from clinbayes.core.checks import Check
+from clinbayes.core.distributions import Estimate, Probability, Summary
+from clinbayes.core.errors import InputError
+from clinbayes.core.posterior import Posterior
+from clinbayes.core.settings import Settings
+from clinbayes.core.text import with_interval
+from clinbayes.plots import Drawing
+
+type Row = Mapping[str, Any]
+type PathLike = str | os.PathLike[str]
+
+
+class Later[T](Sequence[T]):
+    """A table's rows, or a section's blocks or concerns, computed when they are first read."""
+
+    def __init__(self, make: Callable[[], Iterable[T]]) -> None:
+        self._make = make
+
+    @functools.cached_property
+    def _items(self) -> list[T]:
+        return list(self._make())
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._items[index]
+
+
+@dataclass(frozen=True)
+class Table:
+    """Unrounded ``rows`` for programs, and the ``columns`` that a reader sees.
+
+    A column maps its heading to a row's key, or to a function that writes the cell from the row.
+    """
+
+    name: str
+    caption: str
+    rows: Sequence[Row]
+    columns: Mapping[str, str | Callable[[Row], str]]
+
+
+def interval_cell(prefix: str = "", scale: float = 1, centre: str = "median") -> Callable[[Row], str]:
+    """A column that writes ``0.77 (0.56 to 1.04)`` from the keys of `Summary.row`."""
+    return lambda row: with_interval(*(scale * row[prefix + key] for key in (centre, "lower", "upper")))
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A figure, whose numbers are computed only if it is drawn."""
+
+    name: str
+    caption: str
+    content: Callable[[], Drawing]
+
+
+@dataclass(frozen=True)
+class Code:
+    """Source code, shown as written."""
+
+    text: str
+
+    @classmethod
+    def of(cls, function: Callable[..., Any]) -> "Code":
+        """The source of a model's function, so that the report shows what ran."""
+        return cls(inspect.getsource(function))
+
+
+type Block = str | Table | Figure | Code
+
+
+@dataclass(frozen=True)
+class Section:
+    """Paragraphs, tables, figures and code under a heading. The terminal leaves out a ``detail`` section.
+
+    ``concerns`` are whole sentences on whatever in the section should change how the answer is read. They are shown
+    directly under the answer.
+    """
+
+    title: str
+    blocks: Sequence[Block]
+    detail: bool = False
+    concerns: Sequence[str] = ()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Report:
+    """The answer in a sentence, then everything needed to judge and reproduce it.
+
+    ``reading`` says what was read from a table: how many patients or studies, from which columns, and how many rows
+    were left out.
+    """
+
+    title: str
+    answer: str
+    sections: Sequence[Section]
+    settings: Settings
+    method: str
+    estimates: Mapping[str, Summary] = field(default_factory=dict)
+    probabilities: Mapping[str, Probability] = field(default_factory=dict)
+    values: Mapping[str, Any] = field(default_factory=dict)
+    checks: Sequence[Check] = ()
+    posterior: Posterior | None = None
+    command: str = ""
+    reading: str = ""
+
+    @functools.cached_property
+    def concerns(self) -> list[str]:
+        """Sentences that qualify the answer. An ordinary analysis has none."""
+        return list(dict.fromkeys(concern for section in self.sections for concern in section.concerns))
+
+    @property
+    def failures(self) -> list[Check]:
+        """The checks that failed."""
+        return [check for check in self.checks if check.status == "fail"]
+
+    @property
+    def ok(self) -> bool:
+        """Whether no check failed."""
+        return not self.failures
+
+    def blocks[T: (Table, Figure)](self, kind: type[T]) -> dict[str, T]:
+        """The tables or the figures, by name."""
+        return {b.name: b for section in self.sections for b in section.blocks if isinstance(b, kind)}
+
+    @functools.cached_property
+    def tables(self) -> dict[str, Any]:
+        """Every table as a DataFrame, unrounded."""
+        import pandas as pd
+
+        return {
+            name: pd.DataFrame(
+                {key: cell.value if isinstance(cell, Estimate) else cell for key, cell in row.items()}
+                for row in table.rows
+            )
+            for name, table in self.blocks(Table).items()
+        }
+
+    @property
+    def figures(self) -> list[str]:
+        """The figures' names."""
+        return list(self.blocks(Figure))
+
+    def figure(self, name: str) -> Any:
+        """Draw one figure, as a matplotlib Figure."""
+        from clinbayes.reports import render
+
+        if name not in self.figures:
+            raise InputError(f"There is no figure {name!r}. This report has: {', '.join(self.figures)}.")
+        return render.draw(self.blocks(Figure)[name].content())
+
+    def save_figure(self, name: str, path: PathLike) -> None:
+        """Write one figure as PNG, SVG or PDF, by the path's suffix."""
+        from clinbayes.reports import render
+
+        render.save_figure(self.figure(name), path)
+
+    def save_html(self, path: PathLike) -> None:
+        """Write one self-contained HTML file."""
+        from clinbayes.reports import render
+
+        render.write(path, self.to_html().encode())
+
+    def save_draws(self, path: PathLike) -> None:
+        """Write the posterior's draws as netCDF, which ``arviz.from_netcdf`` reads."""
+        from clinbayes.reports import render
+
+        if self.posterior is None:
+            raise InputError("This report has no single posterior, so there are no draws to save.")
+        render.write(path, bytes(self.posterior.draws.to_netcdf(engine="h5netcdf")))
+
+    def to_html(self) -> str:
+        """The whole report as a web page."""
+        from clinbayes.reports import render
+
+        return render.to_html(self)
+
+    def to_json(self) -> str:
+        """The numbers as strict JSON, unrounded."""
+        from clinbayes.reports import render
+
+        return render.to_json(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Tables and figures hold local functions, which only cloudpickle can store."""
+        import cloudpickle
+
+        return _unpickled, (cloudpickle.dumps({each.name: getattr(self, each.name) for each in fields(self)}),)
+
+    def _repr_html_(self) -> str:
+        from clinbayes.reports import render
+
+        return render.to_html(self, page=False)
+
+    def __repr__(self) -> str:
+        from clinbayes.reports import render
+
+        return render.to_text(self)
+
+
+def _unpickled(content: bytes) -> Report:
+    return Report(**pickle.loads(content))
