@@ -1,7 +1,8 @@
 """Engines side by side, judged by their Monte Carlo errors."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any, Unpack
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 from scipy.special import ndtri
@@ -14,10 +15,32 @@ from clinbayes.core.text import listing
 from clinbayes.engines.reference.gibbs import Conditionals
 from clinbayes.reports.report import Report, Section, Table, interval_cell
 
+if TYPE_CHECKING:
+    from clinbayes.engines.choice import Solved
+
 ENGINES = ("integration", "NUTS", "Gibbs", "Metropolis")
 FALSE_ALARM = 1e-4  # for each engine compared, over all its quantities
 MAX_METROPOLIS_PARAMETERS = 20
 _QUANTILES = np.array([0.025, 0.25, 0.5, 0.75, 0.975])
+
+
+@dataclass(frozen=True)
+class SecondOpinion:
+    """The posteriors by engine, the first included; every engine's checks; and why there is no second, or ""."""
+
+    posteriors: dict[str, Posterior]
+    checks: list[Check]
+    missing: str = ""
+
+
+def second_opinion(
+    model: Any, first: "Solved", names: Sequence[str], seed: int, conditionals: Conditionals | None = None
+) -> SecondOpinion:
+    """Fit the model again with a reference sampler, and compare the variables in ``names``."""
+    others, stale = run_engines(model, seed, conditionals, only=("Gibbs", "Metropolis"))
+    posteriors = {first.engine: first.posterior} | others
+    missing = "" if others else "There is no second opinion, because the model has too many parameters."
+    return SecondOpinion(posteriors, [*stale, *agreement(posteriors, names)], missing)
 
 
 def agreement(posteriors: Mapping[str, Posterior], names: Sequence[str]) -> list[Check]:
