@@ -1,4 +1,5 @@
 from . import effects as effects
+from .cells import Content as Content
 from .cells import Source as Source
 from .layout import read_table as read_table
 from .options import FileOptions as FileOptions

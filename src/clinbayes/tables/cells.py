@@ -8,6 +8,7 @@ import sys
 import warnings
 import zipfile
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from itertools import islice
 from numbers import Real
 from pathlib import Path
@@ -18,12 +19,20 @@ from clinbayes.core.errors import InputError
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-type Source = str | os.PathLike[str] | DataFrame
+type Source = str | os.PathLike[str] | Content | DataFrame
 type Row = tuple[int, list[str]]  # The row's number as the user sees it, and its cells.
 
 MAX_BYTES = 50_000_000
 MAX_ROWS = 1_000_000
 SAVE_AS = "Save it as CSV UTF-8 or XLSX."
+
+
+@dataclass(frozen=True)
+class Content:
+    """A file that is already in memory, such as a member of a zip, and its name for messages."""
+
+    name: str
+    data: bytes
 
 
 class Stored(str):
@@ -52,8 +61,11 @@ def check_size(name: str, size: int, limit: int, unit: str) -> None:
         raise InputError(f"{name} has more than {limit:,} {unit}. Keep only the rows and columns you need.")
 
 
-def read_bytes(source: str | os.PathLike[str]) -> tuple[str, bytes]:
+def read_bytes(source: str | os.PathLike[str] | Content) -> tuple[str, bytes]:
     """Return the name and content of a file, or of standard input for ``-``."""
+    if isinstance(source, Content):
+        check_size(source.name, len(source.data), MAX_BYTES, "bytes")
+        return source.name, source.data
     name = "standard input" if os.fspath(source) == "-" else os.fspath(source)
     try:
         if os.fspath(source) == "-":
@@ -67,15 +79,21 @@ def read_bytes(source: str | os.PathLike[str]) -> tuple[str, bytes]:
     return name, data
 
 
-def text_lines(name: str, data: bytes) -> list[str]:
+def text_lines(name: str, data: bytes, encoding: str | None = None) -> list[str]:
     """Decode a text file and split it into lines."""
+    advice = (
+        "Name its encoding: --encoding cp1252 for a CSV from Excel on Windows in western Europe or America, "
+        f"or --encoding utf-16 for Excel's Unicode Text. Or {SAVE_AS[0].lower()}{SAVE_AS[1:]}"
+    )
     try:
-        text = data.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        row = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{name}, row {row}: the file is not UTF-8 text. {SAVE_AS}") from None
+        text = data.decode(encoding or "utf-8").removeprefix("\ufeff")
+    except LookupError:
+        raise InputError(f"--encoding: {quote(encoding)} is not known. Try cp1252, latin-1 or utf-16.") from None
+    except UnicodeError as error:
+        row = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        raise InputError(f"{name}, row {row}: the file is not {encoding or 'UTF-8'} text. {advice}") from None
     if "\0" in text:
-        raise InputError(f"{name} is not UTF-8 text. {SAVE_AS}")
+        raise InputError(f"{name} is not {encoding or 'UTF-8'} text. {advice}")
     check_size(name, max(text.count("\n"), text.count("\r")) - 1, MAX_ROWS, "rows")
     return io.StringIO(text, newline=None).readlines()
 

@@ -11,6 +11,7 @@ from clinbayes.tables import cells
 from clinbayes.tables.cells import Row, Source, listing, quote
 from clinbayes.tables.numerals import is_number
 from clinbayes.tables.options import Where
+from clinbayes.tables.selection import recode, select
 from clinbayes.tables.sheet import Sheet, fold, matches
 
 HEAD = 50  # The header is sought in this many non-empty rows.
@@ -25,6 +26,7 @@ def read_table(
     *,
     where: Where | None = None,
     missing: str | Sequence[str] | None = None,
+    zero: str | Sequence[str] | None = None,
     encoding: str | None = None,
 ) -> Sheet:
     """Read a table and find the column of each role.
@@ -51,7 +53,7 @@ def read_table(
     wanted |= {fold(name): name for name in also} | {fold(name): role for role, name in chosen.items()}
     wanted.pop("", None)
 
-    name, rows, separator = _load(source, sheet, wanted)
+    name, rows, separator = _load(source, sheet, encoding, wanted)
     start = _find_header(rows[:HEAD], wanted)[0] if rows and rows[0][0] else 0  # Row 0 is a DataFrame's.
     if len(rows) < start + 2:
         raise InputError(f"{name} has no rows of data. It needs a header row with the data under it.")
@@ -64,12 +66,16 @@ def read_table(
         if not matches(headers, asked):
             raise InputError(f"{name} has no column {quote(asked)}. Its columns are {listing(headers)}.")
     places = _assign(headers, roles, chosen)
-    return Sheet(name, headers, tuple(n for n, _ in body[:end]), data, range(end), places, separator, notes)
+    data = recode(data, missing, zero)
+    table = Sheet(name, headers, tuple(n for n, _ in body[:end]), data, range(end), places, separator, notes)
+    return select(table, where)
 
 
-def _load(source: Source, sheet: str | None, wanted: Mapping[str, str]) -> tuple[str, list[Row], str]:
+def _load(
+    source: Source, sheet: str | None, encoding: str | None, wanted: Mapping[str, str]
+) -> tuple[str, list[Row], str]:
     """Return the source's name, its non-empty rows and its separator, if it has one."""
-    if not isinstance(source, str | os.PathLike):
+    if not isinstance(source, str | os.PathLike | cells.Content):
         if not hasattr(source, "iloc") or source.ndim != 2:
             raise InputError(f"Give a file's path or a pandas DataFrame, not a {type(source).__name__}.")
         return "DataFrame", cells.frame_rows(source), ""
@@ -78,7 +84,7 @@ def _load(source: Source, sheet: str | None, wanted: Mapping[str, str]) -> tuple
         return *cells.workbook_rows(name, data, sheet), ""
     if sheet is not None:
         raise InputError(f"{name} is not an XLSX workbook, so it has no sheets. Leave out --sheet.")
-    lines = cells.text_lines(name, data)
+    lines = cells.text_lines(name, data, encoding)
 
     def fit(separator: str) -> tuple[int, int, int]:
         head = list(islice(cells.text_rows(name, lines, separator, strict=False), HEAD))

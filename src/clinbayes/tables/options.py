@@ -15,6 +15,7 @@ class FileOptions(TypedDict, total=False):
     sheet: str | None
     where: Where | None
     missing: str | Sequence[str] | None
+    zero: str | Sequence[str] | None
     encoding: str | None
 
 

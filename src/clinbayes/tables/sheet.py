@@ -57,6 +57,9 @@ class Sheet:
     _roles: Mapping[str, list[int]] = field(repr=False)
     _separator: str = field(repr=False)
     _notes: list[str] = field(repr=False)
+    _lost: int = 0  # Rows of data left out.
+    _aside: int = 0  # Rows left out that were never data.
+    _selection: str = ""
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -65,6 +68,29 @@ class Sheet:
     def notes(self) -> tuple[str, ...]:
         """Sentences for a report on the rows left out and the labels merged so far."""
         return tuple(dict.fromkeys(self._notes))
+
+    @property
+    def concerns(self) -> tuple[str, ...]:
+        """Sentences on the reading that should change how the answer is read."""
+        if self._lost > 1 and self._lost > 0.1 * (self._lost + len(self)):
+            return (f"{self._lost} of {self._lost + len(self)} rows of data were left out.",)
+        return ()
+
+    def account(self, what: str, *keys: str) -> str:
+        """Say what was read, from which columns, and how many rows were left out."""
+        columns = listing(dict.fromkeys(map(self.header, keys)))
+        out = self._lost + self._aside
+        left = "no row was" if not out else "1 row was" if out == 1 else f"{out:,} rows were"
+        return f"Read {what} from the columns {columns}{self._selection}; {left} left out."
+
+    def unused(self, *keys: str) -> list[str]:
+        """Return the headers of the columns that none of the keys names."""
+        used = {place for key in keys for place in self._places(key)}
+        return [header for i, header in enumerate(self.headers) if i not in used]
+
+    def leave_out(self, mask: ArrayLike, reason: str, *, data: bool = True) -> "Sheet":
+        """Leave out, and note, the rows where a mask is true. ``data=False`` is for rows that were never data."""
+        return self._without(dict.fromkeys(np.flatnonzero(mask).tolist(), reason.rstrip(".")), data)
 
     def has(self, *keys: str) -> bool:
         """Whether at least one column fits each key."""
@@ -130,9 +156,11 @@ class Sheet:
         rows, kept = tuple(self.rows[i] for i in places), [self._kept[i] for i in places]
         return replace(self, rows=rows, _kept=kept, _notes=list(self._notes))
 
-    def complete(self, *keys: str) -> "Sheet":
+    def complete(self, *keys: str, nil: Sequence[str] = ()) -> "Sheet":
         """Leave out, and note, each row that misses any key. ``NA`` is missing only among numbers."""
         self.require(*keys)
+        for key in nil:
+            self._refuse_dashes(key)
         reasons: dict[int, str] = {}
         for key in keys:
             header = quote(self.header(key))
@@ -148,7 +176,7 @@ class Sheet:
     def without_totals(self, label_key: str) -> "Sheet":
         """Leave out, and note, the rows labelled Total, Overall, Mean or the like."""
         found = {i: cell for i, cell in enumerate(self._cells(label_key)) if _SUMMARY.fullmatch(cell)}
-        return self._without({i: f"{quote(cell)} marks a summary row" for i, cell in found.items()})
+        return self._without({i: f"{quote(cell)} marks a summary row" for i, cell in found.items()}, False)
 
     def without_sums(self, label_key: str | None, *keys: str) -> "Sheet":
         """Deal with a first or last row that is the sum of the others in every one of ``keys``.
@@ -161,7 +189,7 @@ class Sheet:
             if values[i].any() and np.allclose(2 * values[i], values.sum(axis=0), rtol=1e-9, atol=0):
                 label = self.text(label_key)[i] if label_key else "unnamed"
                 if re.search(r"^$|\b(all|totals?|overall|sum|combined|pooled)\b", label, re.IGNORECASE):
-                    return self._without({i: "it is the sum of the other rows"})
+                    return self._without({i: "it is the sum of the other rows"}, False)
                 if len(self) > 3 and values[i].all():
                     mend = "Delete the row if it is a total; if not, move it between two others"
                     raise self.error(i, keys[0], f"and the row's other counts are the sums of the other rows. {mend}")
@@ -178,6 +206,13 @@ class Sheet:
         place = f"{self.name}, row {self.rows[index]}, column {quote(self.header(key))}"
         return InputError(f"{place}: {quote(cell) if cell else 'the empty cell'} {problem.rstrip('.')}.")
 
+    def _refuse_dashes(self, key: str) -> None:
+        for i, cell in enumerate(self._cells(key)):
+            if cell in ("-", "--", "–", "—", "−"):
+                raise self.error(
+                    i, key, f"may mean 0 or a missing value. Say which with --zero={cell} or --missing={cell}"
+                )
+
     def _places(self, key: str) -> list[int]:
         return self._roles[key] if key in self._roles else matches(self.headers, key)
 
@@ -192,10 +227,12 @@ class Sheet:
         self.refuse([isinstance(cell, Uncalculated) for cell in cells], key, problem)
         return cells
 
-    def _without(self, reasons: Mapping[int, str]) -> "Sheet":
+    def _without(self, reasons: Mapping[int, str], data: bool = True) -> "Sheet":
         rest = self.where([i not in reasons for i in range(len(self))])
         rest._notes.extend(f"Row {self.rows[i]} is left out: {reasons[i]}." for i in sorted(reasons))
-        return rest
+        if data:
+            return replace(rest, _lost=self._lost + len(reasons))
+        return replace(rest, _aside=self._aside + len(reasons))
 
     def _mark(self, key: str, whole: bool) -> str | None:
         """Return a column's decimal mark, or None where a cell such as 1,234 cannot be settled."""
