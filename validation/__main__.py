@@ -55,6 +55,7 @@ def main():
     parser.add_argument("--write", type=Path, metavar="FILE.md", help="also run the case studies and peers")
     parser.add_argument("--resume", metavar="FOLDER", help="keep finished parts here, and reuse them")
     add_workers(parser)
+    parser.set_defaults(jobs=1)
     args = parser.parse_args()
     workers = {"jobs": args.jobs, "scheduler": args.scheduler}
 

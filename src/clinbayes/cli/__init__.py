@@ -4,22 +4,24 @@ Each module in `commands` is one command. Its docstring is the help, and ``confi
 arguments and calls `finish` with the function that makes the Report.
 """
 
-import argparse
 import gc
 import os
 import pkgutil
 import shlex
 import sys
+import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from enum import IntEnum
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
 import clinbayes
 from clinbayes.cli import commands
-from clinbayes.cli.arguments import Parser, finish
-from clinbayes.cli.outputs import check_outputs, write_outputs
+from clinbayes.cli.arguments import finish
+from clinbayes.cli.outputs import Outputs
+from clinbayes.cli.parser import Parser
 from clinbayes.core.errors import InputError
 from clinbayes.core.text import printable
 
@@ -27,8 +29,20 @@ if TYPE_CHECKING:
     from clinbayes.reports.report import Report
 
 
+class Status(IntEnum):
+    """The exit statuses."""
+
+    DONE = 0
+    FAILED_CHECK = 1
+    BAD_INPUT = 2
+    NO_RESOURCE = 3  # a full disk, too little memory, a cluster with no workers
+    CRASH = 4
+    INTERRUPTED = 130
+    CLOSED_PIPE = 141
+
+
 def run(arguments: Sequence[str]) -> int:
-    """Run a command line, and return its exit status: 0 done, 1 a check failed, 2 bad input."""
+    """Run a command line, and return its exit `Status`."""
     parser = Parser(prog="clinbayes", description="Bayesian analyses for clinical research.")
     parser.add_argument("--version", action="version", version=f"clinbayes {clinbayes.__version__}")
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
@@ -41,31 +55,43 @@ def run(arguments: Sequence[str]) -> int:
 
 def console() -> NoReturn:
     """The ``clinbayes`` program."""
+    # The matrices are small, so BLAS's threads only take time to start, and compete on a busy machine.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     _as_process(lambda: run(sys.argv[1:]))
 
 
-def main(case_study: Callable[..., "Report"]) -> NoReturn:
-    """Run a case study's ``run`` as a program, with the options that every command takes."""
-    module = sys.modules[case_study.__module__]
+def main(analysis: Callable[..., "Report"]) -> NoReturn:
+    """Run a script's ``run(**options)`` as a program, with the options that every command takes."""
+    module = sys.modules[analysis.__module__]
     program = f"python -m {module.__spec__.name}" if module.__spec__ else f"python {Path(sys.argv[0]).name}"
     parser = Parser(prog=program, description=module.__doc__)
-    finish(parser, lambda _, **options: case_study(**options))
-    parser.set_defaults(script=Path(sys.argv[0]))
-    _as_process(lambda: _execute(parser, sys.argv[1:], program))
+    finish(parser, run=analysis)
+    _as_process(lambda: _execute(parser, sys.argv[1:], program, [Path(sys.argv[0])]))
 
 
-def _execute(parser: argparse.ArgumentParser, arguments: Sequence[str], program: str) -> int:
+def _execute(parser: Parser, arguments: Sequence[str], program: str, scripts: Sequence[Path] = ()) -> Status:
     try:
-        args = parser.parse_args(arguments)
-        check_outputs(args)
-        report = args.analyse(args, seed=args.seed, level=args.level, interval=args.interval)
-        report = replace(report, command=f"{program} {shlex.join(arguments)}".strip())
-        write_outputs(report, args)
+        given = vars(parser.parse_args(arguments))
+        analysis, outputs = given.pop("run"), Outputs.take(given)
+        outputs.check([*scripts, *(value for value in given.values() if isinstance(value, Path))])
+        report = replace(analysis(**given), command=f"{program} {shlex.join(arguments)}".strip())
+        outputs.write(report)
+        print(report.to_json() if outputs.json else report, flush=True)
     except InputError as error:
-        print(f"Error: {printable(str(error))}", file=sys.stderr)
-        return 2
-    print(report.to_json() if args.json else report, flush=True)
-    return 0 if report.ok else 1
+        return _failure(str(error), Status.BAD_INPUT)
+    except BrokenPipeError:
+        return Status.CLOSED_PIPE
+    except OSError as error:
+        cause = f"{error.strerror}: {error.filename!r}." if error.filename else error.strerror or str(error)
+        return _failure(cause, Status.NO_RESOURCE)
+    except MemoryError:
+        return _failure("There is not enough memory for this analysis.", Status.NO_RESOURCE)
+    return Status.DONE if report.ok else Status.FAILED_CHECK
+
+
+def _failure(message: str, status: Status) -> Status:
+    print(f"Error: {printable(message)}", file=sys.stderr, flush=True)
+    return status
 
 
 def _as_process(job: Callable[[], int]) -> NoReturn:
@@ -77,8 +103,11 @@ def _as_process(job: Callable[[], int]) -> NoReturn:
         status = job()
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr, flush=True)
-        os._exit(130)  # without waiting for a sampler's threads
-    except BrokenPipeError:
-        os._exit(141)
+        os._exit(Status.INTERRUPTED)  # without waiting for a sampler's threads
+    except Exception:
+        traceback.print_exc()
+        status = Status.CRASH
+    if status in (Status.CLOSED_PIPE, Status.NO_RESOURCE):
+        os._exit(status)  # without trying again to flush an output that cannot be written
     gc.freeze()
-    sys.exit(status)
+    sys.exit(int(status))

@@ -1,23 +1,12 @@
 """The arguments that commands share."""
 
 import argparse
-import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
-from clinbayes.core.errors import InputError
-
-
-class Parser(argparse.ArgumentParser):
-    """Refuses with one short message, and lets a value such as -1/10 reach the code that can explain it."""
-
-    def __init__(self, **keywords: Any) -> None:
-        super().__init__(formatter_class=argparse.RawDescriptionHelpFormatter, allow_abbrev=False, **keywords)
-        self._negative_number_matcher = re.compile(r"-\.?\d|-[-,]*\+")
-
-    def error(self, message: str) -> NoReturn:
-        raise InputError(f"{message}. See '{self.prog} --help'.")
+import clinbayes
+from clinbayes.cli.parser import Pairs, Parser
 
 
 def number(text: str) -> float:
@@ -37,41 +26,56 @@ def numbers(text: str) -> list[float]:
     return [number(part) for part in text.split(",")]
 
 
-def add_file(parser: argparse._ActionsContainer, roles: str, flag: str = "file", **keywords: Any) -> None:
-    """Add a table to read, with ``--column`` and ``--sheet``. Pass ``**file_options(args)`` on to the analysis."""
-    parser.add_argument(flag, type=Path, metavar="FILE", help="CSV, TSV or XLSX; - for standard input", **keywords)
-    parser.add_argument(
-        "--column", action="append", default=[], metavar="ROLE=NAME", help=f"which column is which; roles: {roles}"
-    )
-    parser.add_argument("--sheet", help="the sheet of a workbook")
+def add_file(parser: argparse._ActionsContainer, roles: str, flag: str = "data", **keywords: Any) -> None:
+    """Add a table to read, and the options that say how."""
+    add = parser.add_argument
+    add(flag, type=_path, metavar="FILE", help="CSV, TSV or XLSX; - for standard input", **keywords)
+    about = f"which column is which; roles: {roles}"
+    add("--column", dest="columns", type=_role_and_name, action=Pairs, metavar="ROLE=NAME", help=about)
+    add("--sheet", help="the sheet of a workbook")
+    add("--where", action="append", metavar="COLUMN=VALUE", help="use only those rows; repeats")
+    add("--missing", action="append", metavar="TEXT", help="a code for missing values, such as -99; repeats")
+    add("--zero", action="append", metavar="TEXT", help="a code for no events, such as a dash; repeats")
+    add("--encoding", metavar="NAME", help="a text file's encoding if it is not UTF-8, such as cp1252")
 
 
-def file_options(args: argparse.Namespace) -> dict[str, Any]:
-    """The keywords ``columns`` and ``sheet``."""
-    columns: dict[str, str] = {}
-    for pair in args.column:
-        role, _, name = (part.strip() for part in pair.partition("="))
-        if not name or role in columns:
-            raise InputError(f"--column {pair!r}: write ROLE=NAME, once for each role.")
-        columns[role] = name
-    return {"columns": columns, "sheet": args.sheet}
+def _path(text: str) -> Path | str:
+    """Argparse also passes its mark for an absent argument through here."""
+    return text if text is argparse.SUPPRESS else Path(text)
+
+
+def _role_and_name(text: str) -> tuple[str, str]:
+    role, _, name = (part.strip() for part in text.partition("="))
+    if not name:
+        raise argparse.ArgumentTypeError(f"write ROLE=NAME, once for each role, not {text!r}")
+    return role, name
 
 
 def add_workers(parser: argparse.ArgumentParser) -> None:
     """Add ``--jobs`` and ``--scheduler``, for `clinbayes.core.parallel.spread`."""
-    parser.add_argument("--jobs", type=int, default=1, help="processes to use; -1 for one per core (default: 1)")
+    parser.add_argument("--jobs", type=int, help="processes to use; -1 for one per core")
     parser.add_argument("--scheduler", metavar="ADDRESS", help="spread the work over a Dask cluster")
 
 
-def finish(parser: argparse.ArgumentParser, analyse: Callable[..., Any]) -> None:
-    """Add the options of every command, and set ``analyse(args, **options)`` to make its Report."""
-    parser.set_defaults(analyse=analyse)
+def add_cross_check(parser: argparse.ArgumentParser) -> None:
+    """Add ``--cross-check``, for a command that has a PyMC model."""
+    parser.add_argument("--cross-check", action="store_true", help="also fit the PyMC model with a general engine")
+
+
+def finish(parser: Parser, function: str | None = None, run: Callable[..., Any] | None = None, also: str = "") -> None:
+    """Add the options of every command, and say what makes its Report.
+
+    The options that were given become keywords of the ``function`` of `clinbayes` with this name, or of ``run`` if
+    they need rearranging first. The help takes its defaults from ``function``, and from the class named by ``also``.
+    """
+    parser.set_defaults(run=run or (lambda **keywords: getattr(clinbayes, str(function))(**keywords)))
+    parser.defaults_from = tuple(filter(None, ("Settings", function, also)))
     add = parser.add_argument_group("output").add_argument
     add("--json", action="store_true", help="print unrounded results as JSON")
     add("--report", metavar="FILE.html", help="write a self-contained report with figures")
     add("--figures", metavar="FOLDER", help="write each figure to its own file")
-    add("--figure-format", choices=("png", "svg", "pdf"), default="png", help="default: png")
+    add("--figure-format", choices=("png", "svg", "pdf"), help="default: png")
     add("--draws", metavar="FILE.nc", help="write posterior draws as netCDF")
-    add("--level", type=number, default=0.95, help="of intervals (default: 0.95)")
-    add("--interval", choices=("eti", "hdi"), default="eti", help="equal-tailed (default) or shortest")
-    add("--seed", type=int, default=1, help="default: 1")
+    add("--level", type=number, help="of intervals")
+    add("--interval", choices=("eti", "hdi"), help="equal-tailed or shortest")
+    add("--seed", type=int)

@@ -7,24 +7,23 @@ Examples:
   clinbayes diagnose --sensitivity 103/122 --specificity 399/401 --pretest 0.3 --results negative,negative
 """
 
-import argparse
 from typing import Any
 
 import clinbayes
 from clinbayes.cli.arguments import finish
+from clinbayes.cli.parser import Parser
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
+def configure(parser: Parser) -> None:
     add = parser.add_argument
     add("--sensitivity", required=True, help="the share of people with the disease who test positive")
     add("--specificity", required=True, help="the share of people without it who test negative")
     add("--pretest", "--prevalence", required=True, help="the probability of disease before testing")
-    add("--results", "--result", action="append", help="in order, as in positive,negative (default: positive)")
-    finish(parser, _analyse)
+    add("--results", "--result", action="append", help="in order, as in positive,negative")
+    finish(parser, "diagnose", _run)
 
 
-def _analyse(args: argparse.Namespace, **options: Any) -> Any:
-    inputs = {name: getattr(args, name) for name in ("sensitivity", "specificity", "pretest")}
-    # argparse swallows a bare --, which here is two negative results.
-    results = ["--" if result == [] else result for result in args.results or ["positive"]]
-    return clinbayes.diagnose(**inputs, results=results, **options)
+def _run(**given: Any) -> Any:
+    if "results" in given:  # argparse swallows a bare --, which here is two negative results
+        given["results"] = ["--" if result == [] else result for result in given["results"]]
+    return clinbayes.diagnose(**given)

@@ -12,7 +12,8 @@ import sys
 from typing import Any
 
 import clinbayes
-from clinbayes.cli.arguments import add_file, file_options, finish, number
+from clinbayes.cli.arguments import add_file, finish, number
+from clinbayes.cli.parser import Pairs, Parser
 from clinbayes.core.errors import InputError
 
 _QUESTIONS = (
@@ -22,26 +23,33 @@ _QUESTIONS = (
 )
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
+def configure(parser: Parser) -> None:
     group = parser.add_argument_group("one kind of judgement")
     add = group.add_argument
     add("--quartiles", type=number, nargs=3, metavar=("Q1", "MEDIAN", "Q3"))
-    add("--quantile", type=_quantile, action="append", metavar="PROBABILITY=VALUE", help="as in 0.05=1.2; repeats")
+    add(
+        "--quantile",
+        dest="quantiles",
+        type=_quantile,
+        action=Pairs,
+        metavar="PROBABILITY=VALUE",
+        help="as in 0.05=1.2; repeats",
+    )
     add("--mean", type=number)
     add("--sd", type=number)
     add("--range", type=number, nargs=2, metavar=("LOW", "HIGH"), help="holds --mass, with equal tails")
-    add("--mass", type=number, default=0.95, help="default: 0.95")
+    add("--mass", type=number)
     add("--values", type=number, nargs="+", metavar="X", help="published values, for maximum likelihood")
     add("--bins", type=number, nargs="+", metavar="EDGE", help="the edges of a histogram's bins")
     add("--chips", type=number, nargs="+", metavar="N", help="the chips in each bin")
     add("--ask", action="store_true", help="ask for the quartiles, by bisection")
     add_file(group, "expert, q1, median, q3, probability, value, weight", "--experts")
     add = parser.add_argument_group("the prior").add_argument
-    add("--support", default="real", help="real (default), positive, proportion, ratio, or limits such as 0,100")
+    add("--support", help="real, positive, proportion, ratio, or limits such as 0,100")
     add("--family", type=str.lower, help="normal, studentt, cauchy, gamma, lognormal or beta; default: the best")
     add("--downweight", type=number, metavar="SHARE", help="keep this share of its information")
     add("--robust", type=number, metavar="WEIGHT", help="mix in a vague prior with this weight, such as 0.2")
-    finish(parser, _analyse)
+    finish(parser, "elicit", _run)
 
 
 def _quantile(text: str) -> tuple[float, float]:
@@ -71,29 +79,9 @@ def _ask() -> list[float]:
     return sorted(answers)
 
 
-def _analyse(args: argparse.Namespace, **options: Any) -> Any:
-    if args.quantile and len(dict(args.quantile)) < len(args.quantile):
-        raise InputError("--quantile gives the same probability twice. Keep one.")
-    if args.ask and args.quartiles:
+def _run(ask: bool = False, **given: Any) -> Any:
+    if ask and "quartiles" in given:
         raise InputError("Give --ask or --quartiles, not both.")
-    same = (
-        "mean",
-        "sd",
-        "range",
-        "mass",
-        "values",
-        "bins",
-        "chips",
-        "experts",
-        "support",
-        "family",
-        "downweight",
-        "robust",
-    )
-    return clinbayes.elicit(
-        quartiles=_ask() if args.ask else args.quartiles,
-        quantiles=args.quantile and dict(args.quantile),
-        **{name: getattr(args, name) for name in same},
-        **file_options(args),
-        **options,
-    )
+    if ask:
+        given["quartiles"] = _ask()
+    return clinbayes.elicit(**given)

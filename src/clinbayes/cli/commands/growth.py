@@ -6,11 +6,9 @@ Examples:
 """
 
 import argparse
-from typing import Any
 
-import clinbayes
-from clinbayes.cli.arguments import add_file, file_options, finish, number
-from clinbayes.core.errors import InputError
+from clinbayes.cli.arguments import add_file, finish, number
+from clinbayes.cli.parser import Pairs, Parser
 
 _PRIORS = {
     "level": "normal, on the mean value at the mean time",
@@ -22,16 +20,16 @@ _PRIORS = {
 }
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
+def configure(parser: Parser) -> None:
     add_file(parser, "subject, time, value")
     add = parser.add_argument
-    add("--time", type=_column_time, action="append", default=[], metavar="COLUMN=TIME", help="if wide; repeats")
-    add("--curve", type=str.lower, choices=("linear", "quadratic"), default="linear", help="default: linear")
-    add("--predict", type=number, action="append", default=[], metavar="TIME", help="repeats (default: the last time)")
+    add("--time", dest="times", type=_column_time, action=Pairs, metavar="COLUMN=TIME", help="if wide; repeats")
+    add("--curve", type=str.lower, choices=("linear", "quadratic"))
+    add("--predict", type=number, action="append", metavar="TIME", help="repeats (default: the last time)")
     add = parser.add_argument_group("priors, in the data's units (default: wide, and scaled by the data)").add_argument
     for name, about in _PRIORS.items():
         add(f"--{name.replace('_', '-')}-prior", metavar="PRIOR", help=about)
-    finish(parser, _analyse)
+    finish(parser, "growth")
 
 
 def _column_time(text: str) -> tuple[str, float]:
@@ -39,10 +37,3 @@ def _column_time(text: str) -> tuple[str, float]:
     if not column.strip():
         raise argparse.ArgumentTypeError(f"write COLUMN=TIME, not {text!r}; for a long table, use --column time=NAME")
     return column.strip(), number(time)
-
-
-def _analyse(args: argparse.Namespace, **options: Any) -> Any:
-    if len(times := dict(args.time)) < len(args.time):
-        raise InputError("--time names a column twice. Give each column once.")
-    options |= {f"{name}_prior": getattr(args, f"{name}_prior") for name in _PRIORS} | file_options(args)
-    return clinbayes.growth(args.file, curve=args.curve, predict=args.predict, times=times, **options)

@@ -10,48 +10,36 @@ Examples:
   clinbayes meta sheet.xlsx --column estimate=logHR --column se=error --measure hr --moderator dose
 """
 
-import argparse
-from typing import Any
-
-import clinbayes
-from clinbayes.cli.arguments import add_file, file_options, finish, number
+from clinbayes.cli.arguments import add_file, finish, number
+from clinbayes.cli.parser import Parser
 
 _ROLES = (
     "study, estimate, se, variance, lower, upper, o_minus_e, and events, nonevents, total, mean, sd and time "
     "followed by _treatment or _control"
 )
-_PASSED = (
-    *("analysis", "measure", "scale", "ci_level", "likelihood", "mu_prior", "tau_prior", "threshold", "moderator"),
-    *("moderator_prior", "subgroup", "leave_one_out", "cumulative", "trial_prior", "robust"),
-)
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
+def configure(parser: Parser) -> None:
     add_file(parser, _ROLES)
     add = parser.add_argument_group("data").add_argument
     add("--analysis", metavar="NUMBER", help="which analysis of a RevMan export, as in 1.2")
     measures = ("or", "rr", "hr", "irr", "rd", "md", "smd")
     add("--measure", type=str.lower, choices=measures, help="default: the file's own, else or, md or irr")
     add("--scale", type=str.lower, choices=("log", "ratio"), help="how a column of ratio estimates is written")
-    add("--ci-level", type=number, default=0.95, help="of the file's confidence limits (default: 0.95)")
+    add("--ci-level", type=number, help="of the file's confidence limits")
     add = parser.add_argument_group("model").add_argument
     likelihoods = ("auto", "normal", "binomial", "poisson")
-    add("--likelihood", type=str.lower, choices=likelihoods, default="auto", help="auto: exact if a count is under 5")
+    add("--likelihood", type=str.lower, choices=likelihoods, help="auto: exact if a count is under 5")
     add("--mu-prior", metavar="PRIOR", help="on the pooled effect, or its log for a ratio: 'normal(mean=0, sd=4)'")
     add("--tau-prior", metavar="PRIOR", help="on the sd between studies, as in 'halfnormal(scale=0.5)' or jeffreys")
-    add("--moderator", action="append", default=[], metavar="COLUMN", help="of numbers or labels; repeats")
+    add("--moderator", action="append", metavar="COLUMN", help="of numbers or labels; repeats")
     add("--moderator-prior", metavar="PRIOR", help="a normal prior on each moderator's effect")
     add = parser.add_argument_group("further results").add_argument
-    add("--threshold", type=number, action="append", default=[], help="an important effect or ratio; repeats")
+    add("--threshold", type=number, action="append", help="an important effect or ratio; repeats")
     add("--subgroup", metavar="COLUMN", help="also pool each level alone; for RevMan, --subgroup subgroup")
     add("--leave-one-out", action="store_true", help="refit without each study")
-    add("--cumulative", nargs="?", const=True, default=False, metavar="COLUMN", help="add the studies in this order")
+    add("--cumulative", nargs="?", const=True, metavar="COLUMN", help="add the studies in this order")
     about = "write the prediction as a prior for 'clinbayes trial'; 0.5 halves its information"
     add("--trial-prior", nargs="?", const=1.0, type=number, metavar="WEIGHT", help=about)
-    add("--robust", type=number, default=0.0, metavar="SHARE", help="mix this share of a vague prior into that one")
-    finish(parser, _analyse)
-
-
-def _analyse(args: argparse.Namespace, **options: Any) -> Any:
-    passed = {name: getattr(args, name) for name in _PASSED}
-    return clinbayes.meta(args.file, **file_options(args), **passed, **options)
+    add("--robust", type=number, metavar="SHARE", help="mix this share of a vague prior into that one")
+    finish(parser, "meta")

@@ -11,30 +11,31 @@ import argparse
 from typing import Any
 
 import clinbayes
-from clinbayes.cli.arguments import add_file, file_options, finish, number
+from clinbayes.cli.arguments import add_file, finish, number
+from clinbayes.cli.parser import Pairs, Parser
 from clinbayes.core.errors import InputError
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
+def configure(parser: Parser) -> None:
     add = parser.add_argument
     add_file(parser, "arm, level, count", nargs="?")
-    add("--counts", action="append", default=[], metavar="ARM=N,N,...", help="instead of a file; once for each arm")
+    add("--counts", type=_arm_counts, action=Pairs, metavar="ARM=N,N,...", help="instead of a file; once for each arm")
     add("--levels", required=True, metavar="WORST,...,BEST", help="6..0 stands for a run of whole numbers")
     add("--control", required=True, metavar="ARM")
-    add("--covariate", action="append", default=[], metavar="COLUMN", help="adjust for this; repeats")
-    add("--prior", action="append", default=[], help="on the log odds ratio (default: 'normal(mean=0, sd=2)'); repeats")
-    add("--threshold", type=number, action="append", default=[], help="a clinically important odds ratio; repeats")
-    finish(parser, _analyse)
+    add("--covariate", dest="covariates", action="append", metavar="COLUMN", help="adjust for this; repeats")
+    add("--prior", action="append", help="on the log odds ratio (default: 'normal(mean=0, sd=2)'); repeats")
+    add("--threshold", type=number, action="append", help="a clinically important odds ratio; repeats")
+    finish(parser, "ordinal", _run)
 
 
-def _analyse(args: argparse.Namespace, **options: Any) -> Any:
-    if bool(args.file) == bool(args.counts):
+def _arm_counts(text: str) -> tuple[str, list[float]]:
+    arm, _, row = (part.strip() for part in text.rpartition("="))
+    if not arm or not all(cell.strip().isdecimal() for cell in row.split(",")):
+        raise argparse.ArgumentTypeError(f"write ARM=N,N,... in whole numbers of patients, not {text!r}")
+    return arm, [float(cell) for cell in row.split(",")]
+
+
+def _run(data: Any = None, counts: Any = None, **given: Any) -> Any:
+    if bool(data) == bool(counts):
         raise InputError("Give either a file or --counts for each arm, as in --counts placebo=30,20,50.")
-    counts = {}
-    for text in args.counts:
-        arm, _, row = (part.strip() for part in text.rpartition("="))
-        if not arm or arm in counts or not all(cell.strip().isdecimal() for cell in row.split(",")):
-            raise InputError(f"--counts {text!r}: write ARM=N,N,... in whole numbers of patients, once for each arm.")
-        counts[arm] = [float(cell) for cell in row.split(",")]
-    given = {name: getattr(args, name) for name in ("levels", "control", "prior", "threshold")}
-    return clinbayes.ordinal(counts or args.file, covariates=args.covariate, **given, **file_options(args), **options)
+    return clinbayes.ordinal(data or counts, **given)

@@ -8,30 +8,28 @@ Examples:
   clinbayes sequential --outcome cases --looks 62,120,164 --margin 0.3 --efficacy 0.5,0.6
 """
 
-import argparse
 from typing import Any
 
 import clinbayes
 from clinbayes.cli.arguments import add_workers, finish, number, numbers
+from clinbayes.cli.parser import Parser
 
-_NOT_THE_DESIGN = {"analyse", "json", "report", "figures", "figure_format", "draws"}
 
-
-def configure(parser: argparse.ArgumentParser) -> None:
+def configure(parser: Parser) -> None:
     add = parser.add_argument_group("design (a threshold is one probability, or one for each look)").add_argument
-    add("--outcome", type=str.lower, choices=("binary", "ordinal", "cases"), help="default: binary")
-    add("--event", type=str.lower, choices=("harmful", "desirable"), help="if binary (default: harmful)")
+    add("--outcome", type=str.lower, choices=("binary", "ordinal", "cases"))
+    add("--event", type=str.lower, choices=("harmful", "desirable"), help="if binary")
     add("--looks", type=numbers, required=True, metavar="N,N,...", help="running totals of patients, or of cases")
-    add("--superiority", type=numbers, metavar="P", help="stop if P(beating the margin) is over this (default: 0.99)")
+    add("--superiority", type=numbers, metavar="P", help="stop if P(beating the margin) is over this")
     add("--futility", type=numbers, metavar="P", help="stop if P(an important effect) is under this")
     add("--harm", type=numbers, metavar="P", help="stop if P(worse than control) is over this")
     add("--futility-cases", type=numbers, metavar="N,N,...", help="stop at this many vaccine cases, look by look")
     add("--margin", type=number, metavar="EFFECT", help="the effect to beat (default: no effect)")
     add("--important", type=number, metavar="EFFECT", help="the least effect worth having (default: the margin)")
     add("--prior", help="a beta on each risk or on the share of cases; a normal on the ordinal log odds ratio")
-    add("--allocation", type=number, metavar="SHARE", help="of patients given treatment (default: 0.5)")
+    add("--allocation", type=number, metavar="SHARE", help="of patients given treatment")
     add("--adaptive", action="store_true", help="after each look, allocate more to the arm that leads")
-    add("--least-share", type=number, metavar="SHARE", help="of an arm under adaptive allocation (default: 0.2)")
+    add("--least-share", type=number, metavar="SHARE", help="of an arm under adaptive allocation")
     add("--calibrate", type=number, metavar="ALPHA", help="find the superiority threshold for this type I error")
     add = parser.add_argument_group("scenarios (each effect is tried with each control, as is the null)").add_argument
     add("--control", type=numbers, action="append", metavar="P,P,...", help="risks, or levels worst first; repeats")
@@ -40,11 +38,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--efficacy", type=numbers, action="extend", metavar="E,E,...", help="true efficacies, as fractions")
     add("--trials", type=int, help="to simulate in each (default: 10000, or none where the answer is exact)")
     add_workers(parser)
-    finish(parser, _analyse)
+    finish(parser, "sequential", _run)
 
 
-def _analyse(args: argparse.Namespace, **options: Any) -> Any:
-    given = {name: value for name, value in vars(args).items() if value is not None and name not in _NOT_THE_DESIGN}
-    if args.control and args.outcome != "ordinal":
-        given["control"] = [risk for risks in args.control for risk in risks]
-    return clinbayes.sequential(**given | options)
+def _run(**given: Any) -> Any:
+    if "control" in given and given.get("outcome") != "ordinal":
+        given["control"] = [risk for risks in given["control"] for risk in risks]
+    return clinbayes.sequential(**given)

@@ -5,24 +5,16 @@ Examples:
   clinbayes vaccine --subgroups subgroups.csv
 """
 
-import argparse
-from typing import Any
-
-import clinbayes
-from clinbayes.cli.arguments import add_file, file_options, finish, number
+from clinbayes.cli.arguments import add_file, finish, number
+from clinbayes.cli.parser import Parser
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
+def configure(parser: Parser) -> None:
     add = parser.add_argument
     add("--vaccine", metavar="CASES/TIME", help="person-time in any unit, the same in both arms")
     add("--control", metavar="CASES/TIME")
-    add("--prior", action="append", default=[], help="a beta on the vaccine arm's share of cases; repeats")
-    add("--threshold", type=number, action="append", default=[], help="an efficacy, as a fraction; repeats")
+    add("--prior", action="append", help="a beta on the vaccine arm's share of cases; repeats")
+    add("--threshold", type=number, action="append", help="an efficacy, as a fraction; repeats")
     add_file(parser, "subgroup, factor, vaccine_cases, vaccine_time, control_cases, control_time", "--subgroups")
-    add("--tau-prior", default="halfnormal(scale=0.5)", help="on the sd between subgroups (default: %(default)s)")
-    finish(parser, _analyse)
-
-
-def _analyse(args: argparse.Namespace, **options: Any) -> Any:
-    given = {name: getattr(args, name) for name in ("vaccine", "control", "prior", "threshold", "tau_prior")}
-    return clinbayes.vaccine(**given, subgroups=args.subgroups, **file_options(args), **options)
+    add("--tau-prior", help="on the sd between subgroups")
+    finish(parser, "vaccine")
