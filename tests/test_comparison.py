@@ -102,7 +102,7 @@ def test_other_priors_and_prior_conflict_match_the_normal_closed_form():
     used = {"mu": Normal(0, 1)}
     for other, reweighted in ((Normal(0, 0.9), True), (Normal(-3, 0.3), False)):
         found = under_priors(exact(used), used, {"mu": other}, exact)
-        assert (found.weights is not None) == reweighted
+        assert (found.weighted is not None) == reweighted
         assert found.summary("mu").mean == pytest.approx(exact({"mu": other}).summary("mu").mean, abs=0.001)
     (row,) = prior_blocks(exact(used), used, {"mu": ""})[0].rows
     assert (row["share"], row["conflict_p"]) == pytest.approx((0.2, 2 * stats.norm.sf(2 / 1.25**0.5)), abs=0.001)

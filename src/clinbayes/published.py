@@ -41,17 +41,18 @@ def printed(
 
 
 def means(posterior: Posterior, table: Mapping[str, tuple[str, float]], source: str, subject: str = "") -> list[Check]:
-    """Compare sampled means with printed ones, given by name with their Monte Carlo errors."""
-    laws = {name: Empirical(posterior.points(name)) for name in table if name in posterior.names()}
+    """Compare posterior means with printed ones, given by name with their Monte Carlo errors."""
+    known = set(posterior.names())
+    found = {name: posterior[name] for name in table if name in known}
     return [
         printed(
             f"{subject} mean of {name}".strip(),
-            law.values.mean(),
+            float(distribution.expect(lambda x: x)),
             table[name][0],
             source,
-            errors=[table[name][1], law.error_of_mean()],
+            errors=[table[name][1], distribution.error_of_mean() if isinstance(distribution, Empirical) else 0],
         )
-        for name, law in laws.items()
+        for name, distribution in found.items()
     ]
 
 

@@ -14,11 +14,12 @@ class Empirical(Distribution):
     """Points of shape (chain, draw), or with ``weights`` of shape (independent replicate, point).
 
     Errors come from the effective sample size for chains, and from the spread between replicates for
-    weighted points.
+    weighted points. Draws that were resampled from weighted points also have the error of ``source_size`` of those.
     """
 
     values: Array
     weights: Array | None = None
+    source_size: float = np.inf
 
     @cached_property
     def _sorted(self) -> tuple[Array, Array, Array]:
@@ -105,7 +106,8 @@ class Empirical(Distribution):
         from arviz_stats.base import array_stats
 
         values = np.asarray(self.values if transformed is None else transformed, float)
-        return float(array_stats.ess(values / (values.std() or 1), method="mean"))
+        size = array_stats.ess(values / (values.std() or 1), method="mean")
+        return float(size / (1 + size / self.source_size))
 
     def error_of_mean(self, transformed: Array | None = None) -> float:
         """The numerical standard error of the mean of the values (or of ``transformed``)."""
