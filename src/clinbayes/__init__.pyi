@@ -38,6 +38,7 @@ from .engines.conjugate import beta_binomial as beta_binomial
 from .engines.conjugate import gamma_poisson as gamma_poisson
 from .engines.conjugate import in_sequence as in_sequence
 from .engines.conjugate import normal_normal as normal_normal
+from .engines.laplace import importance as importance
 from .engines.likelihood import Likelihood as Likelihood
 from .engines.nuts import sample as sample
 from .engines.quadrature import integrate as integrate

@@ -1,12 +1,15 @@
 """The choice of an engine for a model: the cheapest one that passes its own checks."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import pymc as pm
 
+from clinbayes.core.checks import Check
 from clinbayes.core.posterior import Posterior
 from clinbayes.core.settings import SEED
-from clinbayes.engines.quadrature import MAX_PARAMETERS, integrate
+from clinbayes.engines import laplace, quadrature
 from clinbayes.engines.tensor.density import Density
 
 QUICK_TOLERANCE = 1e-3  # of integration; ample for a report, and beside a sampler
@@ -20,10 +23,25 @@ class Solved(NamedTuple):
 
 
 def solve(model: pm.Model | Density, seed: int = SEED) -> Solved:
-    """Integrate a model of up to four free numbers, and sample any other."""
+    """Try integration (up to four free numbers), then importance sampling, then NUTS.
+
+    A second mode that any engine finds stays as a failed check, since chains that all miss it would pass their own.
+    """
     density = Density.of(model)
-    if density.size <= MAX_PARAMETERS and (found := integrate(density, seed=seed, tolerance=QUICK_TOLERANCE)).ok:
-        return Solved("integration", found)
+    second_mode: list[Check] = []
+    for attempt in _without_compiling(density, seed):
+        if attempt.posterior.ok:
+            return attempt
+        if second_mode := [c for c in attempt.posterior.checks if c.name == laplace.ONE_MODE and c.status == "fail"]:
+            break
     from clinbayes.engines.nuts import sample
 
-    return Solved("NUTS", sample(density, seed=seed))
+    posterior = sample(density, seed=seed)
+    return Solved("NUTS", replace(posterior, checks=(*posterior.checks, *second_mode)))
+
+
+def _without_compiling(density: Density, seed: int) -> Iterator[Solved]:
+    if density.size <= quadrature.MAX_PARAMETERS:
+        yield Solved("integration", quadrature.integrate(density, seed=seed, tolerance=QUICK_TOLERANCE))
+    if laplace.applies(density):
+        yield Solved("importance sampling", laplace.importance(density, seed=seed))

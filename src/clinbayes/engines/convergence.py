@@ -1,9 +1,11 @@
-"""The verdict on Markov chains, with the limits of Vehtari et al. (2021), Bayesian Analysis 16:667."""
+"""The verdict on Markov chains and on importance weights.
+
+The limits are those of Vehtari et al. (2021), Bayesian Analysis 16:667, and Vehtari et al. (2024), JMLR 25:72.
+"""
 
 from collections.abc import Mapping
 
 import numpy as np
-from arviz_stats.base import array_stats
 
 from clinbayes.core.arrays import Array
 from clinbayes.core.checks import Check
@@ -11,6 +13,7 @@ from clinbayes.core.checks import Check
 MAX_RHAT = 1.01
 MIN_ESS = 400
 MIN_BFMI = 0.3
+MAX_PARETO_K = 0.7
 
 _LONGER = "Run longer chains, or reparametrise the model."
 _GEOMETRY = "The sampler cannot reach part of the posterior: reparametrise the model, or use integrate."
@@ -18,6 +21,8 @@ _GEOMETRY = "The sampler cannot reach part of the posterior: reparametrise the m
 
 def verdict(draws: Array, stats: Mapping[str, Array]) -> tuple[Check, ...]:
     """Judge the worst column of draws shaped (chain, draw, parameter), and NUTS's statistics if any."""
+    from arviz_stats.base import array_stats
+
     columns = np.moveaxis(np.asarray(draws, float), 2, 0)
     with np.errstate(all="ignore"):  # a single chain, or one that never moved, gives NaN, which fails
         rhat = np.max(array_stats.rhat(columns))
@@ -35,6 +40,16 @@ def verdict(draws: Array, stats: Mapping[str, Array]) -> tuple[Check, ...]:
         bfmi = np.min(array_stats.bfmi(stats["energy"]))
         checks.append(Check.that("energy (E-BFMI)", bfmi > MIN_BFMI, bfmi, f"over {MIN_BFMI}", advice=_GEOMETRY))
     return tuple(checks)
+
+
+def pareto_k(log_weights: Array) -> float:
+    """The shape of the upper tail of importance weights. The larger it is, the more the rare draws matter."""
+    from arviz_stats.base import array_stats
+
+    finite = log_weights[np.isfinite(log_weights)]
+    if finite.max() - np.median(finite) < 0.1:  # weights that are all but equal have no tail to speak of
+        return 0.0
+    return float(array_stats.psislw(-finite)[1])
 
 
 def as_columns(values: Mapping[str, Array]) -> Array:
