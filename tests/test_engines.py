@@ -249,7 +249,7 @@ def test_a_damaged_or_foreign_cache_file_is_never_used(tmp_path, monkeypatch):
             pm.Normal("x", mean, 1.0)
         return Density(model)(np.zeros(1))
 
-    for mean in (1.5, 1.5, 2.5):  # a miss, a hit, and another constant
+    for mean in (1.5, 1.5, 0.0):  # a miss, a hit, and another structure
         assert density_at_zero(mean) == pytest.approx(stats.norm.logpdf(mean))
     one, other = tmp_path.iterdir()
     contents = one.read_bytes(), other.read_bytes()

@@ -1,11 +1,17 @@
-"""Models that users write themselves: PyMC's less usual laws, constraints in transforms, and mistaken hypotheses."""
+"""Models that users write themselves: unusual distributions and operations, constraints, and mistaken hypotheses."""
+
+import sys
 
 import numpy as np
 import pymc as pm
+import pymc.dims as pmd
+import pytensor
+import pytensor.tensor as pt
 import pytest
 from scipy import special, stats
 
 import clinbayes as cb
+from clinbayes.engines.tensor import separation, stated
 
 Y = np.array([0.1, 0.9, -0.3, 0.5, 1.4, 0.2])
 
@@ -25,7 +31,7 @@ def test_the_deviance_of_censored_times():
     assert found.p_d == pytest.approx(6 * (np.log(5) - special.digamma(5)), abs=0.04)
 
 
-def test_a_truncated_law_whose_constant_underflows():
+def test_a_truncated_distribution_whose_constant_underflows():
     with pm.Model() as model:
         pm.Truncated("y", pm.Poisson.dist(pm.Gamma("rate", 2, 1)), lower=1, observed=[1, 2, 3, 1, 4])
     rate = np.linspace(1e-4, 20, 200_000)
@@ -100,3 +106,80 @@ def test_hypotheses_and_losses_as_people_write_them():
     found = cb.model_bayes_factor(effects(y=Y[:2]), {"z": 0})
     laws = [stats.multivariate_normal(np.zeros(2), 4 + noise * np.eye(2)) for noise in (0.34, 0.09)]
     assert found.value == pytest.approx(laws[0].logpdf(Y[:2]) - laws[1].logpdf(Y[:2]), abs=2e-3)
+
+
+def test_a_categorical_variable_may_serve_as_an_index():
+    chances = np.array([0.1, 0.3, 0.6])
+    with pm.Model() as model:
+        pm.Binomial("y", 10, pt.as_tensor(chances)[pm.Categorical("k", [0.5, 0.3, 0.2])], observed=4)
+    joint = [0.5, 0.3, 0.2] * stats.binom.pmf(4, 10, chances)
+    for engine in (cb.integrate, cb.sample):
+        found = engine(model).probability("k", above=1.5)
+        assert found.value == pytest.approx(joint[2] / joint.sum(), abs=4 * found.error)
+
+
+def normal_mean(link):
+    with pm.Model() as model:
+        pm.Normal("y", link(pm.Normal("mu")), 1, observed=Y)
+    return model
+
+
+def with_named_dimensions():
+    with pm.Model(coords={"patient": range(6)}) as model:
+        mean = pmd.Normal("mu") * pmd.Data("x", np.ones(6), dims="patient")
+        pmd.Normal("y", mean, 1, observed=pmd.Data("seen", Y, dims="patient"), dims="patient")
+    return model
+
+
+def assert_conjugate(posterior):
+    found = posterior.probability("mu", below=0.2)
+    assert found.value == pytest.approx(stats.norm(Y.sum() / 7, 7**-0.5).cdf(0.2), abs=4 * found.error)
+
+
+@pytest.mark.filterwarnings("ignore:The `pymc.dims` module")
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda: normal_mean(lambda mu: pytensor.ifelse(mu > 0, abs(mu), -abs(mu))),
+        lambda: normal_mean(pytensor.wrap_py([pt.dscalar], [pt.dscalar])(lambda mu: np.array(float(mu)))),
+        with_named_dimensions,
+    ],
+    ids=["ifelse", "no gradient", "named dimensions"],
+)
+def test_whatever_pymc_can_fit_is_fitted(build):
+    model = build()
+    integral = cb.integrate(model, tolerance=1e-3)
+    assert_conjugate(integral)
+    assert_conjugate(cb.sample(model))
+    assert cb.comparison.replicate(model, integral)["y"].mean() == pytest.approx(Y.sum() / 7, abs=0.04)
+
+
+def test_sampling_survives_a_failure_of_our_compiler(monkeypatch):
+    monkeypatch.delattr(separation, "FrozenFunctionGraph")
+    posterior = cb.sample(normal_mean(lambda mu: mu))
+    assert posterior.ok and posterior.method.startswith("NUTS (pm.sample)")
+    assert_conjugate(posterior)
+
+
+def test_sampling_leaves_no_thread_state_behind():
+    before = set(sys._current_exceptions())
+    cb.sample(normal_mean(lambda mu: mu), draws=500)
+    assert set(sys._current_exceptions()) <= before
+
+
+def test_a_potential_of_data_is_scaled_as_likelihood():
+    def survival(censored):
+        with pm.Model() as model:
+            rate = pm.Gamma("rate", 6, 10)
+            pm.Potential("limit", pt.switch(rate < 30, 0, -np.inf))
+            if censored:
+                pm.Censored("t", pm.Exponential.dist(rate), None, 12, observed=[2.0, 5, 7, 12, 12, 12])
+            else:
+                pm.Exponential("t", rate, observed=[2.0, 5, 7])
+                pm.Potential("survivors", -3 * 12 * rate)
+        return model
+
+    assert [term.name for term in stated.prior_terms(survival(False))] == ["rate", "limit"]
+    posterior = cb.integrate(survival(True))
+    one, other = (cb.evidence.power_scaling(survival(form), posterior).rows[0] for form in (True, False))
+    assert one == pytest.approx(other)

@@ -1,9 +1,13 @@
 """The No-U-Turn sampler through nutpie, with a verdict, since nutpie itself checks nothing."""
 
 import ctypes
+import logging
 import sys
+import threading
 import timeit
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,13 +16,19 @@ import pymc as pm
 from nutpie.compiled_pyfunc import from_pyfunc
 
 from clinbayes.core.arrays import Array
+from clinbayes.core.errors import InputError
+from clinbayes.core.machine import one_thread
 from clinbayes.core.posterior import Posterior
 from clinbayes.core.settings import SEED
 from clinbayes.engines.convergence import as_columns, verdict
-from clinbayes.engines.tensor.density import Density
+from clinbayes.engines.tensor.cache import nothing_on_disk
+from clinbayes.engines.tensor.compile import quietly
+from clinbayes.engines.tensor.density import Density, labels
+from clinbayes.engines.tensor.stated import has_gradient
 
 # Each attempt's warm-up length and target acceptance rate.
 _ATTEMPTS = ((500, 0.85), (1000, 0.95), (2000, 0.99), (2000, 0.999))
+_LOG = logging.getLogger(__name__)
 _MAX_LENGTHENING = 4
 _SLOW_GRADIENT = 25e-6  # seconds; a slower model repays threads and a progress bar
 
@@ -29,21 +39,33 @@ def sample(
     """Sample any PyMC model with NUTS, and judge R-hat, bulk and tail ESS, divergences and energy.
 
     After a bad verdict it tries again, up to three times, with smaller steps and up to four times the draws.
-    The last verdict is in ``checks`` and ``ok``. A model with discrete variables uses PyMC's own samplers.
+    The last verdict is in ``checks`` and ``ok``. A model with discrete variables or with no gradient, or one that
+    clinbayes fails to compile, is left to ``pm.sample``.
     """
-    density = Density.of(model)
     rng = np.random.default_rng(seed)
+    try:
+        density = Density.of(model)
+        if not density.discrete:
+            return _until_converged(partial(_with_nutpie, density, rng), density.model, draws, chains, target_accept)
+    except (InputError, MemoryError):
+        raise
+    except Exception:  # a fault of the model itself is raised again by PyMC
+        _LOG.debug("Leaving the model to pm.sample.", exc_info=True)
+    model = model.model if isinstance(model, Density) else model
+    return _until_converged(partial(_with_pymc, model, rng), model, draws, chains, target_accept)
+
+
+def _until_converged(
+    run: Callable[..., Posterior], model: pm.Model, draws: int, chains: int, target_accept: float
+) -> Posterior:
     length = draws
     for attempt, (tune, accept) in enumerate(_ATTEMPTS, start=1):
         accept = max(accept, target_accept)
-        run = _with_pymc if density.discrete else _with_nutpie
-        points, stats = run(density, rng, accept, draws=length, tune=tune, chains=chains)
-        sampler = "PyMC's default samplers" if density.discrete else "NUTS (nutpie)"
-        method = f"{sampler}: {chains} chains of {length:,} draws after {tune:,} of warm-up"
+        posterior = run(accept, draws=length, tune=tune, chains=chains)
+        method = f"{posterior.method}: {chains} chains of {length:,} draws after {tune:,} of warm-up"
         method += f", target acceptance {accept:g}" + (f", at attempt {attempt}." if attempt > 1 else ".")
-        posterior = density.posterior(method, points, stats=stats)
-        judged = {name: posterior.values[name] for name in (rv.name for rv in density.model.free_RVs)}
-        posterior = replace(posterior, checks=verdict(as_columns(judged), stats))
+        judged = {rv.name: posterior.values[rv.name] for rv in model.free_RVs}
+        posterior = replace(posterior, method=method, checks=verdict(as_columns(judged), posterior.stats))
         if posterior.ok:
             break
         if any(check.status == "fail" and check.name != "divergences" for check in posterior.checks):
@@ -51,9 +73,27 @@ def sample(
     return posterior
 
 
-def _with_nutpie(
-    density: Density, rng: np.random.Generator, accept: float, **lengths: int
-) -> tuple[Array, dict[str, Array]]:
+class _Recorder:
+    """Takes one chain's draws, and meanwhile holds on to the Python state of the sampler's thread.
+
+    Otherwise every call of the density creates and destroys one, which for a small model is two thirds of the time.
+    """
+
+    def __init__(self, length: int, *_: Any) -> None:
+        self._length, self._count = length, 0
+        self._thread, self._state = 0, 0
+
+    def __call__(self, point: Array) -> dict[str, Array]:
+        self._count += 1
+        if self._count == 1:
+            self._thread, self._state = threading.get_ident(), ctypes.pythonapi.PyGILState_Ensure()
+        if self._count == self._length and self._thread == threading.get_ident():
+            ctypes.pythonapi.PyGILState_Release(self._state)
+        return {"point": point}
+
+
+@one_thread()
+def _with_nutpie(density: Density, rng: np.random.Generator, accept: float, **lengths: int) -> Posterior:
     gradient = density.native
     starts = density.starts(64, rng)
     slow = min(timeit.repeat(lambda: gradient(starts[0]), number=1, repeat=10)) > _SLOW_GRADIENT
@@ -62,16 +102,10 @@ def _with_nutpie(
         value, slope = gradient(point)
         return float(value), slope
 
-    def for_this_thread() -> Any:
-        # Hold on to the sampler thread's Python state. Without this, every call creates and destroys one,
-        # which for a small model is two thirds of the time.
-        ctypes.pythonapi.PyGILState_Ensure()
-        return log_density
-
     compiled = from_pyfunc(
         density.size,
-        for_this_thread,
-        lambda *_: lambda point: {"point": point},
+        lambda: log_density,
+        partial(_Recorder, lengths["tune"] + lengths["draws"]),
         [np.dtype(float)],
         [(density.size,)],
         ["point"],
@@ -92,19 +126,24 @@ def _with_nutpie(
     except KeyboardInterrupt:
         running.cancel()
         raise
-    return trace.posterior["point"].values, _statistics(trace)
+    return density.posterior("NUTS (nutpie)", trace.posterior["point"].values, stats=_statistics(trace))
 
 
-def _with_pymc(
-    density: Density, rng: np.random.Generator, accept: float, **lengths: int
-) -> tuple[Array, dict[str, Array]]:
-    nuts = {"nuts": {"target_accept": accept}} if density.model.continuous_value_vars else {}
+@quietly()
+@nothing_on_disk()
+def _with_pymc(model: pm.Model, rng: np.random.Generator, accept: float, **lengths: int) -> Posterior:
+    """PyMC's own choice of samplers, through its public interface alone."""
+    smooth = [has_gradient(model, rv) for rv in model.free_RVs]
+    nuts = {"nuts": {"target_accept": accept}} if any(smooth) else {}
     trace = pm.sample(
-        model=density.model, random_seed=rng, cores=1, quiet=True, compute_convergence_checks=False, **lengths, **nuts
+        model=model, random_seed=rng, cores=1, quiet=True, compute_convergence_checks=False, **lengths, **nuts
     )
-    values = {rv.name: trace.posterior[rv.name].values for rv in density.model.free_RVs}
+    values = {each.name: trace.posterior[each.name].values for each in (*model.free_RVs, *model.deterministics)}
     # Energy is not comparable from one draw to the next when other samplers move in between.
-    return density.unconstrain(values), {k: v for k, v in _statistics(trace).items() if k == "diverging"}
+    stats = {name: each for name, each in _statistics(trace).items() if all(smooth) or name == "diverging"}
+    return Posterior(
+        "NUTS (pm.sample)" if all(smooth) else "PyMC's default samplers", values, stats=stats, **labels(model)
+    )
 
 
 def _statistics(trace: Any) -> dict[str, Array]:

@@ -5,16 +5,15 @@ from collections.abc import Callable
 import numpy as np
 import pymc as pm
 from pymc.distributions.simulator import SimulatorRV
-from pytensor import shared
-from pytensor.graph import vectorize_graph
-from pytensor.tensor.random.op import RandomVariable
 
 from clinbayes.core.arrays import Array
 from clinbayes.core.checks import Check
 from clinbayes.core.posterior import Posterior
 from clinbayes.core.settings import SEED
+from clinbayes.engines.tensor.cache import nothing_on_disk
 from clinbayes.engines.tensor.compile import quietly
 from clinbayes.engines.tensor.density import labels
+from clinbayes.engines.tensor.simulate import Simulator
 from clinbayes.engines.tensor.stated import observations, require_drawable
 
 _BATCH_CELLS = 2**20
@@ -79,37 +78,19 @@ def abc(
 
 def _forward(model: pm.Model, size: int, seed: int) -> Callable[[], tuple[dict[str, Array], Array]]:
     """A function that draws ``size`` sets of variables from the prior, each with a data set as one row."""
-    batch: dict[object, object] = {}
-    for rv in (each for each in model.named_vars.values() if each in model.basic_RVs):  # parents come first
-        op, parameters = rv.owner.op, []
-        if any(
-            isinstance(getattr(each.owner, "op", None), RandomVariable) and each not in batch
-            for each in rv.owner.inputs
-        ):
-            raise ValueError(f"{rv.name!r} is built from other distributions. For ABC, write it as a pm.Simulator.")
-        for one, core in zip(op.dist_params(rv.owner), op.ndims_params, strict=True):
-            many = vectorize_graph(one, batch) if batch else one
-            missing = rv.ndim - op.ndim_supp - (one.ndim - core)  # axes to broadcast over, after the new first one
-            parameters.append(many[:, *[None] * missing] if many.ndim > one.ndim else one)
-        shape = rv.shape.eval(mode="FAST_COMPILE")[: rv.ndim - op.ndim_supp]
-        if isinstance(op, RandomVariable):
-            batch[rv] = op.make_node(shared(np.random.default_rng()), (size, *shape), *parameters).outputs[1]
-        else:
-            batch[rv] = op.rebuild_rv(*parameters, size=(size, *shape))
     named = [*model.free_RVs, *model.deterministics]
-    outputs = vectorize_graph([*named, *model.observed_RVs], batch)
-    function = pm.compile([], outputs, random_seed=seed, mode="FAST_COMPILE")
+    simulator, rng = Simulator([*named, *model.observed_RVs]), np.random.default_rng(seed)
 
     def simulate() -> tuple[dict[str, Array], Array]:
-        with np.errstate(all="ignore"):
-            parts = function()
-        values = {v.name: part for v, part in zip(named, parts, strict=False) if part.ndim > v.ndim}
+        parts = simulator({}, size, rng)
+        values = {variable.name: part for variable, part in zip(named, parts, strict=False)}
         return values, np.concatenate([part.reshape(size, -1) for part in parts[len(named) :]], axis=1)
 
     return simulate
 
 
 @quietly()
+@nothing_on_disk()
 def _sequential(model: pm.Model, seed: int, draws: int) -> Posterior:
     from arviz_stats.base import array_stats
 

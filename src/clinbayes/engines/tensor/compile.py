@@ -1,6 +1,6 @@
 """PyTensor graphs to functions.
 
-A graph's data (``pm.Data``, dimension lengths, priors' parameters) become arguments, and functions are
+A graph's data (observations, covariates, priors' parameters) become arguments, and functions are
 remembered by the graph's structure. So a model of the same shape never compiles twice in one process.
 """
 
@@ -8,16 +8,19 @@ import logging
 import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
+from inspect import unwrap
 from typing import Any
 
+import numpy as np
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 from pymc.logprob.utils import local_check_parameter_to_ninf_switch
 from pytensor.compile import SharedVariable
 from pytensor.compile.mode import Mode
+from pytensor.conditional.op import IfElse
 from pytensor.graph import clone_replace, node_rewriter, rewrite_graph, vectorize_graph
 from pytensor.graph.fg import FrozenFunctionGraph
 from pytensor.graph.rewriting.basic import in2out
@@ -26,38 +29,73 @@ from pytensor.tensor.rewriting.basic import constant_folding
 from pytensor.tensor.shape import Shape
 
 from clinbayes.core.arrays import Array
-from clinbayes.engines.tensor.cache import remembered
+from clinbayes.core.machine import one_thread
+from clinbayes.engines.tensor.cache import nothing_on_disk, remembered
+from clinbayes.engines.tensor.separation import split, without_compiler
 
-_ONE_THREAD = threading.RLock()  # a PyTensor function keeps its working arrays between calls
+LOCK = threading.RLock()  # a PyTensor function keeps its working arrays between calls
 _STABLE = ("canonicalize", "stabilize")  # for example log(1 - sigmoid(x)) becomes -softplus(x)
 
 
-def batched(point: Any, outputs: Sequence[Any]) -> Callable[[Array], list[Array]]:
-    """Evaluate ``outputs`` at many values of the vector ``point`` at once, in NumPy. Compiles in a blink."""
-    graph, data = _structure(point, outputs)
-    function = _compile_batched(graph)
+class Batched:
+    """Evaluates ``outputs`` at many values of the vector ``point`` at once, in NumPy, with the data as they are now.
 
-    def evaluate(points: Array) -> list[Array]:
-        with _ONE_THREAD:
-            return function(*data, points)
+    It compiles in a blink, on first use. What PyTensor cannot batch is evaluated point by point.
+    """
 
-    return evaluate
+    def __init__(self, point: Any, outputs: Sequence[Any]) -> None:
+        self._structure = split(point, outputs)
+        self._functions: dict[bool, Any] = {}
+        self._batches = True
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_functions": {}}
+
+    def __call__(self, points: Array) -> list[Array]:
+        data = self._structure.data
+        with LOCK, one_thread():
+            if self._batches:
+                try:
+                    return self._function(batch=True)(*data, points)
+                except IndexError:
+                    raise
+                except Exception:  # a true fault of the model is raised again below
+                    self._batches = False
+            function = self._function(batch=False)
+            with without_compiler():
+                return [np.array(part) for part in zip(*(function(*data, point) for point in points), strict=True)]
+
+    def _function(self, batch: bool) -> Any:
+        if batch not in self._functions:
+            build = _compile_batched if self._structure.cacheable else unwrap(_compile_batched)
+            with without_compiler():
+                self._functions[batch] = build(self._structure.graph, batch)
+        return self._functions[batch]
 
 
-def native(point: Any, scalar: Any, gradient: bool) -> Callable[[Array], tuple[Array, ...]]:
-    """Evaluate ``scalar``, and its gradient, at one point in machine code. Compiles in seconds."""
-    graph, data = _structure(point, [scalar])
-    # With fast math, fresh and cached machine code round differently, and a seed would not repeat its draws.
-    with pytensor.config.change_flags(numba__fastmath=False):
-        # The bare function, as nutpie takes it. nutpie's own wrapper cannot be cached and costs seconds.
-        function = _compile_native(graph, gradient).vm.jit_fn
-    function.targetoptions["nogil"] = True  # so that chains can run side by side
-    return partial(function, *data)
+def native(point: Any, scalar: Any, gradient: bool, start: Array) -> Callable[[Array], tuple[Array, ...]]:
+    """Evaluate ``scalar``, and its gradient, at one point such as ``start``, in machine code. Compiles in seconds."""
+    structure = split(point, [scalar])
+
+    def ready(build: Callable[..., Any]) -> Callable[[Array], tuple[Array, ...]]:
+        # With fast math, fresh and cached machine code round differently, and a seed would not repeat its draws.
+        with pytensor.config.change_flags(numba__fastmath=False, traceback__limit=0), quietly():
+            # The bare function, as nutpie takes it. nutpie's own wrapper cannot be cached and costs seconds.
+            function = build(structure.graph, gradient).vm.jit_fn
+            function.targetoptions["nogil"] = True  # so that chains can run side by side
+            function(*structure.data, start)
+        return partial(function, *structure.data)
+
+    if structure.cacheable:
+        with suppress(Exception):  # Numba raises whatever a damaged or unwritable cache gives it
+            return ready(_compile_native)
+    with nothing_on_disk():
+        return ready(unwrap(_compile_native))
 
 
 def first_point(model: pm.Model) -> dict[str, Array]:
     """The model's initial values. Those of some distributions would otherwise call a C compiler."""
-    with pytensor.config.change_flags(cxx=""):
+    with without_compiler():
         return model.initial_point(random_seed=0)
 
 
@@ -84,13 +122,6 @@ def largest_array(outputs: Sequence[Any]) -> int:
     return max(getattr(array, "size", 1) for array in arrays)
 
 
-def _structure(point: Any, outputs: Sequence[Any]) -> tuple[FrozenFunctionGraph, list[Array]]:
-    shared = [variable for variable in graph_inputs(outputs) if isinstance(variable, SharedVariable)]
-    if not all(isinstance(variable.type, pt.TensorType) for variable in shared):
-        raise ValueError("The model uses a random variable that is not part of it, such as a bare `.dist()`.")
-    return FrozenFunctionGraph.from_io([*shared, point], outputs), [variable.get_value() for variable in shared]
-
-
 def _thaw(graph: FrozenFunctionGraph) -> tuple[list[Any], list[Any]]:
     """A fresh copy of the graph in which an invalid parameter gives -inf at that point, not an exception."""
     fresh = graph.unfreeze()
@@ -101,13 +132,14 @@ def _thaw(graph: FrozenFunctionGraph) -> tuple[list[Any], list[Any]]:
 
 
 @remembered
-def _compile_batched(graph: FrozenFunctionGraph) -> Any:
+def _compile_batched(graph: FrozenFunctionGraph, batch: bool) -> Any:
     (*data, point), outputs = _thaw(graph)
-    outputs = rewrite_graph(outputs, include=(), custom_rewrite=in2out(_known_shape, constant_folding))
-    points = pt.tensor(shape=(None, *point.type.shape))
-    outputs = vectorize_graph(outputs, {point: points})
-    outputs = rewrite_graph(outputs, include=("canonicalize",), custom_rewrite=in2out(_as_numpy_ufuncs))
-    return pytensor.function([*data, points], outputs, mode=Mode("py", None), on_unused_input="ignore")
+    if batch:
+        outputs = rewrite_graph(outputs, include=(), custom_rewrite=in2out(_known_shape, _as_switch, constant_folding))
+        points = pt.tensor(shape=(None, *point.type.shape))
+        point, outputs = points, vectorize_graph(outputs, {point: points})
+    outputs = rewrite_graph(outputs, include=("canonicalize",), custom_rewrite=in2out(as_numpy_ufuncs))
+    return pytensor.function([*data, point], outputs, mode=Mode("py", None), on_unused_input="ignore")
 
 
 @remembered
@@ -124,8 +156,18 @@ def _known_shape(graph: Any, node: Any) -> list[Any] | None:
     return None if None in shape else [pt.constant(shape, dtype="int64")]
 
 
+@node_rewriter([IfElse])
+def _as_switch(graph: Any, node: Any) -> list[Any] | None:
+    """Points of one batch take different branches, so both are computed, if they have one shape."""
+    condition, *branches = node.inputs
+    pairs = list(zip(branches[: len(node.outputs)], branches[len(node.outputs) :], strict=True))
+    if any(None in first.type.shape or first.type != second.type for first, second in pairs):
+        return None
+    return [pt.switch(condition, first, second) for first, second in pairs]
+
+
 @node_rewriter([pt.softplus, pt.log1mexp, pt.second, pt.clip])
-def _as_numpy_ufuncs(graph: Any, node: Any) -> list[Any]:
+def as_numpy_ufuncs(graph: Any, node: Any) -> list[Any]:
     """Without a compiler these four run as Python loops, a hundred times slower than their equivalents."""
     x, *rest = node.inputs
     match type(node.op.scalar_op).__name__:

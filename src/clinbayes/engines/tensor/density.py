@@ -1,7 +1,8 @@
 """A PyMC model as NumPy functions of one flat, unconstrained vector."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,14 @@ from pymc.pytensorf import replace_vars_in_graphs
 from pytensor.graph import graph_replace
 
 from clinbayes.core.arrays import Array
+from clinbayes.core.errors import InputError
+from clinbayes.core.points import Deferred, Variables
 from clinbayes.core.posterior import Posterior
 from clinbayes.engines.tensor import compile
 
 _CELLS = 2**16  # numbers per intermediate array: small enough to stay in the processor's cache
+_MOST_KEPT = 2**20  # numbers of one Deterministic; a larger one is computed when it is asked for
+_FEW = 8  # a Deterministic of so few elements is kept at any number of points
 
 
 class Density:
@@ -26,7 +31,7 @@ class Density:
 
     def __init__(self, model: pm.Model, terms: Sequence[Any] | None = None) -> None:
         if not model.free_RVs:
-            raise ValueError("The model has no unobserved random variable.")
+            raise InputError("The model has no unobserved random variable.")
         self.model, self._terms = model, terms
         first = compile.first_point(model)
         self._shapes = [first[value.name].shape for value in model.value_vars]
@@ -44,8 +49,7 @@ class Density:
         return model if isinstance(model, Density) else cls(model)
 
     def _of_point(self, outputs: Sequence[Any]) -> list[Any]:
-        outputs = [pt.as_tensor(output, allow_xtensor_conversion=True) for output in outputs]
-        return graph_replace(outputs, self._values, strict=False)
+        return graph_replace([_plain(output) for output in outputs], self._values, strict=False)
 
     def function(self, outputs: Mapping[str, Any]) -> Callable[[Array], dict[str, Array]]:
         """Compile named expressions of the model's variables for batches of points."""
@@ -67,8 +71,24 @@ class Density:
 
     def __call__(self, points: Array) -> Array:
         """The log density, with constants and Jacobians; -inf where it is undefined."""
-        logp = self._batched_logp(points)["logp"]
+        try:
+            logp = self._batched_logp(points)["logp"]
+        except IndexError:
+            possible = self._possible(points)
+            logp = np.where((possible == points).all(axis=-1), self._batched_logp(possible)["logp"], -np.inf)
         return np.where(logp < np.inf, logp, -np.inf)  # +inf comes of a normalising constant that underflowed
+
+    @cached_property
+    def _discrete_priors(self) -> list[Callable[[Array], dict[str, Array]]]:
+        discrete = [rv for rv in self.model.free_RVs if self.model.rvs_to_values[rv] in self.model.discrete_value_vars]
+        terms = [self._of_point([self.model.logp([rv])])[0] for rv in discrete]
+        return [in_chunks(self.point, {"logp": term}, self._width) for term in terms]
+
+    def _possible(self, points: Array) -> Array:
+        """Move to the start each point whose discrete values the prior rules out, since they may serve as indices."""
+        for prior in self._discrete_priors:
+            points = np.where(np.isfinite(prior(points)["logp"])[..., None], points, self.start)
+        return points
 
     @cached_property
     def native(self) -> Any:
@@ -78,8 +98,8 @@ class Density:
             self(self.start)
         except IndexError as error:
             cause = str(error).splitlines()[0]
-            raise ValueError(f"The model indexes past the end of an array (count from 0): {cause}") from None
-        return compile.native(self.point, self._logp, gradient=not self.discrete)
+            raise InputError(f"The model indexes past the end of an array (count from 0): {cause}") from None
+        return compile.native(self.point, self._logp, gradient=not self.discrete, start=self.start)
 
     @cached_property
     def variables(self) -> Callable[[Array], dict[str, Array]]:
@@ -102,7 +122,7 @@ class Density:
         natural = np.concatenate([np.reshape(values[rv.name], (*lead, -1)) for rv in free], axis=-1)
         point = pt.tensor(shape=natural.shape[-1:])
         forward = [rv if transforms[rv] is None else transforms[rv].forward(rv, *rv.owner.inputs) for rv in free]
-        joined = pt.concatenate([part.ravel().astype("float64") for part in forward])
+        joined = pt.concatenate([_plain(part).ravel().astype("float64") for part in forward])
         joined = replace_vars_in_graphs([joined], dict(zip(free, _split(point, shapes, free), strict=True)))[0]
         return in_chunks(point, {"point": joined}, self.size)(natural)["point"]
 
@@ -113,11 +133,20 @@ class Density:
             for tried in (points[:count], points):
                 if len(valid := tried[np.isfinite(self(tried))]) >= count:
                     return valid[:count]
-        raise ValueError("The model's density is zero wherever it was tried: check the data against the priors.")
+        raise InputError("The model's density is zero wherever it was tried: check the data against the priors.")
 
     def posterior(self, method: str, points: Array, **fields: Any) -> Posterior:
-        """Label the model's variables at points of shape (chain, draw, size)."""
-        return Posterior(method, self.variables(points), **labels(self.model), **fields)
+        """Label the model's variables at points of shape (chain, draw, size). Large Deterministics are deferred."""
+        points = self._possible(points)
+        shapes = {name: value.shape for name, value in self.variables(self.start).items()}
+        most = max(_FEW, _MOST_KEPT * self.size // points.size)
+        large = {v.name: v for v in self.model.deterministics if np.prod(shapes[v.name]) > most}
+        small = self.function({name: self.model[name] for name in shapes if name not in large}) if large else None
+        values: dict[str, Any] = (small or self.variables)(points)
+        for name, variable in large.items():
+            values[name] = Deferred(partial(_only, self.function({name: variable}), name), points, shapes[name])
+        ordered = {name: values[name] for name in shapes}
+        return Posterior(method, Variables(ordered) if large else ordered, **labels(self.model), **fields)
 
 
 def labels(model: pm.Model) -> dict[str, Any]:
@@ -126,6 +155,10 @@ def labels(model: pm.Model) -> dict[str, Any]:
         "dims": {name: axes for name, axes in model.named_vars_to_dims.items() if None not in axes},
         "coords": {axis: values for axis, values in model.coords.items() if values is not None},
     }
+
+
+def _plain(variable: Any) -> Any:
+    return pt.as_tensor(variable, allow_xtensor_conversion=True)
 
 
 def _split(point: Any, shapes: Sequence[tuple[int, ...]], like: Sequence[Any]) -> list[Any]:
@@ -140,21 +173,30 @@ def _split(point: Any, shapes: Sequence[tuple[int, ...]], like: Sequence[Any]) -
     return parts
 
 
-def in_chunks(point: Any, outputs: Mapping[str, Any], width: int) -> Callable[[Array], dict[str, Array]]:
-    """Compile for any number of points, in bounded memory. An output that ignores the point is repeated."""
-    function = compile.batched(point, list(outputs.values()))
-    step = max(16, _CELLS // width)
+@dataclass(frozen=True)
+class _Chunked:
+    function: compile.Batched
+    ndims: Mapping[str, int]
+    step: int
 
-    def evaluate(points: Array) -> dict[str, Array]:
+    def __call__(self, points: Array) -> dict[str, Array]:
         flat = np.asarray(points, float).reshape(-1, np.shape(points)[-1])
         results: dict[str, Array] = {}
-        for start in range(0, len(flat), step):
+        for start in range(0, len(flat), self.step):
             with np.errstate(all="ignore"):
-                parts = function(flat[start : start + step])
-            for (name, output), part in zip(outputs.items(), parts, strict=True):
+                parts = self.function(flat[start : start + self.step])
+            for (name, ndim), part in zip(self.ndims.items(), parts, strict=True):
                 if name not in results:
-                    results[name] = np.empty((len(flat), *part.shape[part.ndim - output.ndim :]), part.dtype)
-                results[name][start : start + step] = part
+                    results[name] = np.empty((len(flat), *part.shape[part.ndim - ndim :]), part.dtype)
+                results[name][start : start + self.step] = part
         return {name: part.reshape(np.shape(points)[:-1] + part.shape[1:]) for name, part in results.items()}
 
-    return evaluate
+
+def in_chunks(point: Any, outputs: Mapping[str, Any], width: int) -> Callable[[Array], dict[str, Array]]:
+    """Compile for any number of points, in bounded memory. An output that ignores the point is repeated."""
+    ndims = {name: output.ndim for name, output in outputs.items()}
+    return _Chunked(compile.Batched(point, list(outputs.values())), ndims, max(16, _CELLS // width))
+
+
+def _only(function: Callable[[Array], dict[str, Array]], name: str, points: Array) -> Array:
+    return function(points)[name]

@@ -24,23 +24,37 @@ def replicate(
 
     Free variables take their posterior values, except those in ``new``, which are drawn afresh given their
     parents: naming the unit effects predicts for new units. The model may hold other covariates than the one fitted.
-    """
-    import pymc as pm
-    from pytensor.compile.mode import Mode
 
-    from clinbayes.engines.tensor.stated import require_drawable
+    Parameters
+    ----------
+    posterior
+        With None, everything is drawn from the prior.
+    names
+        The variables to return; by default the free, the observed and the Deterministics.
+
+    Raises
+    ------
+    ValueError
+        If a variable that must be drawn has a flat prior, or a constraint in its transform.
+    """
+    from clinbayes.engines.tensor.simulate import Simulator
+    from clinbayes.engines.tensor.stated import free_ancestors, require_drawable
 
     free = {rv.name: rv for rv in model.free_RVs}
     if unknown := set(new) - set(free):
         raise InputError(f"{min(unknown)!r} is not a free variable of the model. Those are {', '.join(free)}.")
-    new = new if posterior else list(free)
-    require_drawable(model, (free[name] for name in new), seed)
-    values = posterior.resample(draws, np.random.default_rng(seed)) if posterior else {}
-    kept = {name: values[name] for name in free if name not in new}
-    outputs = [*model.observed_RVs, *model.deterministics, *(free[name] for name in new)]
-    simulate = pm.compile(
-        [free[name] for name in kept], outputs, random_seed=seed, mode=Mode("py", None), on_unused_input="ignore"
-    )
-    results = [simulate(*(value[i] for value in kept.values())) for i in range(draws)]
-    drawn = kept | {v.name: np.array(each) for v, each in zip(outputs, zip(*results, strict=True), strict=True)}
-    return drawn if names is None else {name: drawn[name] for name in names}
+    known = [variable.name for variable in (*model.basic_RVs, *model.deterministics)]
+    names = known if names is None else list(names)
+    if unknown := set(names) - set(known):
+        raise InputError(f"{min(unknown)!r} is not a variable of the model. Those are {', '.join(known)}.")
+
+    rng = np.random.default_rng(seed)
+    kept = {}
+    if posterior is not None:
+        values = posterior.resample(draws, rng)
+        kept = {name: values[name] for name in free if name not in new}
+    given = [free[name] for name in kept]
+    outputs = {name: model[name] for name in names if name not in kept}
+    require_drawable(model, free_ancestors(model, outputs.values(), given), seed)
+    simulated = kept | dict(zip(outputs, Simulator(list(outputs.values()), given)(kept, draws, rng), strict=True))
+    return {name: simulated[name] for name in names}

@@ -8,11 +8,13 @@ import pymc as pm
 from arviz_stats.base import array_stats
 
 from clinbayes.core.arrays import Array
+from clinbayes.core.points import Variables
 from clinbayes.core.posterior import Posterior
 from clinbayes.core.settings import SEED
 from clinbayes.core.text import p_value
 from clinbayes.engines.tensor.density import Density
-from clinbayes.engines.tensor.stated import observations, require_drawable
+from clinbayes.engines.tensor.simulate import Simulator
+from clinbayes.engines.tensor.stated import likelihood_terms, observations, prior_terms, require_drawable
 from clinbayes.reports.report import Table
 
 _NUDGE = 1.01
@@ -25,7 +27,8 @@ def power_scaling(
     """How far each quantity moves when the prior, or the likelihood, is raised to a power near 1.
 
     Sensitivity to both suggests a conflict between them; to the prior alone, weak data. In a hierarchical model
-    name the top-level ``priors``; by default every free variable's is scaled.
+    name the top-level ``priors``; by default every free variable's is scaled. A Potential that depends on data is
+    part of the likelihood, unless it is named among the ``priors``.
     """
     density = Density(model)
     draws = posterior.resample(4000, np.random.default_rng(seed))
@@ -33,12 +36,12 @@ def power_scaling(
         name: term.reshape(4000, -1).sum(axis=1) for name, term in density.factors(density.unconstrain(draws)).items()
     }
     groups = {
-        "prior": priors or [rv.name for rv in model.free_RVs],
-        "likelihood": [rv.name for rv in model.observed_RVs],
+        "prior": priors or [term.name for term in prior_terms(model)],
+        "likelihood": [term.name for term in likelihood_terms(model) if term.name not in priors],
     }
-    equal = Posterior(
-        "", {name: values[None] for name, values in draws.items()}, dims=posterior.dims, coords=posterior.coords
-    )
+    if not groups["likelihood"]:
+        raise ValueError("The model has no likelihood to scale: no observed variable, and no Potential with data.")
+    equal = Posterior("", Variables(draws).take(None), dims=posterior.dims, coords=posterior.coords)
     rows: list[dict[str, Any]] = [{"quantity": name} for name in equal.names(*names)]
     for group, members in groups.items():
         total = np.sum([terms[name] for name in members], axis=0)
@@ -52,6 +55,9 @@ def power_scaling(
         driven = "the prior conflicts with the data" if row["likelihood"] >= _SENSITIVE else "the prior dominates"
         row["reading"] = driven if row["prior"] >= _SENSITIVE else "the data decide"
     caption = f"Power-scaling sensitivity; {_SENSITIVE} or more is notable."
+    for group, members in groups.items():
+        counted = (potential.name for potential in model.potentials if potential.name in members)
+        caption += "".join(f" The Potential {name} counts as {group}." for name in counted)
     return Table("power_scaling", caption, rows, {key.capitalize(): key for key in rows[0]})
 
 
@@ -62,8 +68,10 @@ def prior_predictive(
 
     A small two-sided p-value is a conflict between prior and data.
     """
+    if model.potentials and not model.observed_RVs:
+        raise ValueError("Data cannot be simulated from a Potential. Write the likelihood as an observed variable.")
     require_drawable(model, model.free_RVs, seed)
-    simulated = pm.draw(model.observed_RVs, draws, random_seed=seed, mode="FAST_COMPILE")
+    simulated = Simulator(model.observed_RVs)({}, draws, np.random.default_rng(seed))
     rows = []
     for (variable, data), repeats in zip(observations(model).items(), simulated, strict=True):
         usual: dict[str, Any] = {"mean": np.mean, "sd": np.std} if data.size > 1 else {"value": np.mean}

@@ -1,0 +1,41 @@
+"""Guards against the state of the machine: other work on its cores, and a cache folder that cannot be written."""
+
+import atexit
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Multiply matrices on one thread. Ours are small, and on a busy machine BLAS threads wait for each other."""
+    with _thread_pools().limit(limits=1, user_api="blas"):
+        yield
+
+
+@cache
+def _thread_pools() -> Any:
+    import scipy.special  # noqa: F401 (SciPy has a BLAS of its own, which must be loaded to be found)
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+def ensure_writable_cache() -> None:
+    """PyTensor cannot be imported unless its cache folder is writable, so give it a temporary one if need be."""
+    if "pytensor" in sys.modules:
+        return
+    flags = os.environ.get("PYTENSOR_FLAGS", "")
+    chosen = dict(flag.partition("=")[::2] for flag in flags.split(",")).get("base_compiledir", "~/.pytensor")
+    folder = Path(os.path.expanduser(chosen)).absolute()  # noqa: PTH111 (Path's method raises if there is no home)
+    nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+        temporary = tempfile.mkdtemp(prefix="clinbayes-")
+        atexit.register(shutil.rmtree, temporary, ignore_errors=True)
+        os.environ["PYTENSOR_FLAGS"] = f"{flags},base_compiledir={temporary}".lstrip(",")
