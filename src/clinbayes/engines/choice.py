@@ -32,7 +32,7 @@ def solve(model: pm.Model | Density, seed: int = SEED) -> Solved:
     for attempt in _without_compiling(density, seed):
         if attempt.posterior.ok:
             return attempt
-        if second_mode := [c for c in attempt.posterior.checks if c.name == laplace.ONE_MODE and c.status == "fail"]:
+        if second_mode := laplace.second_mode(attempt.posterior):
             break
     from clinbayes.engines.nuts import sample
 

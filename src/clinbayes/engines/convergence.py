@@ -46,10 +46,7 @@ def pareto_k(log_weights: Array) -> float:
     """The shape of the upper tail of importance weights. The larger it is, the more the rare draws matter."""
     from arviz_stats.base import array_stats
 
-    finite = log_weights[np.isfinite(log_weights)]
-    if finite.max() - np.median(finite) < 0.1:  # weights that are all but equal have no tail to speak of
-        return 0.0
-    return float(array_stats.psislw(-finite)[1])
+    return float(array_stats.psislw(-log_weights[np.isfinite(log_weights)])[1])
 
 
 def as_columns(values: Mapping[str, Array]) -> Array:

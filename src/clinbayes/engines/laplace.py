@@ -24,7 +24,7 @@ from clinbayes.engines.tensor.density import Density
 MAX_PARAMETERS = 150
 MIN_EFFECTIVE_DRAWS = 4000
 MIN_EFFICIENCY = 0.2
-ONE_MODE = "one mode"  # the check's name, here and in `integrate`
+_ONE_MODE = "one mode"  # the check's name, here and in `integrate`
 
 _REPLICATES = 64  # groups of points, whose spread gives every result its error
 _BATCH, _PILOT = 4096, 2048
@@ -68,6 +68,11 @@ def importance(model: pm.Model | Density, *, seed: int = SEED) -> Posterior:
 def applies(density: Density) -> bool:
     """Whether importance sampling can be tried at all."""
     return not density.discrete and density.size <= MAX_PARAMETERS
+
+
+def second_mode(posterior: Posterior) -> list[Check]:
+    """The failed check, if this engine or `integrate` found a second mode."""
+    return [check for check in posterior.checks if check.name == _ONE_MODE and check.status == "fail"]
 
 
 def _draw(density: Density, proposal: Student, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
@@ -129,7 +134,7 @@ def _checks(
         size,
         Check.that("Pareto k", k < MAX_PARETO_K, k, f"under {MAX_PARETO_K}", advice=_ADVICE),
         Check.that("mass in the far tails", far < _MAX_FAR_MASS, far, f"under {_MAX_FAR_MASS}", advice=_ADVICE),
-        Check.that(ONE_MODE, not second, advice="The posterior has a second mode, and others may be missed."),
+        Check.that(_ONE_MODE, not second, advice="The posterior has a second mode, and others may be missed."),
     )
 
 

@@ -42,12 +42,12 @@ class Peak:
         return np.sum(scores**2, axis=0) < len(self.mode)
 
 
-def find_peak(density: Density, rng: np.random.Generator) -> Peak | None:
+def find_peak(density: Density, rng: np.random.Generator, rounds: int = _MOST_ROUNDS) -> Peak | None:
     """Climb from the model's initial values. There is no smooth peak to find on a ridge, an edge or a funnel."""
     start = density.start if np.isfinite(density(density.start)) else density.starts(1, rng)[0]
     frame = _rescaled(density, start, np.eye(density.size))
     nudged = start + 0.1 * frame @ rng.standard_normal(density.size)  # a symmetric model starts on a saddle
-    return _peak_above(density, nudged if np.isfinite(density(nudged)) else start, frame)
+    return _peak_above(density, nudged if np.isfinite(density(nudged)) else start, frame, rounds)
 
 
 def has_second_peak(density: Density, peak: Peak, rng: np.random.Generator) -> bool:
@@ -55,7 +55,7 @@ def has_second_peak(density: Density, peak: Peak, rng: np.random.Generator) -> b
     effort = 3 if density.size <= _MANY_PARAMETERS else 1
     ends = _climb(density, _scattered(density, peak, effort, rng), peak.frame, known=peak)[0]
     for end in _highest_beyond_valley(density, ends, peak, effort):
-        other = _peak_above(density, end, _rescaled(density, end, peak.frame), known=peak)
+        other = _peak_above(density, end, _rescaled(density, end, peak.frame), _MOST_ROUNDS, known=peak)
         if other and other.log_mass > peak.log_mass + _NEGLIGIBLE and _beyond_valley(density, other.mode[None], peak):
             return True
     return False
@@ -90,9 +90,9 @@ def _beyond_valley(density: LogDensity, points: Array, peak: Peak) -> Array:
     return heights.min(axis=0) < np.minimum(heights[0], peak.height) - _VALLEY
 
 
-def _peak_above(density: LogDensity, point: Array, frame: Array, known: Peak | None = None) -> Peak | None:
-    """Climb, and measure the curvature, until the point stays and the frame fits a peak that is not the ``known`` one."""
-    for _ in range(_MOST_ROUNDS):
+def _peak_above(density: LogDensity, point: Array, frame: Array, rounds: int, known: Peak | None = None) -> Peak | None:
+    """Climb and measure the curvature until the frame fits a peak, which must not be the ``known`` one."""
+    for _ in range(rounds):
         (point,), (inverse,), (arrived,) = _climb(density, point[None], frame, known)
         if known and known.covers(point):
             return None
@@ -113,7 +113,7 @@ def _peak_above(density: LogDensity, point: Array, frame: Array, known: Peak | N
 
 @np.errstate(all="ignore")
 def _climb(density: LogDensity, starts: Array, frame: Array, known: Peak | None = None) -> tuple[Array, Array, Array]:
-    """BFGS from every start at once (Nocedal and Wright 2006, chapter 6). A climb also ends on reaching the ``known`` peak.
+    """BFGS from every start at once (Nocedal and Wright 2006, chapter 6). A climb also ends at the ``known`` peak.
 
     Returns the last points, the estimates of their inverse curvature in the frame, and which climbs ended.
     """

@@ -1,7 +1,7 @@
 """Reference Gibbs sampling, in NumPy, with chains as the first axis. It sees only callables.
 
-Each sweep draws every variable in turn from its law given all the others (Gelfand and Smith 1990, JASA
-85:398). Where that law has no name, one Metropolis step takes its place: Metropolis-within-Gibbs.
+Each sweep draws every variable in turn from its distribution given all the others (Gelfand and Smith 1990, JASA
+85:398). Where that distribution has no name, one Metropolis step takes its place: Metropolis-within-Gibbs.
 """
 
 from collections.abc import Callable, Mapping
@@ -13,11 +13,14 @@ import numpy as np
 from clinbayes.core.arrays import Array, Numeric
 from clinbayes.engines.reference.metropolis import accepts
 
+BURN_IN = 300
+_ACCEPTANCE = 0.44  # the best rate for a random walk in one dimension
+
 type State = Mapping[str, Array]  # by variable, arrays shaped (chain, ...)
 
 
-class Law(Protocol):
-    """A law with one set of parameters per chain, such as ``Normal(mean, sd)`` of arrays."""
+class Conditional(Protocol):
+    """A distribution with one set of parameters per chain, such as ``Normal(mean, sd)`` of arrays."""
 
     def sample(self, rng: np.random.Generator) -> Array: ...
 
@@ -43,7 +46,7 @@ class Conditionals:
     Attributes
     ----------
     laws
-        By variable, a function from the current state to its law.
+        By variable, a function from the current state to its conditional distribution.
     start
         From the number of chains and a generator, a scattered first state.
     to_model
@@ -51,7 +54,7 @@ class Conditionals:
         variables and, by chain, the log determinant of their Jacobian with respect to the state.
     """
 
-    laws: Mapping[str, Callable[[State], Law | Unnormalised]]
+    laws: Mapping[str, Callable[[State], Conditional | Unnormalised]]
     start: Callable[[int, np.random.Generator], State]
     to_model: Callable[[State], tuple[State, Numeric]] = lambda state: (state, 0.0)
 
@@ -64,23 +67,23 @@ def gibbs_sweeps(
     stretch: dict[str, Numeric] = dict.fromkeys(state, 1.0)
     kept = {name: np.empty((draws, *value.shape)) for name, value in state.items()}
     for sweep in range(-burn_in, draws * thin):
-        for name, conditional in conditionals.laws.items():
-            law = conditional(state)
-            if isinstance(law, Unnormalised):
-                state[name], moved = _walk(law, state[name], stretch[name], rng)
+        for name, given in conditionals.laws.items():
+            conditional = given(state)
+            if isinstance(conditional, Unnormalised):
+                state[name], moved = _walk(conditional, state[name], stretch[name], rng)
                 if sweep < 0:
-                    stretch[name] = stretch[name] * np.exp(moved.mean(axis=0) - 0.44)
+                    stretch[name] = stretch[name] * np.exp(moved.mean(axis=0) - _ACCEPTANCE)
             else:
-                state[name] = law.sample(rng)
+                state[name] = conditional.sample(rng)
         if sweep >= 0:
             for name, value in state.items():
                 kept[name][sweep // thin] = value
     return {name: values.swapaxes(0, 1) for name, values in kept.items()}
 
 
-def _walk(law: Unnormalised, x: Array, stretch: Numeric, rng: np.random.Generator) -> tuple[Array, Array]:
-    jump = law.step * stretch * rng.standard_normal(x.shape)
+def _walk(conditional: Unnormalised, x: Array, stretch: Numeric, rng: np.random.Generator) -> tuple[Array, Array]:
+    jump = conditional.step * stretch * rng.standard_normal(x.shape)
     with np.errstate(all="ignore"):
-        y, hastings = (x * np.exp(jump), jump) if law.positive else (x + jump, 0)
-        moved = accepts(law.logpdf(y) - law.logpdf(x) + hastings, rng)
+        y, hastings = (x * np.exp(jump), jump) if conditional.positive else (x + jump, 0)
+        moved = accepts(conditional.logpdf(y) - conditional.logpdf(x) + hastings, rng)
     return np.where(moved, y, x), moved

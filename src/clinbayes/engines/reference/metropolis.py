@@ -33,11 +33,11 @@ def random_walk(scale: Numeric) -> Proposal:
     return Proposal(lambda x, rng: x + stretch(rng.standard_normal(x.shape), np.transpose(scale)))
 
 
-def independence(*laws: Distribution) -> Proposal:
-    """Proposals that ignore the current point: one law for each parameter."""
+def independence(*marginals: Distribution) -> Proposal:
+    """Proposals that ignore the current point: one distribution for each parameter."""
     return Proposal(
-        lambda x, rng: np.column_stack([law.sample(rng, len(x)) for law in laws]),
-        lambda y, x: np.sum([law.logpdf(column) for law, column in zip(laws, y.T, strict=True)], axis=0),
+        lambda x, rng: np.column_stack([each.sample(rng, len(x)) for each in marginals]),
+        lambda y, x: np.sum([each.logpdf(column) for each, column in zip(marginals, y.T, strict=True)], axis=0),
     )
 
 

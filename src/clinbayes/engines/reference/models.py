@@ -12,7 +12,7 @@ from clinbayes.core.checks import Check
 from clinbayes.core.posterior import Posterior
 from clinbayes.core.settings import SEED
 from clinbayes.engines.convergence import as_columns, verdict
-from clinbayes.engines.reference.gibbs import Conditionals, State, gibbs_sweeps
+from clinbayes.engines.reference.gibbs import BURN_IN, Conditionals, State, gibbs_sweeps
 from clinbayes.engines.reference.metropolis import Proposal, metropolis_hastings, tune_random_walk
 from clinbayes.engines.tensor.density import Density
 
@@ -73,7 +73,7 @@ def gibbs(
     seed: int = SEED,
     chains: int = 16,
     draws: int = 2000,
-    burn_in: int = 300,
+    burn_in: int = BURN_IN,
     thin: int = 1,
 ) -> Posterior:
     """Sample a PyMC model with the reference Gibbs sampler, from conditionals derived by hand.
@@ -118,9 +118,9 @@ def check_conditionals(model: pm.Model, conditionals: Conditionals, *, seed: int
         return _log_joint(density, values) + log_jacobian
 
     checks = []
-    for name, conditional in conditionals.laws.items():
-        law, other = conditional(state), np.roll(state[name], 1, axis=0)
-        by_hand = [law.logpdf(x).reshape(len(x), -1).sum(axis=1) for x in (other, state[name])]
+    for name, given in conditionals.laws.items():
+        conditional, other = given(state), np.roll(state[name], 1, axis=0)
+        by_hand = [conditional.logpdf(x).reshape(len(x), -1).sum(axis=1) for x in (other, state[name])]
         exact = [log_joint(state | {name: other}), log_joint(state)]
         checks.append(_same_change(f"the conditional of {name} is the model's", by_hand, exact))
     return checks
