@@ -31,6 +31,14 @@ def log_odds_ratio(events1: Numeric, total1: Numeric, events0: Numeric, total0: 
     return Effects(np.log(a / b) - np.log(c / d), np.sqrt(1 / a + 1 / b + 1 / c + 1 / d), corrected)
 
 
+def peto_log_odds_ratio(events1: Numeric, total1: Numeric, events0: Numeric, total0: Numeric) -> Effects:
+    """Peto's one-step approximation (Yusuf and others 1985). It needs both events and non-events in a study."""
+    events, patients = np.add(events1, events0, dtype=float), np.add(total1, total0, dtype=float)
+    share = total1 / patients
+    variance = share * (1 - share) * events * (patients - events) / (patients - 1)
+    return from_logrank(events1 - share * events, variance)
+
+
 def log_risk_ratio(events1: Numeric, total1: Numeric, events0: Numeric, total0: Numeric) -> Effects:
     """From events and patients in each arm."""
     a, b, c, d, corrected = _cells(events1, total1, events0, total0)
@@ -66,6 +74,11 @@ def hedges_g(mean1: Numeric, sd1: Numeric, n1: Numeric, mean0: Numeric, sd0: Num
 def from_interval(estimate: Numeric, lower: Numeric, upper: Numeric, level: float = 0.95) -> Effects:
     """From a normal confidence interval. For a ratio, pass the logarithms."""
     return Effects(np.asarray(estimate, float), np.subtract(upper, lower) / (2 * ndtri(0.5 + level / 2)))
+
+
+def from_logrank(observed_minus_expected: Numeric, variance: Numeric) -> Effects:
+    """A log hazard ratio, from the treated arm's observed minus expected events and the variance of that."""
+    return Effects(np.divide(observed_minus_expected, variance), np.power(variance, -0.5))
 
 
 def _cells(events1: Numeric, total1: Numeric, events0: Numeric, total0: Numeric) -> tuple[Array, ...]:

@@ -9,7 +9,6 @@ from clinbayes.analyses.meta import figures
 from clinbayes.analyses.meta.onward import as_trial_prior
 from clinbayes.analyses.meta.question import Moderator, Question
 from clinbayes.analyses.meta.result import Part, Result
-from clinbayes.analyses.meta.revman import Chosen
 from clinbayes.core.arrays import Array
 from clinbayes.core.checks import Check
 from clinbayes.core.distributions import Empirical
@@ -18,22 +17,8 @@ from clinbayes.core.text import number, percent
 from clinbayes.reports.blocks import either_side
 from clinbayes.reports.report import Code, Section, Table
 from clinbayes.tables import Sheet
-from clinbayes.tables.sheet import fold
 
-MAX_GROUPS = 50
 MAX_REFITS, MAX_EXACT_REFITS = 2000, 200
-
-
-def read_groups(source: Chosen, key: str) -> dict[str, Array]:
-    """The places of each subgroup's studies."""
-    if source.subgroups and fold(key) == "subgroup":
-        labels = np.array([source.subgroups.get(row, "No subgroup") for row in source.sheet.rows])
-    else:
-        codes, levels = source.sheet.labels(key)
-        labels = np.array(levels)[codes]
-    if not 2 <= len(names := dict.fromkeys(labels.tolist())) <= MAX_GROUPS:
-        raise InputError(f"The column {key!r} makes {len(names)} subgroup(s). Choose one with 2 to {MAX_GROUPS}.")
-    return {name: np.flatnonzero(labels == name) for name in names}
 
 
 def read_order(table: Sheet, key: bool | str) -> Array:

@@ -14,11 +14,12 @@ MEASURES = {
     "rr": "risk ratio",
     "hr": "hazard ratio",
     "irr": "rate ratio",
+    "ratio": "ratio",  # of a kind that the data do not name
     "rd": "risk difference",
     "md": "mean difference",
     "smd": "standardised mean difference",
 }
-RATIOS = ("or", "rr", "hr", "irr")
+RATIOS = ("or", "rr", "hr", "irr", "ratio")
 
 # By form of raw data, the measures that it gives. The first is the default.
 FORMULAS: dict[str, dict[str, Any]] = {

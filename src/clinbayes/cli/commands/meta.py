@@ -1,12 +1,13 @@
 """Pool studies in a Bayesian random-effects meta-analysis or meta-regression.
 
 The file has a row for each study: an estimate with its standard error, variance or confidence limits; or each
-arm's events and total, mean and sd, or events and person-time. The column names of metafor and meta, and the
-exports of RevMan 5 and RevMan Web, are read as they are.
+arm's events and total, mean and sd, or events and person-time. It may have a row for each arm instead. The column
+names of metafor, meta and Stata, a RevMan 5 export and a RevMan Web zip are read as they are.
 
 Examples:
   clinbayes meta trials.csv --measure rr --threshold 0.8 --report meta.html
-  clinbayes meta revman.csv --analysis 1.1 --leave-one-out
+  clinbayes meta review.zip --analysis 1.1 --leave-one-out
+  clinbayes meta arms.csv --control placebo --where outcome=death
   clinbayes meta sheet.xlsx --column estimate=logHR --column se=error --measure hr --moderator dose
 """
 
@@ -15,7 +16,7 @@ from clinbayes.cli.parser import Parser
 
 _ROLES = (
     "study, estimate, se, variance, lower, upper, o_minus_e, and events, nonevents, total, mean, sd and time "
-    "followed by _treatment or _control"
+    "followed by _treatment or _control; with a row for each arm, arm and those roles alone"
 )
 
 
@@ -26,7 +27,11 @@ def configure(parser: Parser) -> None:
     measures = ("or", "rr", "hr", "irr", "rd", "md", "smd")
     add("--measure", type=str.lower, choices=measures, help="default: the file's own, else or, md or irr")
     add("--scale", type=str.lower, choices=("log", "ratio"), help="how a column of ratio estimates is written")
-    add("--ci-level", type=number, help="of the file's confidence limits")
+    add("--ci-level", type=number, help="of the file's confidence limits (default: what the header says, else 0.95)")
+    add("--control", metavar="NAME", help="the control arm, where a column names the arms")
+    uses = ("arms", "estimates", "se", "limits")
+    add("--use", type=str.lower, choices=uses, help="which columns to pool, where the file disagrees with itself")
+    add("--independent-rows", action="store_true", help="every row is a study with patients of its own")
     add = parser.add_argument_group("model").add_argument
     likelihoods = ("auto", "normal", "binomial", "poisson")
     add("--likelihood", type=str.lower, choices=likelihoods, help="auto: exact if a count is under 5")
@@ -42,4 +47,5 @@ def configure(parser: Parser) -> None:
     about = "write the prediction as a prior for 'clinbayes trial'; 0.5 halves its information"
     add("--trial-prior", nargs="?", const=1.0, type=number, metavar="WEIGHT", help=about)
     add("--robust", type=number, metavar="SHARE", help="mix this share of a vague prior into that one")
+    add("--bayes-factors", action="store_true", help="show them even under the default priors")
     finish(parser, "meta")

@@ -1,0 +1,149 @@
+"""Several outcomes, or several estimates, side by side in one table."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from clinbayes.analyses.meta.data import compound
+from clinbayes.analyses.meta.data.columns import ARMS, ROLES, arm_named, both, measure_named, words
+from clinbayes.analyses.meta.data.records import Request
+from clinbayes.analyses.meta.data.table import Table, option, rounding, some, texts
+from clinbayes.core.errors import InputError
+
+_EVENT_WORDS = frozenset({"events", "event", "cases", "deaths", "death", "died", "dead", "mortality", "responders"})
+_PLAIN_EVENTS = frozenset({"events", "event"})
+# Words for what is recorded of each arm besides an outcome.
+_DESCRIPTIVE = frozenset(
+    {"age", "baseline", "base", "pre", "bmi", "male", "males", "men", "female"}
+    | {"females", "women", "dose", "duration", "randomised", "randomized", "enrolled", "allocated", "analysed"}
+    | {"analyzed", "lost", "missing", "n", "total", "percent", "pct", "rate", "risk"}
+    | {"non", "no", "nonevents"}
+)
+_NOT_AN_ESTIMATE = frozenset(
+    {"se", "sd", "var", "variance", "error", "lower", "upper", "low", "high"}
+    | {"lo", "hi", "lci", "uci", "lcl", "ucl", "ll", "ul", "lb"}
+    | {"ub", "l", "u", "ci", "p", "weight"}
+)
+
+type Pairs = Mapping[tuple[str, ...], Mapping[str, str]]
+
+
+def choose_arms(table: Table, request: Request) -> Table:
+    """Stop if the arms' columns hold several outcomes and none was chosen. A lone outcome may have any name."""
+    if request.use not in (None, "arms") or "estimate" in request.named:
+        return table
+    others = [role for role in ROLES if not role.startswith(("events_", "mean_", "sd_", "arm"))]
+    pairs: dict[tuple[str, ...], dict[str, str]] = defaultdict(dict)
+    for header in table.sheet.unused(*map(table.key, others), *request.needed):
+        arm, rest = arm_named(header)
+        if arm:
+            pairs[rest][arm] = header
+    paired = {rest: pair for rest, pair in pairs.items() if len(pair) == len(ARMS)}
+    for role, find in (("events", _event_outcomes), ("mean", _mean_outcomes)):
+        if not request.named.intersection(both(role)):
+            table = _one_outcome(table, role, find(table, paired))
+    return table
+
+
+def _one_outcome(table: Table, role: str, outcomes: Sequence[Mapping[str, str]]) -> Table:
+    """Each of the ``outcomes`` gives the headers of its roles."""
+    if table.has(*both(role)):
+        taken = {*table.sheet.headers} - {*table.sheet.unused(*map(table.key, both(role)))}
+        if not any(taken.intersection(outcome.values()) for outcome in outcomes):
+            outcomes = [{name: table.header(name) for name in both(role)}, *outcomes] if outcomes else []
+    if len(outcomes) > 1:
+        choices = [" ".join(option(name, header) for name, header in outcome.items()) for outcome in outcomes]
+        raise InputError(f"{table.name} holds several outcomes. Choose one with one of these: {some(choices)}.")
+    for name, header in outcomes[0].items() if outcomes else ():
+        table = table if table.has(name) else table.derive(header, {name: None})
+    return table
+
+
+def _event_outcomes(table: Table, pairs: Pairs) -> list[dict[str, str]]:
+    """Pairs that are named as events, and any pair of counts if the events name one outcome, such as deaths."""
+    outcomes = {rest: pair for rest, pair in pairs.items() if not _DESCRIPTIVE.intersection(rest)}
+    named = [rest for rest in outcomes if _EVENT_WORDS.intersection(rest)]
+    specific = bool(named) and not any(_PLAIN_EVENTS.issuperset(rest) for rest in named)
+    return [
+        {f"events_{arm}": pair[arm] for arm in ARMS} | _own_totals(pairs, rest)
+        for rest, pair in outcomes.items()
+        if (rest in named or (specific and not {"mean", "sd"}.intersection(rest))) and _counts(table, pair)
+    ]
+
+
+def _counts(table: Table, pair: Mapping[str, str]) -> bool:
+    values = np.array([table.readable(header) for header in pair.values()])
+    given = values[~np.isnan(values)]
+    return bool(given.size and (given % 1 == 0).all() and (given >= 0).all())
+
+
+def _mean_outcomes(table: Table, pairs: Pairs) -> list[dict[str, str]]:
+    found = []
+    for rest, pair in pairs.items():
+        sds = pairs.get(tuple("sd" if word == "mean" else word for word in rest))
+        if "mean" in rest and sds and not _DESCRIPTIVE.intersection(rest):
+            columns = {f"{role}_{arm}": headers[arm] for role, headers in (("mean", pair), ("sd", sds)) for arm in ARMS}
+            found.append(columns | _own_totals(pairs, rest))
+    return found
+
+
+def _own_totals(pairs: Pairs, rest: tuple[str, ...]) -> dict[str, str]:
+    """The totals that are named for the same outcome, as ``pain_n_t`` is beside ``pain_mean_t``."""
+    outcome = {*rest} - _PLAIN_EVENTS - {"mean"}
+    for other, pair in pairs.items():
+        if outcome and {*other} in (outcome | {"n"}, outcome | {"total"}):
+            return {f"total_{arm}": pair[arm] for arm in ARMS}
+    return {}
+
+
+def choose_estimate(table: Table, request: Request, only_a_check: bool) -> Table:
+    """Find the column of estimates, and stop if several differ, unless they are only a check on the arms."""
+    spare = table.sheet.unused(*(table.key(role) for role in ROLES if role != "estimate"), *request.needed)
+    columns = texts(table.sheet, spare)
+    intervals = [header for header, cells in columns.items() if compound.holds(compound.INTERVAL, cells)]
+    usual = [header for header in columns if header not in table.sheet.unused("estimate")]
+    if "estimate" in request.named:
+        headers = [table.header("estimate")]
+    else:
+        headers = _different(table, [*dict.fromkeys([*intervals, *usual, *_named_estimates(table, spare)])], intervals)
+        headers = [header for header in headers if measure_named(header)[0] == request.measure] or headers
+    if len(headers) > 1 and not only_a_check:
+        choices = some([option("estimate", header) for header in headers])
+        raise InputError(f"{table.name} holds several estimates for each study. Choose with one of these: {choices}.")
+    return _as_estimate(table, headers[0], intervals) if headers else table
+
+
+def _as_estimate(table: Table, header: str, intervals: Sequence[str]) -> Table:
+    if header in intervals:
+        return compound.split(table, header, compound.INTERVAL, ("estimate", "lower", "upper"))
+    return table.derive(header, {"estimate": None})
+
+
+def _named_estimates(table: Table, headers: Sequence[str]) -> list[str]:
+    """Columns of numbers with headers such as "Adjusted HR"."""
+    named = [h for h in headers if measure_named(h)[0] and not _NOT_AN_ESTIMATE.intersection(words(h))]
+    return [header for header in named if not np.isnan(table.readable(header)).all()]
+
+
+def _different(table: Table, headers: Sequence[str], intervals: Sequence[str]) -> list[str]:
+    """Drop each column that only repeats another, or is its logarithm."""
+    if len(headers) < 2:
+        return [*headers]
+    preferred = "log" if table.has("se") or table.has("variance") else "ratio"
+    kept = {}
+    for header in sorted(headers, key=lambda header: measure_named(header)[1] != preferred):
+        values = _as_estimate(table, header, intervals).readable("estimate")
+        if not any(_same(values, other) for other in kept.values()):
+            kept[header] = values
+    return [*kept]
+
+
+def _same(one: np.ndarray, other: np.ndarray) -> bool:
+    slack, other_slack = rounding(one), rounding(other)
+    gaps = (
+        np.abs(one - other) - slack - other_slack,
+        np.abs(np.exp(one) - other) - slack * np.exp(one + slack) - other_slack,
+        np.abs(one - np.exp(other)) - slack - other_slack * np.exp(other + other_slack),
+    )
+    return any(not (gap > 1e-6).any() for gap in gaps)

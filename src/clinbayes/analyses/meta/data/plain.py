@@ -1,0 +1,190 @@
+"""A table that somebody typed, or that R or Stata wrote."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from clinbayes.analyses.meta.data import (
+    agreement,
+    arms,
+    assembly,
+    compound,
+    control,
+    estimates,
+    labels,
+    layouts,
+    outcomes,
+    pooled,
+    repeats,
+)
+from clinbayes.analyses.meta.data.columns import measure_named
+from clinbayes.analyses.meta.data.layouts import Layout
+from clinbayes.analyses.meta.data.records import Reading, Request
+from clinbayes.analyses.meta.data.table import Table
+from clinbayes.analyses.meta.studies import FORMULAS, MEASURES, RATIOS, Studies
+from clinbayes.core.errors import InputError
+from clinbayes.core.text import number
+from clinbayes.tables import Sheet, effects
+
+
+def read(sheet: Sheet, request: Request) -> Reading:
+    """The studies of a table with a row for each study, or for each arm."""
+    request.forbid(f"{sheet.name} is not a RevMan export, so it has no analyses.", "analysis")
+    table = Table(sheet)
+    label = labels.column(table)
+    table = _with_roles(_without_summaries(table, label), request)
+    if control.has_arm_rows(table) and not layouts.has_arms(table) and not _has_estimates(table, request):
+        table, request = control.join_arm_rows(table, label, request), replace(request, control=None)
+    layout = _layout(table, request)
+    table = assembly.complete(table, layout, request.needed)
+    notes = assembly.column_notes(table, layout)
+    if layout.form == "estimates":
+        table, studies = _from_estimates(table, layout, label, request, notes)
+    else:
+        table, studies = _from_raw_data(table, layout, label, request, notes)
+
+    names = labels.names(table, label)
+    spare = table.spare([*layout.roles, label or "study", "estimate", "se", "variance", "lower", "upper"])
+    concerns = repeats.mixed_outcomes(table, spare, request.needed)
+    levels = labels.of_column(table.sheet, request.subgroup) if request.subgroup else []
+    groups = labels.groups(levels, request.subgroup) if request.subgroup else {}
+    apart = "" if request.independent_rows else _require_one_row_each(table, studies, names, spare, levels, request)
+    notes += repeats.note(names, repeats.repeated(names, levels if apart else ()))
+    account = assembly.account(table, layout, len(studies))
+    return Reading(studies, table.sheet, account, notes, concerns, groups, apart)
+
+
+def _without_summaries(table: Table, label: str | None) -> Table:
+    """Leave out the rows whose label says that they are totals or pooled results."""
+    if not label:
+        return table
+    table = table.on(table.sheet.filled_down(label).without_totals(label))
+    models = np.array([bool(pooled.MODEL.fullmatch(text)) for text in table.sheet.text(label)], bool)
+    table = table.leave_out(models, "it is a pooled row", data=False)
+    assembly.require_size(table)
+    return table
+
+
+def _with_roles(table: Table, request: Request) -> Table:
+    """Find the roles that the headers alone do not give."""
+    table = outcomes.choose_arms(compound.split_arms_and_limits(table), request)
+    raw = layouts.has_arms(table) and request.use in (None, "arms") and request.measure != "hr"
+    return outcomes.choose_estimate(table, request, only_a_check=raw)
+
+
+def _has_estimates(table: Table, request: Request) -> bool:
+    present = any(table.has(*layout.roles) for layout in layouts.LAYOUTS if layout not in layouts.ARM_LAYOUTS)
+    return present and request.use != "arms"
+
+
+def _layout(table: Table, request: Request) -> Layout:
+    """Raw data come before estimates, which then check them. Two forms of raw data need a choice."""
+    found = layouts.candidates(table, request)
+    raw = [layout for layout in found if layout.form != "estimates"]
+    if request.measure in FORMULAS["counts"] or request.measure in FORMULAS["rates"]:
+        raw = [layout for layout in raw if layout.form != "logrank"] or raw
+    if len(raw) > 1 and table.has("estimate"):
+        named = measure_named(table.header("estimate"))[0]
+        raw = [layout for layout in raw if named == layout.measures[0] or named in FORMULAS.get(layout.form, ())] or raw
+    if len(raw) > 1:
+        layouts.refuse_choice(table.name, raw)
+    layout = (raw or found)[0]
+    checking = {"study", "arm", "estimate", "se", "variance", "lower", "upper"}
+    related = {*layout.roles, *checking, *(role.rsplit("_", 1)[0] for role in layout.roles)}
+    if idle := sorted(role for role in request.named - related if not role.startswith(("total", "nonevents"))):
+        raise InputError(f"{table.name} is read as {layout.form}, with no use for {idle[0]}. Leave out that --column.")
+    return layout
+
+
+def _from_estimates(
+    table: Table, layout: Layout, label: str | None, request: Request, notes: list[str]
+) -> tuple[Table, Studies]:
+    used = [*layout.roles, label or "study"]
+    stated = [found for found in map(repeats.stated_measures, table.spare(used).values()) if len(found) == 1]
+    repeats.mixed_outcomes(table, table.spare(used), request.needed)
+    found, measure, slack = estimates.read(table, layout, request, min(stated[0]) if stated else "", notes)
+    names = labels.names(table, label)
+    studies = assembly.studies(table, layout, names, found, np.empty(0), measure)
+    if not request.independent_rows:
+        summaries = pooled.find(table, label, names, found.estimate, found.se, slack)
+        table = table.leave_out(summaries, "it is a pooled row, by its label and its numbers", data=False)
+        studies = studies.take(np.flatnonzero(~summaries))
+    turned = control.control_first(table, used, request.control)
+    notes += _turned_note(table, turned)
+    return table, replace(studies, estimate=np.where(turned, -studies.estimate, studies.estimate))
+
+
+def _from_raw_data(
+    table: Table, layout: Layout, label: str | None, request: Request, notes: list[str]
+) -> tuple[Table, Studies]:
+    advice = "" if not table.has("estimate") else " To pool the table's own estimates, add --use estimates."
+    request.forbid(f"The effects are computed from the {layout.form} in {table.name}.{advice}", "scale", "ci_level")
+    table = arms.without_empty(table, layout)
+    if not request.independent_rows:
+        table = pooled.without_sums(table, label, layout.roles)
+    values = arms.read(table, layout)
+    turned = control.control_first(table, [*layout.roles, label or "study"], request.control)
+    own = _own_measure(table, layout, values, turned, request)
+    measure = request.measure or own or layout.measures[0]
+    if layout.form == "logrank":
+        found = effects.from_logrank(np.where(turned, -values[0], values[0]), values[1])
+        notes.append(f"Each log {MEASURES[measure]} is O−E over its variance.")
+    else:
+        values = arms.turned(values, turned)
+        found = FORMULAS[layout.form][measure](*values)
+    if own:
+        notes.append(f"The effects are computed from the {layout.form}, which agree with {table.header('estimate')!r}.")
+    notes += _turned_note(table, turned)
+    return table, assembly.studies(table, layout, labels.names(table, label), found, values, measure)
+
+
+def _turned_note(table: Table, turned: np.ndarray) -> list[str]:
+    return [f"Row {table.sheet.rows[i]} is turned round: its first arm is the control." for i in np.flatnonzero(turned)]
+
+
+def _own_measure(table: Table, layout: Layout, values: np.ndarray, turned: np.ndarray, request: Request) -> str:
+    """The measure of the table's own estimates, which the raw data must reproduce. It is ``""`` if there are none."""
+    theirs = table.readable("estimate")
+    if request.use == "arms" or not np.nan_to_num(theirs).any():
+        return ""
+    header = table.header("estimate")
+    named, scale = measure_named(header)
+    choose = "--use estimates to pool the estimates, or --use arms to compute them"
+    if named and named not in layout.measures:
+        if request.measure:
+            return ""
+        raise InputError(f"{table.name} holds {layout.form}, and in {header!r} another measure. Add {choose}.")
+    orders = [values, arms.turned(values, turned)] if turned.any() else [values]
+    ways = [way for order in orders for way in agreement.ways(layout.form, order)]
+    ways = [way for way in ways if way.measure == named] or ways
+    match = agreement.best(agreement.Shown(theirs, table.readable("lower"), table.readable("upper"), scale), ways)
+    for place in np.flatnonzero(match.wrong)[:1]:
+        measure, ours = match.way.measure, match.way.effects.estimate[place]
+        logged = measure in RATIOS and (scale == "log" or (theirs < 0).any())
+        name = f"log {MEASURES[measure]}" if logged else MEASURES[measure]
+        shown = np.exp(ours) if measure in RATIOS and not logged else ours
+        problem = f"is not what the row's {layout.form} give: their {name} is {number(shown)}"
+        table.refuse(match.wrong, "estimate", f"{problem}. Correct the row, or add {choose}")
+    return named or match.way.measure
+
+
+def _require_one_row_each(
+    table: Table,
+    studies: Studies,
+    names: Sequence[str],
+    spare: repeats.Columns,
+    levels: Sequence[str],
+    request: Request,
+) -> str:
+    """Stop if patients are counted twice, unless the subgroups keep them apart; then say why they stay apart."""
+    if not any(names) and studies.arms.size and any(map(repeats.for_outcomes, spare)):
+        sizes = studies.arms[[len(studies.arms) // 2 - 1, -1]]
+        names = [f"The study of {first:g} and {second:g}" for first, second in sizes.T]
+        spare = {header: cells for header, cells in spare.items() if repeats.for_outcomes(header)}
+    repeats.require_independent(table, spare, studies, repeats.repeated(names, levels), names)
+    try:
+        repeats.require_independent(table, spare, studies, repeats.repeated(names) if levels else [], names)
+    except InputError:
+        return f"the same studies are in several levels of {request.subgroup!r}"
+    return ""

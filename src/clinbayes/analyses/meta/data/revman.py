@@ -1,0 +1,244 @@
+"""One analysis of RevMan's, read so that it gives RevMan's own estimate for each study.
+
+An export has the columns of every form of data. Those that an analysis does not use hold zeros or left-over numbers,
+so the form, the measure and any swap of events are those that reproduce the estimates shown.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from clinbayes.analyses.meta.data import agreement, arms, assembly, estimates, labels, layouts, repeats
+from clinbayes.analyses.meta.data.agreement import Shown, Way
+from clinbayes.analyses.meta.data.columns import both
+from clinbayes.analyses.meta.data.export import Analysis, Setup
+from clinbayes.analyses.meta.data.layouts import COUNTS, LOGRANK, MEANS, WITH_SE, Layout
+from clinbayes.analyses.meta.data.records import Reading, Request
+from clinbayes.analyses.meta.data.table import Table, some
+from clinbayes.analyses.meta.studies import FORMULAS, MEASURES, RATIOS, Studies
+from clinbayes.core.arrays import Array
+from clinbayes.core.errors import InputError
+from clinbayes.core.text import number
+from clinbayes.tables import effects
+from clinbayes.tables.cells import where_option
+from clinbayes.tables.effects import Effects
+from clinbayes.tables.sheet import fold
+
+_LAYOUTS = {layout.form: layout for layout in (COUNTS, MEANS, WITH_SE, LOGRANK)}
+_TELLING = {
+    "means": both("mean", "sd"),
+    "logrank": ("o_minus_e",),
+    "counts": both("events"),
+    "estimates": ("estimate",),
+}
+_PETO_BIAS = 2  # standard errors, past which Peto's approximation is not used
+
+
+def read(analysis: Analysis, request: Request) -> Reading:
+    """The studies of an analysis."""
+    table = Table(analysis.sheet)
+    request.forbid(f"RevMan gives the arms and the standard errors in {table.name}.", "control", "ci_level")
+    own_groups = fold(request.subgroup or "") == "subgroup"
+    way = _way(table, analysis, request)
+    layout = _LAYOUTS[way.form]
+    table = table.leave_out(~_usable(table, layout), "RevMan has no usable data in it")
+    table = assembly.complete(
+        table, layout, [key for key in request.needed if not own_groups or key != request.subgroup]
+    )
+    notes = assembly.column_notes(table, layout)
+    found, values, measure = _effects(table, layout, way, analysis, request, notes)
+    names = table.sheet.text(analysis.label)
+    studies = assembly.studies(table, layout, names, found, values, measure)
+
+    levels = [analysis.subgroups[row] for row in table.sheet.rows]
+    apart, concerns = ("", []) if request.independent_rows else _pooling(table, studies, names, levels, analysis.setup)
+    if apart and request.subgroup and not own_groups:
+        raise InputError(f"{table.name} has no overall result to divide, as {apart}. Leave out --subgroup.")
+    if request.subgroup and not apart:
+        levels = levels if own_groups else labels.of_column(table.sheet, request.subgroup)
+        groups = labels.groups(levels, request.subgroup)
+    else:
+        groups = labels.places(levels) if apart else {}
+    notes += repeats.note(names, repeats.repeated(names, levels if apart else ()))
+    account = assembly.account(table, layout, len({*names}) if apart else len(studies))
+    if way.swapped:
+        account += " Events and non-events are swapped, as in RevMan."
+    return Reading(studies, table.sheet, account, notes, concerns, groups, apart, analysis.title)
+
+
+def _usable(table: Table, layout: Layout) -> Array:
+    sizes = [role for role in layout.roles if role.startswith(("total", "sd", "se", "variance"))]
+    return np.all([table.numbers(role) != 0 for role in sizes], axis=0)
+
+
+def _shown(table: Table, header: str) -> Shown:
+    """RevMan's own estimates, without the zeros that stand for none."""
+    estimate, lower, upper = (table.readable(key) for key in (header, "lower", "upper"))
+    none = (lower == upper) | (np.isnan(lower) & (not np.nan_to_num(estimate).any()))
+    return Shown(*np.where(none, np.nan, [estimate, lower, upper]), scale="ratio")
+
+
+def _way(table: Table, analysis: Analysis, request: Request) -> Way:
+    """How the analysis turns its numbers into estimates."""
+    setup, shown = analysis.setup, _shown(table, analysis.shown)
+    ways = [way for way in _ways(table, analysis) if _allowed(way, setup, request)]
+    if not ways:
+        raise InputError(f"{table.name} has no usable data for analysis {analysis.title}. Choose another analysis.")
+    if np.isnan(shown.estimate).all():
+        return _by_filled_columns(table, ways)
+    match = agreement.best(shown, ways)
+    for place in np.flatnonzero(match.wrong)[:1]:
+        way = match.way
+        ours = np.exp(way.effects.estimate[place]) if way.measure in RATIOS else way.effects.estimate[place]
+        gives = f"give the {MEASURES.get(way.measure, 'effect')} {number(ours)}" if np.isfinite(ours) else "give none"
+        row = where_option(table.header(analysis.label), table.sheet.text(analysis.label)[place], "!=")
+        problem = f"is not what the row's {way.form} give: they {gives}. Export the review again, or add {row}"
+        table.refuse(match.wrong, analysis.shown, problem)
+    return match.way
+
+
+def _ways(table: Table, analysis: Analysis) -> Iterator[Way]:
+    for layout in _LAYOUTS.values():
+        if not table.has(*layout.roles):
+            continue
+        values = np.array([table.readable(role) for role in layout.roles])
+        sizes = [role.startswith(("total", "sd", "se", "variance")) for role in layout.roles]
+        values[:, ~(values[sizes] > 0).all(axis=0)] = np.nan
+        if np.isnan(values).any(axis=0).all():
+            continue
+        if layout is WITH_SE:
+            yield from _given_ways(table, analysis, values)
+        else:
+            yield from (way for way in agreement.ways(layout.form, values) if way.variant in ("", "Peto"))
+        if layout is COUNTS:
+            swapped = agreement.ways("counts", arms.non_events(values), swapped=True)
+            yield from (way for way in swapped if way.variant in ("", "Peto"))
+
+
+def _given_ways(table: Table, analysis: Analysis, values: Array) -> Iterator[Way]:
+    """RevMan Web holds a ratio as its logarithm. RevMan 5 holds only the estimate that it shows."""
+    yield Way("estimates", "", Effects(*values))
+    as_shown = table.has(analysis.shown) and table.header("estimate") == table.header(analysis.shown)
+    yield Way("estimates", "ratio", Effects(np.log(values[0]) if as_shown else values[0], values[1]), "exp" * as_shown)
+
+
+def _allowed(way: Way, setup: Setup, request: Request) -> bool:
+    """Whether a way fits RevMan's settings, and the user's choice of data."""
+    if request.use and (way.form in FORMULAS) != (request.use == "arms"):
+        return False
+    if way.form == "counts" and setup.swapped not in (None, way.swapped):
+        return False
+    if way.form in FORMULAS:
+        return setup.measure in ("", way.measure)
+    return not setup.measure or way.form == "estimates" or setup.measure in RATIOS
+
+
+def _by_filled_columns(table: Table, ways: Sequence[Way]) -> Way:
+    """With no estimates to go by, the form whose columns are not all zeros. All events may truly be zero."""
+    filled = [form for form, roles in _TELLING.items() if np.nan_to_num([*map(table.readable, roles)]).any()]
+    found = [way for form in filled or ["counts"] for way in ways if way.form == form]
+    if not found:
+        raise InputError(f"{table.name}: no study in this analysis has usable data. Choose another analysis.")
+    return found[0]
+
+
+def _effects(
+    table: Table, layout: Layout, way: Way, analysis: Analysis, request: Request, notes: list[str]
+) -> tuple[Effects, Array, str]:
+    """The effects, the numbers that they come from, and their measure."""
+    setup = analysis.setup
+    if layout is WITH_SE:
+        found, measure = _given(table, way, analysis, request, notes)
+        return found, np.empty(0), measure
+    request.forbid(f"The effects are computed from the {layout.form} in {table.name}.", "scale")
+    if request.measure not in (None, *layout.measures):
+        layouts.refuse_measure(table.name, layout, request.measure)
+    values = arms.read(table, layout, fewest=1)
+    if layout is LOGRANK:
+        measure = request.measure or setup.measure or way.measure
+        doubt = "" if request.measure or setup.measure else " For Peto odds ratios, add --measure or."
+        notes.append(f"Each log {MEASURES[measure]} is O−E over its variance.{doubt}")
+        return effects.from_logrank(*values), values, measure
+    measure = request.measure or way.measure
+    values = arms.non_events(values) if way.swapped else values
+    found = FORMULAS[layout.form][measure](*values)
+    if layout is COUNTS:
+        found = _as_revman(found, values, measure, way.variant == "Peto" and not request.measure, notes)
+    return found, values, measure
+
+
+def _as_revman(found: Effects, values: Array, measure: str, peto: bool, notes: list[str]) -> Effects:
+    """Where RevMan's formulas for counts differ from the usual ones."""
+    risks = values[::2] / values[1::2]
+    if measure == "rd":
+        return found._replace(estimate=risks[0] - risks[1])
+    if measure == "rr":
+        return found._replace(estimate=np.where((risks == 1).all(axis=0), 0.0, found.estimate))
+    if not peto:
+        return found
+    theirs = effects.peto_log_odds_ratio(*values)
+    sound = np.abs(theirs.estimate - found.estimate) <= _PETO_BIAS * found.se
+    biased = (~sound & np.isfinite(theirs.estimate)).any()
+    notes.append(f"Each study's odds ratio is Peto's, as in RevMan{', except where that is far off' * int(biased)}.")
+    return Effects(
+        np.where(sound, theirs.estimate, found.estimate), np.where(sound, theirs.se, found.se), found.corrected & ~sound
+    )
+
+
+def _given(table: Table, way: Way, analysis: Analysis, request: Request, notes: list[str]) -> tuple[Effects, str]:
+    """Estimates that were typed into RevMan. Its own estimates show whether they are ratios, but not of what."""
+    setup = analysis.setup
+    known = not np.isnan(_shown(table, analysis.shown).estimate).all()
+    measure = request.measure or setup.measure or way.measure or ("ratio" if setup.logged and not known else "")
+    if request.measure and setup.measure not in ("", "ratio", request.measure):
+        raise InputError(
+            f"{table.name} holds the {MEASURES[setup.measure]}, not {request.measure}. Leave out --measure."
+        )
+    if known and (measure in RATIOS) != (way.measure in RATIOS) and not (request.scale and measure in RATIOS):
+        if way.measure in RATIOS:
+            raise InputError(f"{table.name}: RevMan shows these estimates as ratios. Give --measure or, rr, hr or irr.")
+        raise InputError(
+            f"{table.name}: RevMan pooled these estimates as differences, but the measure is a ratio. Say what was "
+            "typed in with --scale log or --scale ratio."
+        )
+    scale = request.scale or ("ratio" if way.variant else "log")
+    if request.scale and way.measure in RATIOS and request.scale != ("ratio" if way.variant else "log"):
+        raise InputError(f"{table.name}: RevMan's own estimates show the scale. Leave out --scale.")
+    as_typed = replace(request, measure=measure or None, scale=scale if measure in RATIOS else request.scale, use=None)
+    if measure == "ratio":
+        notes.append("The export does not say which ratio this is. Name it with --measure, or give the whole zip.")
+    if not measure and known:
+        return Effects(*arms.validated(table, WITH_SE.roles)), ""
+    return estimates.read(table, WITH_SE, as_typed, "", notes)[0], measure
+
+
+def _pooling(
+    table: Table, studies: Studies, names: Sequence[str], levels: Sequence[str], setup: Setup
+) -> tuple[str, list[str]]:
+    """Why the subgroups must stay apart, if they must, and any concerns about pooling the rows."""
+    weights, groups = table.readable("Weight"), labels.places(levels)
+    unweighted = not np.nan_to_num(weights).any() and (weights == 0).any()
+    # RevMan's weights add up to 100 over whatever it pools.
+    subtotals_only = np.nansum(weights) > 150
+    no_total = not setup.total if setup.total is not None else unweighted or subtotals_only
+    within = repeats.repeated(names, levels)
+    shared = [names[places[0]] for places in within if repeats.shared_patients(studies, places)]
+    concerns = []
+    if within and unweighted:
+        raise InputError(
+            f"{table.name}: RevMan does not pool this analysis, and {names[within[0][0]]!r} is in it more than once. "
+            "Choose among the rows with --where or, if they hold different patients, add --independent-rows."
+        )
+    if shared:
+        concerns.append(
+            f"As in RevMan, several rows of these studies are pooled, and their arms match: {some(shared, 5)}. Unless "
+            "the review divided the patients between the rows, the interval is too narrow."
+        )
+    if len(groups) > 1 and repeats.across_groups(names, levels):
+        return "the same studies are in several subgroups", concerns
+    if len(groups) > 1 and no_total:
+        return "RevMan shows no total for this analysis", concerns
+    if no_total and len(studies) > 1:
+        concerns.append("RevMan shows no total for this analysis, so the review's authors chose not to pool it.")
+    return "", concerns
