@@ -27,7 +27,7 @@ def counts(*tables):
 @pytest.mark.parametrize("measure", ["or", "rr"])
 def test_the_baseline_is_integrated_out_of_the_pymc_model(measure):
     four = studies(measure, (3, 20, 9, 25), (0, 30, 0, 10), (0, 10, 10, 10), (19, 20, 20, 20))
-    density = Density(model(four, "binomial", Normal(0, 1), HalfNormal(1)))
+    density = Density(model(four, "binomial", {"mu": Normal(0, 1), "tau": HalfNormal(1)}))
     middle = np.arange(-60, 25, 0.02)
     for theta in (-2.0, 0.0, 0.7):
         # The points are mu, each z, log tau and each baseline's log odds.
@@ -52,7 +52,7 @@ def test_the_whole_posterior_is_the_pymc_model_s(likelihood):
     )
     rows = report.tables["studies"]
     two = replace(studies("irr", *tables), estimate=rows.estimate.to_numpy(), se=rows.se.to_numpy())
-    theirs = cb.integrate(model(two, likelihood, Normal(0, 4), HalfNormal(0.5)), tolerance=2e-3)
+    theirs = cb.integrate(model(two, likelihood, {"mu": Normal(0, 4), "tau": HalfNormal(0.5)}), tolerance=2e-3)
     for ours, name in (("mu", "mu"), ("tau", "tau"), ("theta[Row 1]", "theta[0]")):
         for level in (0.025, 0.5, 0.975):
             below = theirs.probability(name, below=report.posterior[ours].ppf(level))

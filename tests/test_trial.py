@@ -20,12 +20,18 @@ arms = st.integers(1, 3000).flatmap(lambda total: st.tuples(st.integers(0, total
 
 @pytest.mark.parametrize(
     ("treatment", "control", "expected"),
-    [("0/20", "0/20", 0.5), ("44/124", "57/125", 0.9528), ("20/20", "19/20", 0.2405)],
+    [("0/20", "0/20", 0.5), ("44/124", "57/125", 0.9511), ("20/20", "19/20", 0.2272)],
 )
 def test_the_default_model_favours_neither_arm(treatment, control, expected):
     report = cb.trial(treatment, control, prior=WIDE)
     assert report.ok
     assert report.probabilities["rr < 1"].value == pytest.approx(expected, abs=6e-5)
+    # The same from a grid. With arms so nearly equal, the higher risk has a beta prior given the ratio.
+    higher, effect = (np.arange(400)[:, None] + 0.5) / 400, np.arange(-2, 2, 0.004) + 0.002
+    log = stats.beta.logpdf(higher, 1, (1 + np.exp(-np.abs(effect))) / 2) + stats.norm.logpdf(effect, 0, 10)
+    for arm, sign in ((treatment, 1), (control, -1)):
+        log += stats.binom.logpmf(*map(int, arm.split("/")), higher * np.exp(np.minimum(sign * effect, 0)))
+    assert np.exp(logsumexp(log[:, effect < 0]) - logsumexp(log)) == pytest.approx(expected, abs=3e-3)
 
 
 @settings(max_examples=12)
@@ -58,7 +64,7 @@ def test_counting_survivors_instead_of_deaths_inverts_the_odds_ratio():
 )
 def test_slices_agree_with_general_integration_of_the_pymc_model(counts, measure, prior):
     fit = cb.trial(*counts, measure=measure, prior=prior).posterior
-    peer = cb.integrate(model(Arms(Counts(*counts[0]), Counts(*counts[1]), measure), cb.as_prior(prior)))
+    peer = cb.integrate(model(Arms(Counts(*counts[0]), Counts(*counts[1]), measure), {"log_ratio": cb.as_prior(prior)}))
     assert fit.log_evidence.value == pytest.approx(peer.log_evidence.value, abs=1e-4)
     for name, tolerance in [("log_ratio", 2e-4), ("rd", 2e-3), ("or", 2e-3)]:
         assert peer[name].cdf(fit[name].ppf(np.array([0.025, 0.5, 0.975]))) == pytest.approx(
@@ -72,7 +78,7 @@ def test_the_command_gives_the_documented_json(cli):
     assert done.status == 0
     assert set(result["estimates"]["rr"]) == {"median", "lower", "upper", "mean", "sd"}
     assert {"rr", "or", "rd"} <= set(result["estimates"])
-    assert result["probabilities"]["rr < 1"] == pytest.approx(0.9528, abs=1e-4)
+    assert result["probabilities"]["rr < 1"] == pytest.approx(0.9511, abs=1e-4)
     assert 0.5 < result["probabilities"]["rr < 0.8"] < 0.7
     panel = {row["name"]: row for row in result["tables"]["priors"]}
     assert list(panel) == ["given", "weak", "sceptical", "optimistic", "pessimistic"]
@@ -115,7 +121,7 @@ def test_a_published_ratio_matches_the_normal_closed_forms():
     odds = (1 - inside[1]) / inside[1] / ((1 - inside[0]) / inside[0])
     assert report.tables["bayes_factors"].log_bf.iloc[-1] == pytest.approx(np.log(odds), abs=1e-4)
     assert report.values["tipping_point"]["sd"] == pytest.approx(se / np.sqrt((y / se / 1.644854) ** 2 - 1), rel=1e-3)
-    peer = cb.integrate(ratio_model(PublishedRatio(0.7, 0.55, 0.89, 0.95, "hr"), Normal(0, 0.3)))
+    peer = cb.integrate(ratio_model(PublishedRatio(0.7, 0.55, 0.89, 0.95, "hr"), {"log_ratio": Normal(0, 0.3)}))
     assert peer.probability("hr", below=1).value == pytest.approx(after.cdf(0), abs=2e-4)
 
 
@@ -142,9 +148,10 @@ def test_the_heat_map_agrees_with_refits(counts):
 
 def test_the_trials_bayes_factor_matches_a_grid():
     p, effect = (np.arange(2000)[:, None] + 0.5) / 2000, np.linspace(-5, 5, 2001)
-    joint = stats.binom.logpmf(4, 20, p * np.exp(np.minimum(effect, 0))) + stats.binom.logpmf(
-        10, 20, p * np.exp(-np.maximum(effect, 0))
-    )
+    joint = stats.binom.logpmf(4, 20, p * np.exp(np.minimum(effect, 0)))
+    joint += stats.binom.logpmf(10, 20, p * np.exp(-np.maximum(effect, 0)))
+    # With equal arms, the baseline makes the higher risk a beta whose density at 0 is the pooled risk's share of it.
+    joint += stats.beta.logpdf(p, 1, (1 + np.exp(-np.abs(effect))) / 2)
     expected = logsumexp(joint + stats.norm.logpdf(effect), b=0.005) - logsumexp(joint[:, 1000])
     assert cb.trial("4/20", "10/20", prior=Normal(0, 1)).values["log_bf10"].value == pytest.approx(expected, abs=1e-4)
 
@@ -201,9 +208,9 @@ def test_a_prior_that_is_not_conjugate():
     assert cb.proportion("9/20", prior=prior, threshold=0.3).probabilities["p < 0.3"].value == pytest.approx(
         expected, abs=1e-5
     )
-    assert cb.integrate(proportion_model(Counts(9, 20), prior)).probability("p", below=0.3).value == pytest.approx(
-        expected, abs=2e-4
-    )
+    assert cb.integrate(proportion_model(Counts(9, 20), {"p": prior})).probability(
+        "p", below=0.3
+    ).value == pytest.approx(expected, abs=2e-4)
 
 
 @pytest.mark.parametrize(
@@ -224,6 +231,13 @@ def test_a_prior_that_is_not_conjugate():
         (("trial", *EOLIA, "--prior", "normal(0, 0.0001)"), "precision="),
         (("trial", *EOLIA, "--prior", "lognormal(0, sdlog=1)"), "log of the ratio"),
         (("trial", *EOLIA, "--threshold", "-0.2"), "not its logarithm"),
+        (("trial", *EOLIA, "--threshold", "0.05"), "write 0.95"),
+        (("trial", *EOLIA, "--threshold", "80"), "write 0.8"),
+        (("trial", *EOLIA, "--expected", "0.05"), "not a difference of risks"),
+        (("trial", *EOLIA, "--margin", "0.05"), "--margin 1.1"),
+        (("trial", *EOLIA, "--margin", "10"), "--margin 1.1"),
+        (("trial", *EOLIA, "--ci-level", "0.9"), "use --level"),
+        (("proportion", "9/20", "--bayes-factors"), "give the null"),
         (("trial", *EOLIA, "--threshold", "0,8"), "decimal point"),
         (("trial", *EOLIA, "--expected", "1.3"), "no benefit for a harmful outcome"),
         (("trial", *EOLIA, "--measure", "hr"), "Counts do not give a hazard ratio"),

@@ -1,16 +1,22 @@
+from pathlib import Path
+
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
-from scipy import stats
+from scipy import integrate, stats
 
 import clinbayes as cb
 from case_studies import vaccine as case_study
 from clinbayes.analyses import vaccine
-from clinbayes.analyses.vaccine import subgroups
+from clinbayes.analyses.vaccine import fast, subgroups
+from clinbayes.analyses.vaccine.data import read_subgroups
+from clinbayes.analyses.vaccine.model import subgroup_model
 from clinbayes.engines.tensor.density import Density
 
+CONFOUNDED = Path(__file__).parent / "faults" / "vaccine-confounded.csv"
 HEADER = "subgroup,vaccine_cases,vaccine_time,control_cases,control_time\n"
 
 
@@ -25,7 +31,7 @@ def test_polacks_table_2(cli, arms, printed):
 
 def test_the_closed_form_is_the_pymc_model():
     arms, prior = (vaccine.Arm(3, 2.0), vaccine.Arm(7, 1.0)), cb.as_prior("0.5*beta(2, 8) + 0.5*beta(1, 1)")
-    model, report = vaccine.model(*arms, prior), cb.vaccine(*arms, prior=prior)
+    model, report = vaccine.model(vaccine.Strata.of(*arms), {"share": prior}), cb.vaccine(*arms, prior=prior)
     share, levels = report.values["posterior"], np.linspace(0.1, 0.9, 5)
     at = {"share": share.ppf(levels)}
     assert cb.check_density("", model, lambda point: share.logpdf(point["share"]), at).status == "pass"
@@ -35,7 +41,7 @@ def test_the_closed_form_is_the_pymc_model():
 
 @pytest.mark.parametrize(("on", "off"), [(0, 7), (7, 0), (0, 0)])
 def test_no_cases_in_an_arm(on, off):
-    report = cb.vaccine((on, 2), (off, 1), interval="eti")
+    report = cb.vaccine((on, 2), (off, 1), prior="jeffreys")
     found, odds = report.estimates["efficacy"], stats.betaprime(on + 0.5, off + 0.5)
     assert (found.lower, found.median, found.upper) == approx(1 - odds.ppf([0.975, 0.5, 0.025]) / 2)
     assert (found.mean is None) == (off == 0)
@@ -53,6 +59,8 @@ def test_units_change_nothing_and_swapping_inverts_the_ratio(on, off, time, unit
     ("line", "cause"),
     [
         ("--vaccine 8/2.2", "both arms"),
+        ("--vaccine 8/2 --control 9/2 --tau-prior halfnormal(scale=1)", "--tau-prior needs a file"),
+        ("--vaccine 8/2 --control 9/2 --sheet one", "--sheet needs a file"),
         ("--vaccine 8.5/2.2 --control 9/2", "whole number"),
         ("--vaccine 1.000/2.2 --control 9/2", "whole number"),
         ("--vaccine 8/2,214 --control 9/2", "decimal point"),
@@ -74,6 +82,7 @@ def test_bad_input_is_refused_with_its_cause(cli, line, cause):
         ("a,1,1,2,1\nb,1,0,2,1", "row 3, column 'vaccine_time'"),
         ("a,1,1,2,1\nA,1,1,2,1", "twice"),
         ("a,1,1,2,1", "2 to"),
+        ("a,1,1,2,1\nb,-,1,5,1\nc,2,1,9,1", "--zero"),
     ],
 )
 def test_bad_subgroups_are_refused(cli, tmp_path, rows, cause):
@@ -83,8 +92,8 @@ def test_bad_subgroups_are_refused(cli, tmp_path, rows, cause):
 
 
 def test_the_rescaled_subgroup_model_is_the_plain_hierarchy():
-    data = subgroups.read(case_study.SUBGROUPS, None, None)
-    density = Density(subgroups.sampled_model(data, cb.priors.HalfNormal(0.5)))
+    data, priors = read_subgroups(case_study.SUBGROUPS), {"mu": vaccine.MU_PRIOR, "tau": vaccine.TAU_PRIOR}
+    density = Density(fast.sampled_model(data, priors))
 
     def natural(point):
         found = density.variables(point)
@@ -93,17 +102,77 @@ def test_the_rescaled_subgroup_model_is_the_plain_hierarchy():
     gaps = []
     for point in np.random.default_rng(0).normal(size=(3, density.size)):
         tau, mu, theta = np.split(natural(point), [5, 10])
-        odds = np.exp(theta) * data.times[:, 0] / data.times[:, 1]
+        odds = np.exp(theta) * data.strata.time_ratios
         plain = stats.halfnorm(0, 0.5).logpdf(tau).sum() + stats.norm(0, 4).logpdf(mu).sum()
         plain += stats.norm(mu[data.factor], tau[data.factor]).logpdf(theta).sum()
-        plain += stats.binom(data.cases.sum(axis=1), odds / (1 + odds)).logpmf(data.cases[:, 0]).sum()
+        plain += stats.binom(data.strata.cases.sum(axis=1), odds / (1 + odds)).logpmf(data.strata.cases[:, 0]).sum()
         nudge = 1e-6 * np.eye(density.size)
         jacobian = np.linalg.slogdet((natural(point + nudge) - natural(point - nudge)) / 2e-6)[1]
         gaps.append(density(point) - plain - jacobian)
-        shown = Density(subgroups.model(data, cb.priors.HalfNormal(0.5)))
+        shown = Density(subgroup_model(data, priors))
         terms = shown.factors(shown.unconstrain({"mu": mu, "tau": tau, "log_ratio": theta}))
         assert sum(term.sum() for term in terms.values()) == approx(plain)
     assert np.ptp(gaps) < 1e-5
+
+
+@given(st.floats(0.01, 100))
+def test_with_no_cases_no_reference_prior_depends_on_person_time(time):
+    rows = cb.vaccine((0, time), (0, 1)).tables["priors"]
+    assert [float(p) for p in rows["efficacy > 0"]] == approx([0.5, 0.5, 0.5**0.700102], abs=1e-4)
+
+
+def test_one_vaccinated_case_claims_no_efficacy():
+    def density(ratio):  # Jeffreys' prior as a density of the rate ratio, times the chance that the case was vaccinated
+        return stats.betaprime.pdf(ratio, 0.5, 0.5) * 20 * ratio / (1 + 20 * ratio)
+
+    below, above = integrate.quad(density, 0, 1)[0], integrate.quad(density, 1, np.inf)[0]
+    report = cb.vaccine("1/10000", "0/500")
+    assert report.ok and report.estimates["efficacy"].median < 0
+    assert report.probabilities["efficacy > 0"].value == approx(below / (below + above), abs=1e-5)
+    assert "<figure" in report.to_html()
+
+
+def test_with_equal_person_time_the_default_is_jeffreys_prior():
+    expected = 1 - stats.betaprime.ppf(0.975, 3.5, 11.5)
+    assert [cb.vaccine((3, time), (11, 7)).estimates["efficacy"].lower for time in (7, 7.000001)] == approx(
+        [expected] * 2, abs=2e-5
+    )
+
+
+@pytest.mark.parametrize("name", ["share", "equal_time_share"])
+def test_the_stratified_integral_is_the_pymc_model(name):
+    data = vaccine.Strata(np.array([[1, 6], [9, 2]]), np.array([[1.0, 3], [8, 1]]))
+    prior = cb.as_prior("0.5*beta(2, 8) + 0.5*beta(1, 1)")
+    ours = fast.fit(data, fast.SharePrior(prior, data.time_ratio if name == "share" else 1))
+    theirs, levels = cb.integrate(vaccine.model(data, {name: prior})), np.array([0.025, 0.5, 0.975])
+    assert theirs["efficacy"].cdf(ours["efficacy"].ppf(levels)) == approx(levels, abs=3e-4)
+    assert ours.log_evidence.value == approx(theirs.log_evidence.value, abs=3e-4)
+
+
+def test_the_answer_is_stratified_and_the_draws_are_labelled():
+    """Every stratum has an efficacy of 90%, and the limits are Wald's from the conditional likelihood."""
+    report = cb.vaccine(subgroups=CONFOUNDED)
+    found = report.estimates["efficacy"]
+    se = (3 * 70 / 73 + 24 * 160 / 184 + 190 * 100 / 290) ** -0.5
+    assert (found.median, found.lower, found.upper) == approx(
+        1 - 0.1 * np.exp(np.array([0, 1.96, -1.96]) * se), abs=1e-3
+    )
+    assert report.ok and not report.concerns and "3 subgroups" in report.reading
+    draws = report.posterior.draws["posterior"]
+    assert list(draws["efficacy"].subgroup.values) == ["young", "middle", "old"]
+    assert draws["efficacy"].values == approx(1 - np.exp(draws["log_ratio"].values))
+
+
+def test_the_confounding_factor_is_chosen_wherever_it_stands():
+    age = pd.read_csv(CONFOUNDED).assign(factor="age")
+    sex = pd.DataFrame(
+        [("f", 100, 92500, 170, 57500, "sex"), ("m", 117, 92500, 160, 57500, "sex")], columns=age.columns
+    )
+    for parts in ([age, sex], [sex, age]):
+        data = read_subgroups(pd.concat(parts, ignore_index=True))
+        assert subgroups.stratifying_factor(data) == "age"
+        assert not subgroups.unadjusted(data, "age")
+        assert "not adjusted for 'age'" in subgroups.unadjusted(data, None)[0]
 
 
 def test_large_subgroups_keep_their_own_efficacy():

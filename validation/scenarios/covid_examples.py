@@ -33,10 +33,11 @@ def prevalence(rng):
 
 
 def vaccine(rng):
-    share, time = rng.beta(0.5, 0.5), rng.choice([0.5, 1, 2])
-    cases, total = _validation(rng, share)
+    share, time = rng.beta(0.5, 0.5), rng.choice([0.05, 0.5, 1, 2, 20])
+    ratio = share / (1 - share)
+    cases, total = _validation(rng, time * ratio / (1 + time * ratio))
     fit = cb.vaccine((cases, time), (total - cases, 1)).posterior
-    return {"efficacy": fit["efficacy"].cdf(1 - share / (1 - share) / time)}
+    return {"efficacy": fit["efficacy"].cdf(1 - ratio)}
 
 
 def vaccine_subgroups(rng):
@@ -45,7 +46,8 @@ def vaccine_subgroups(rng):
     cases = rng.binomial(totals, expit(log_ratios + np.log(times)))
     table = {"subgroup": list("abc"), "vaccine_cases": cases, "vaccine_time": times, "control_cases": totals - cases}
     fit = cb.vaccine(subgroups=pd.DataFrame(table | {"control_time": 1})).posterior
-    return {name: fit[name].cdf(x) for name, x in {"mu[0]": mu, "tau[0]": tau, "log_ratio[0]": log_ratios[0]}.items()}
+    truths = {"mu[all]": mu, "tau[all]": tau, "log_ratio[a]": log_ratios[0]}
+    return {name: fit[name].cdf(truth) for name, truth in truths.items()}
 
 
 def _ordinal(rng, arms, levels, sizes):

@@ -1,9 +1,10 @@
 """Calibration scenarios for `meta`; see `trial` for what a scenario is."""
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
 import clinbayes as cb
+from clinbayes.core.risks import odds_ratio_logits, risk_ratio_logs
 
 TAU_PRIORS = ["halfnormal(scale=0.5)", "halfcauchy(scale=0.3)", "uniform(0, 2)", "lognormal(meanlog=-1, sdlog=1)"]
 MU_PRIORS = ["normal(mean=0, sd=1)", "normal(mean=-0.3, sd=0.3)", "studentt(df=4, location=0, scale=0.5)"]
@@ -42,12 +43,12 @@ def meta_counts(rng, moderated=False):
     """Baselines run from no events at all to very common ones, evenly in log odds, as the model's prior nearly is."""
     theta, ranks = _truth(rng, rng.choice([1, 2, 5, 15][moderated:]), moderated, TAU_PRIORS[::2])
     measure, totals = rng.choice(["or", "rr"]).item(), rng.choice([3, 20, 100, 500], (2, theta.size))
-    middle, half = rng.uniform(-14, 14, theta.size), theta / 2
+    share = totals[0] / totals.sum(axis=0)
     if measure == "rr":  # evenly in the log risk
-        risk = np.exp(rng.uniform(-14, 0, theta.size))
-        middle = np.log(risk / (1 - risk))
-        half = half + np.arcsinh(np.exp(middle) * np.sinh(half))
-    events = rng.binomial(totals, expit([middle + half, middle - half]))
+        risks = np.exp(risk_ratio_logs(theta, logit(np.exp(rng.uniform(-14, 0, theta.size))), share))
+    else:
+        risks = expit(odds_ratio_logits(theta, rng.uniform(-14, 14, theta.size), share))
+    events = rng.binomial(totals, risks)
     data = {"ai": events[0], "n1i": totals[0], "ci": events[1], "n2i": totals[1]}
     return ranks(data, measure=measure, likelihood="binomial")
 

@@ -5,9 +5,10 @@ the posterior probability below the truth for each quantity. If the analysis is 
 """
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import expit
 
 import clinbayes as cb
+from clinbayes.core.risks import odds_ratio_logits, risk_ratio_logs
 
 SIZES = [1, 3, 10, 50, 400, 20_000]
 
@@ -20,12 +21,9 @@ def proportion(rng):
 
 def trial_counts(rng):
     measure, prior = rng.choice(["rr", "or"]).item(), cb.priors.Normal(0, rng.choice([0.3, 2]).item())
-    effect, baseline = prior.sample(rng), rng.random()
-    if measure == "rr":
-        risks = baseline * np.exp(np.minimum([effect, -effect], 0))
-    else:
-        risks = expit(logit(baseline) + np.array([effect, -effect]) / 2)
-    totals = rng.choice(SIZES, 2)
+    effect, totals = prior.sample(rng), rng.choice(SIZES, 2)
+    truth = effect, rng.logistic(), totals[0] / totals.sum()
+    risks = np.exp(risk_ratio_logs(*truth)) if measure == "rr" else expit(odds_ratio_logits(*truth))
     fit = cb.trial(*zip(rng.binomial(totals, risks), totals, strict=True), measure=measure, prior=prior).posterior
     return {"log ratio": fit["log_ratio"].cdf(effect), "risk difference": fit["rd"].cdf(risks[0] - risks[1])}
 

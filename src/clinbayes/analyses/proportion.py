@@ -1,6 +1,6 @@
 """One proportion: events out of a total."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Unpack
 
 import numpy as np
@@ -32,13 +32,15 @@ from clinbayes.tables.counts import Counts, CountsLike, as_counts
 from clinbayes.workflow.decisions import Asymmetric, best_estimate, credible_set, two_losses
 from clinbayes.workflow.evidence import hypotheses_section
 
+REFERENCE_WEIGHT = 2.001  # in patients; a prior no heavier than the uniform one cannot conflict with the data
 
-def model(counts: Counts, prior: Prior) -> Any:
+
+def model(counts: Counts, priors: Mapping[str, Prior]) -> Any:
     """The model in PyMC."""
     import pymc as pm
 
     with pm.Model() as binomial:
-        p = prior.to_pymc("p")
+        p = priors["p"].to_pymc("p")
         pm.Binomial("events", counts.total, p, observed=counts.events)
     return binomial
 
@@ -52,6 +54,7 @@ def proportion(
     null: float | None = None,
     margin: float | None = None,
     loss: Sequence[float] | None = None,
+    bayes_factors: bool = False,
     **options: Unpack[Options],
 ) -> Report:
     """Estimate a proportion.
@@ -68,6 +71,8 @@ def proportion(
         A value to test by Bayes factors, and how far from it still counts as no difference.
     loss
         The costs of each unit by which an estimate is too low and too high. Gives the best estimate.
+    bayes_factors
+        Accepted as in other analyses. It needs a ``null``, which shows the Bayes factors anyway.
 
     Examples
     --------
@@ -102,10 +107,10 @@ def proportion(
     if null is not None:
         values["log_bf10"] = float(values["log_evidence"]) - _log_likelihood(data, require_fraction(null, "The null"))
         tests.append(_tests(data, priors[0], fits[0], null, margin))
-    elif margin is not None:
-        raise InputError("A margin is a distance from the null, so give the null too.")
+    elif margin is not None or bayes_factors:
+        raise InputError("A margin or a Bayes factor needs a value to test, so give the null too, as in --null 0.5.")
     chances = "".join(f" The probability that it exceeds {x:g} is {law.probability(above=x)}." for x in thresholds[:1])
-    chances += conflict_warning(rows[0]["conflict_p"] if rows[0]["weight_patients"] > 2.001 else None)
+    chances += conflict_warning(rows[0]["conflict_p"] if rows[0]["weight_patients"] > REFERENCE_WEIGHT else None)
     return Report(
         "One proportion",
         f"With {data.events:,} of {data.total:,}, the proportion is {summary}, under the prior {priors[0]}.{chances}",
@@ -142,9 +147,10 @@ def _fit(data: Counts, prior: Prior) -> Posterior:
 
 def _row(data: Counts, prior: Prior, fit: Posterior, thresholds: Sequence[float], settings: Settings) -> Row:
     def tails(p: Array) -> Array:
-        misses = data.total - data.events
-        return np.array([betaincc(data.events + 1, misses, p) if misses else 1 + 0 * p,
-                         betainc(data.events, misses + 1, p) if data.events else 1 + 0 * p])  # fmt: skip
+        misses, certain = data.total - data.events, np.ones_like(p)
+        at_most = betaincc(data.events + 1, misses, p) if misses else certain
+        at_least = betainc(data.events, misses + 1, p) if data.events else certain
+        return np.array([at_most, at_least])
 
     before = prior.summary(settings.level, settings.interval)
     row: dict[str, Any] = {
@@ -173,7 +179,7 @@ def _priors(rows: Sequence[Row], thresholds: Sequence[float], settings: Settings
         "leave the answer to the data. A small conflict p means that the prior did not expect data like these."
     )
     # A reference prior is flat or U-shaped, so 0 of 100 is rare under it without being a conflict.
-    conflicts = [row["prior"] for row in rows if row["conflict_p"] < 0.05 and row["weight_patients"] > 2.001]
+    conflicts = [row["prior"] for row in rows if row["conflict_p"] < 0.05 and row["weight_patients"] > REFERENCE_WEIGHT]
     warning = [f"In conflict with the data (p < 0.05): {listing(conflicts)}."] if conflicts else []
     return [Table("priors", caption, rows, columns), *warning]
 

@@ -37,12 +37,18 @@ class Slices:
     likelihood: Likelihood
 
     @classmethod
-    def of(cls, model: pm.Model, centre: float, scale: float) -> Self:
-        """Slice at nodes spaced by ``scale`` around ``centre``. The likelihood may have a corner at 0."""
+    def of(cls, model: pm.Model, centre: float, scale: float, corner: float | None = None) -> Self:
+        """Slice at nodes spaced by ``scale`` around ``centre``. The likelihood may have a corner at 0.
+
+        If it may change there over as little as ``corner``, more nodes close in on 0.
+        """
         density = Density(model)
-        side = np.sinh(np.arange(0, np.arcsinh(2 * _REACH / scale), 0.07))
+        side = np.sinh(np.arange(0, np.arcsinh(2 * _REACH / scale), 0.05))
         nodes = centre + scale * np.r_[-side[:0:-1], side]
         nodes = np.sort(np.r_[nodes[(np.abs(nodes) < _REACH) & (np.abs(nodes) > 0.01 * scale)], 0])
+        if corner:
+            close = np.exp(np.arange(np.log(0.02 * corner), np.log(scale), 0.2))
+            nodes = np.sort(np.r_[nodes[np.abs(nodes) > scale], -close, 0, close])
 
         def at(nuisance: Array) -> Array:
             return density(np.stack(np.broadcast_arrays(nodes, nuisance), axis=-1))
@@ -53,8 +59,10 @@ class Slices:
         steps = np.geomspace(1e-5, 30, 24)[:, None]
         falls = at(peaks) - np.maximum(at(peaks + steps), at(peaks - steps))
         widths = steps[np.argmax(falls > 0.5, axis=0), 0]
-        t = np.linspace(-4.5, 4.5, 73)[:, None]
-        heights = logsumexp(at(peaks + widths * np.sinh(t)) + np.log(widths * np.cosh(t) * (t[1] - t[0])), axis=0)
+        # The steps are finest at the peak, which is a cusp if one arm has every event and the other has none.
+        t = np.linspace(-6, 6, 73)[:, None]
+        offsets, spacing = widths * np.sinh(t) / 4, widths * np.cosh(t) / 4 * (t[1] - t[0])
+        heights = logsumexp(at(peaks + offsets) + np.log(spacing), axis=0)
         left, right = (CubicSpline(nodes[half], heights[half]) for half in (nodes <= 0, nodes >= 0))
 
         def log_likelihood(x: Array) -> Array:
@@ -68,12 +76,12 @@ class Slices:
     def posterior(self, prior: Prior, rng: np.random.Generator, points: int = 4181) -> Posterior:
         """The joint posterior, on eight randomly shifted Fibonacci lattices laid along the slices.
 
-        The parameter's own law comes from the likelihood. The lattices weigh the model's density afresh,
+        The parameter's own distribution comes from the likelihood. The lattices weigh the model's density afresh,
         so their evidence checks it.
         """
-        law = self.likelihood.update(prior)
+        marginal = self.likelihood.update(prior)
         index = np.arange(points)
-        x = np.clip(law.ppf((index + rng.random((8, 1))) / points), self.nodes[0], self.nodes[-1])
+        x = np.clip(marginal.ppf((index + rng.random((8, 1))) / points), self.nodes[0], self.nodes[-1])
         scores, log_proposal = student2((index * _GOLDEN + rng.random((8, 1))) % 1)
         widths = 0.7 * np.interp(x, self.nodes, self.widths)
         joint = np.stack([x, np.interp(x, self.nodes, self.peaks) + widths * scores], axis=-1)
@@ -82,8 +90,8 @@ class Slices:
         gap, error = lattice.log_evidence.value, lattice.log_evidence.error
         return replace(
             lattice,
-            marginals={self.density.model.free_RVs[0].name: law},
-            log_evidence=Estimate(law.log_integral, float(np.hypot(gap, error))),
+            marginals={self.density.model.free_RVs[0].name: marginal},
+            log_evidence=Estimate(marginal.log_integral, float(np.hypot(gap, error))),
             checks=(
                 *lattice.checks,
                 Check.close("two integration rules agree on the log evidence", gap, 0, 2e-4 + 5 * error),

@@ -21,7 +21,7 @@ from clinbayes.core.arrays import Array
 from clinbayes.core.checks import Check
 from clinbayes.core.distributions import Distribution, Empirical, Estimate, Grid
 from clinbayes.core.errors import InputError
-from clinbayes.engines.normal_linear import Fit, Model
+from clinbayes.engines.normal_linear import Model, Pooled
 from clinbayes.engines.normal_linear.tau import Integral, integrate
 from clinbayes.priors import Normal, Prior
 
@@ -47,7 +47,7 @@ class Exact:
 
     def fit(
         self, tau_prior: Any, labels: Sequence[Any] | None = None, contrasts: Mapping[str, Array] | None = None
-    ) -> Fit:
+    ) -> Pooled:
         """The posterior; see `normal_linear.Model.fit`."""
         done, error = self._settle(tau_prior, 2**12 if labels and len(labels) <= 128 else 2**10)
         contrasts = {"mu": np.eye(done.beta.shape[1])[0], **(contrasts or {})}
@@ -59,7 +59,7 @@ class Exact:
         limit = TOLERANCE * (5 if self.slope_priors else 1)
         error = max(error, done.integral.error if done.integral else 0, float(done.floored))
         advice = "The priors may be far too wide or too narrow for these data. Change them, or use --likelihood normal."
-        return Fit(
+        return Pooled(
             f"Numerical integration over {done.grid.size} effects, {done.tau.size} values of tau"
             + (f" and {len(done.beta):,} Sobol points." if self.slope_priors else " and each study's baseline."),
             marginals=laws,

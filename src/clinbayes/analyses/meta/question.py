@@ -8,14 +8,17 @@ from typing import Any, Self
 
 import numpy as np
 
+from clinbayes.analyses.meta.standardised import Standardised, as_odds_ratios
 from clinbayes.analyses.meta.studies import Studies
 from clinbayes.core.arrays import Array
+from clinbayes.core.distributions import Distribution
 from clinbayes.core.errors import InputError
-from clinbayes.engines.normal_linear import Fit, Jeffreys, Model, OnPrecision, TauPrior
+from clinbayes.engines.normal_linear import Jeffreys, Model, OnPrecision, Pooled, TauPrior
 from clinbayes.priors import HalfNormal, Normal, Prior, PriorLike, as_prior
 from clinbayes.tables import Sheet
 
 SPARSE = 5
+LARGE_DIFFERENCE = 0.5  # beyond it, normal risk differences could pass -1 or 1
 MAX_EXACT_STUDIES = 1000
 MAX_SLOPES, MAX_EXACT_SLOPES = 30, 12
 _RESERVED = ("mu", "tau", "prediction", "theta", "i2")
@@ -91,9 +94,21 @@ class Question:
             return Model(self.studies.estimate, self.studies.se, *priors)
         from clinbayes.analyses.meta.exact import Exact
 
+        if self.standardised:
+            return Standardised(Exact(as_odds_ratios(self.studies), *priors, self.seed), self.studies, self.seed)
         return Exact(self.studies, *priors, self.seed)
 
-    def fit(self) -> Fit:
+    @property
+    def standardised(self) -> bool:
+        """Whether risk differences are reported from a model, and priors, of log odds ratios."""
+        return self.likelihood == "binomial" and self.studies.measure == "rd"
+
+    @property
+    def reported_prior(self) -> Distribution:
+        """The prior on mu, on the scale that is reported."""
+        return self.engine.difference(self.mu_prior) if self.standardised else self.mu_prior
+
+    def fit(self) -> Pooled:
         """The posterior without the studies' own effects."""
         return self.engine.fit(self.tau_prior)
 
@@ -121,36 +136,50 @@ class Question:
         return replace(self, covariates=covariates, slope_priors=priors), contrasts
 
 
-def choose_likelihood(studies: Studies, asked: str) -> tuple[str, str]:
-    """The likelihood, and a sentence that says why."""
-    exact = {"counts": "binomial", "rates": "poisson"}.get(studies.form) if studies.ratio else None
+def choose_likelihood(studies: Studies, asked: str, own_scale: bool = False) -> tuple[str, str]:
+    """The likelihood, and a sentence that says why. ``own_scale`` is whether priors or moderators were given."""
+    exact = {"counts": "binomial", "rates": "poisson"}.get(studies.form)
     if asked not in ("auto", "normal", exact):
         raise InputError(
             f"The likelihood for these data is auto{', normal or ' + exact if exact else ' or normal'}, not {asked!r}. "
-            "The binomial needs counts and an odds or risk ratio; the poisson needs events over person-time."
+            "The binomial needs counts of patients; the poisson needs events over person-time."
         )
-    cells = studies.arms[::2]
-    cells = np.vstack([cells, studies.arms[1::2] - cells]) if studies.form == "counts" else cells
-    sparse = int((cells < SPARSE).any(axis=0).sum()) if studies.form in ("counts", "rates") else 0
+    sparse = _sparse_studies(studies) if exact else 0
     counted = f"{sparse} of {len(studies)} studies {'has' if sparse == 1 else 'have'} a count under {SPARSE}"
-    likelihood = asked if asked != "auto" else exact if exact and sparse else "normal"
+    if asked != "auto":
+        likelihood, why = asked, "as asked" + (f", although {counted}" if sparse and asked == "normal" else "")
+    elif not exact:
+        likelihood, why = "normal", f"as the data are {studies.form}"
+    elif sparse:
+        likelihood, why = exact, f"because {counted}"
+    elif studies.measure == "rd" and not own_scale and np.abs(studies.estimate).max() > LARGE_DIFFERENCE:
+        likelihood, why = exact, f"because a risk difference is beyond ±{LARGE_DIFFERENCE}"
+    else:
+        likelihood, why = "normal", f"because no count is under {SPARSE}"
     if likelihood != "normal" and len(studies) > MAX_EXACT_STUDIES:
         raise InputError(f"The {likelihood} likelihood takes {MAX_EXACT_STUDIES:,} studies. Use --likelihood normal.")
-    if asked != "auto":
-        why = "as asked" + (f", although {counted}" if sparse and asked == "normal" else "")
-    elif exact:
-        why = f"because {counted if sparse else f'no count is under {SPARSE}'}"
-    elif sparse:
-        why = f"the only one for a risk difference. It is rough here, because {counted}; an odds or risk ratio is safer"
-    else:
-        why = f"as the data are {studies.form}"
     name = {"normal": "normal", "binomial": "exact binomial", "poisson": "exact Poisson"}[likelihood]
-    return likelihood, f"The likelihood is the {name}, {why}."
+    sentence = f"The likelihood is the {name}, {why}."
+    if likelihood == "binomial" and studies.measure == "rd":
+        if own_scale:
+            raise InputError(
+                f"{sentence} It models odds ratios, so it takes no prior or moderator on the risk difference. Leave "
+                "those out, or use --measure or; --likelihood normal takes them, but is unreliable for rare events."
+            )
+        sentence += " It models odds ratios, which are turned into risk differences among all these patients."
+    return likelihood, sentence
 
 
-def unit(studies: Studies) -> tuple[float, str]:
+def _sparse_studies(studies: Studies) -> int:
+    cells = studies.arms[::2]
+    if studies.form == "counts":
+        cells = np.vstack([cells, studies.arms[1::2] - cells])
+    return int((cells < SPARSE).any(axis=0).sum())
+
+
+def unit(studies: Studies, likelihood: str) -> tuple[float, str]:
     """The size of a large effect, on which the default priors are built, and what it is."""
-    if studies.ratio or studies.measure == "smd":
+    if studies.ratio or studies.measure == "smd" or likelihood == "binomial":
         return 1.0, "1 on this scale"
     if studies.form == "counts":
         risk = (studies.arms[::2].sum() + 0.5) / (studies.arms[1::2].sum() + 1)

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from clinbayes.analyses.meta import figures, scrutiny
+from clinbayes.analyses.meta.concerns import FEW, concerns
+from clinbayes.analyses.meta.data import Reading
 from clinbayes.analyses.meta.model import model
 from clinbayes.analyses.meta.question import Question
 from clinbayes.analyses.meta.result import LIMITS, Part, Result
@@ -18,12 +20,16 @@ from clinbayes.reports.report import Block, Code, Figure, Later, Report, Row, Se
 from clinbayes.teaching.graphs import dag_figure
 from clinbayes.workflow import evidence
 
-FEW = 5
 _ARMS = {"counts": ("events", "total"), "rates": ("events", "time"), "means": ("mean", "sd", "total")}
 
 
 def write(
-    result: Result, title: str, why: str, notes: list[str], defaults: Mapping[str, str], parts: Sequence[Part]
+    result: Result,
+    reading: Reading,
+    why: str,
+    defaults: Mapping[str, str],
+    parts: Sequence[Part],
+    bayes_factors: bool = False,
 ) -> Report:
     """``defaults`` gives, for each prior that the user left alone, what its unit is."""
     studies, fit = result.studies, result.fit
@@ -34,7 +40,10 @@ def write(
             for sign, chance in zip("<>", either_side(name, fit[name], [value]).values(), strict=True):
                 probabilities[f"{as_ratio if studies.ratio else name} {sign} {shown:.10g}"] = chance
                 probabilities |= {} if value else {f"{name} {sign} 0": chance}
-    values, factors = _evidence(result, defaults)
+    # Under a vague default prior, a Bayes factor says more about that prior's width than about the data.
+    tested = [name for name in ("mu", "tau") if bayes_factors or name not in defaults]
+    values, factors = _evidence(result, defaults, tested)
+    values["tau_scale"] = result.modelled.studies.scale
     values |= {"measure": studies.measure or None, "likelihood": result.question.likelihood, "studies": len(studies)}
     values |= {"mu_prior": str(result.question.mu_prior), "tau_prior": str(result.question.tau_prior)}
     limits = {name: [getattr(estimates[name], key) for key in LIMITS] for name in ("mu", "prediction")}
@@ -52,32 +61,52 @@ def write(
         f"{'below' if side == '<' else 'above'} {studies.ratio:d} is {probabilities[f'mu {side} 0']}. "
         f"In a new study the true {studies.name} is predicted to be {result.text(*limits['prediction'])}."
     )
-    answer += conflict_warning(scrutiny.mu_conflict(result)[1])
+    answer += conflict_warning(scrutiny.mu_conflict(result.modelled)[1])
     groups = [group for part in parts for group in part.groups]
     forest = Figure("forest", figures.forest_caption(result), lambda: figures.forest(result, rows, estimates, groups))
     sections = [
         Section(
-            "Result", [_summary(result, estimates), *_cautions(result, estimates["tau"]), _thresholds(result), forest]
+            "Result",
+            [_summary(result, estimates), *_cautions(result, estimates["tau"]), _thresholds(result), forest],
+            concerns=Later(lambda: concerns(result)),
         ),
-        Section("Studies", [why, _studies_table(result, rows), *_corrections(result), *notes]),
+        Section(
+            "Studies",
+            [why, _studies_table(result, rows), *_corrections(result), *reading.notes],
+            concerns=reading.concerns,
+        ),
         *(part.section for part in parts),
-        Section("Bayes factors", factors),
-        Section("Priors", [*scrutiny.priors(result, defaults), figures.heterogeneity(result)]),
-        Section("Results under other priors", [scrutiny.sensitivity(result)]),
+        *([Section("Bayes factors", factors)] if tested else []),
+        Section("Priors", [*scrutiny.priors(result.modelled, defaults), figures.heterogeneity(result.modelled)]),
+        Section("Results under other priors", [scrutiny.sensitivity(result, "mu" in tested)]),
         Section("Classical estimates", [scrutiny.classical(result)]),
-        Section("Fit of the model", [scrutiny.predictive(result), figures.funnel(result)], detail=True),
+        Section(
+            "Fit of the model", [scrutiny.predictive(result.modelled), figures.funnel(result.modelled)], detail=True
+        ),
         Section("Model", [*_MODEL, dag_figure(lambda: _for_graph(result.question))], detail=True),
     ]
     for part in parts:
         estimates, probabilities = {**estimates, **part.estimates}, {**probabilities, **part.probabilities}
         values |= part.values
     checks = [*fit.checks, *(check for part in parts for check in part.checks)]
-    heading = f"Meta-analysis: {title}" if title else "Meta-analysis"
-    return Report(heading, answer, sections, result.settings, fit.method, estimates, probabilities, values, checks, fit)
+    heading = f"Meta-analysis: {reading.title}" if reading.title else "Meta-analysis"
+    return Report(
+        heading,
+        answer,
+        sections,
+        result.settings,
+        fit.method,
+        estimates,
+        probabilities,
+        values,
+        checks,
+        fit,
+        reading=reading.account,
+    )
 
 
 _MODEL: list[Block] = [
-    "Each study has its own true effect theta, drawn from a normal law with mean mu and standard deviation tau. "
+    "Each study has its own true effect theta, drawn from a normal distribution with mean mu and standard deviation tau. "
     "This PyMC model is integrated numerically, so there is no sampling to diagnose.",
     Code.of(model),
 ]
@@ -85,11 +114,13 @@ _MODEL: list[Block] = [
 
 def _for_graph(asked: Question) -> Any:
     """The graph is the same under any prior on tau, and not all of them have a PyMC form."""
-    return model(asked.studies, asked.likelihood, asked.mu_prior, HalfNormal(1), asked.covariates, asked.slope_priors)
+    slopes = {f"slope_{j}": prior for j, prior in enumerate(asked.slope_priors)}
+    priors = {"mu": asked.mu_prior, "tau": HalfNormal(1), **slopes}
+    return model(asked.studies, asked.likelihood, priors, asked.covariates)
 
 
 def _estimates(result: Result) -> dict[str, Summary]:
-    fit, typical = result.fit, result.studies.typical_variance
+    fit, typical = result.fit, result.modelled.studies.typical_variance
     found = {name: result.summary(fit[name]) for name in ("mu", "tau", "prediction")}
     # The prediction has a moment only if tau has it.
     absent = {moment: None for moment in ("mean", "sd") if getattr(found["tau"], moment) is None}
@@ -108,7 +139,7 @@ def _estimates(result: Result) -> dict[str, Summary]:
 
 
 def _summary(result: Result, estimates: Mapping[str, Summary]) -> Table:
-    name, scale = result.studies.name, result.studies.scale
+    name, scale = result.studies.name, result.modelled.studies.scale
     shown: dict[str, tuple[str, Any]] = {
         "mu": (f"Pooled {name}", result.cell()),
         "prediction": (f"True {name} in a new study", result.cell()),
@@ -124,25 +155,19 @@ def _summary(result: Result, estimates: Mapping[str, Summary]) -> Table:
 
 
 def _cautions(result: Result, tau: Summary) -> list[str]:
-    studies, cautions = result.studies, []
-    if studies.form in ("counts", "rates") and not studies.arms[::2].any():
-        cautions.append("No study has any event, so these results show the priors and next to nothing else.")
-    if len(studies) - len(result.question.slope_priors) < FEW:
-        verdict = "is mostly prior" if tau.lower < tau.median / 4 else "still leans on its prior"
-        cautions.append(
-            f"With so few studies tau {verdict}, {result.question.tau_prior}, which therefore sets the width of the "
-            "intervals. See the results under other priors."
-        )
-    return cautions
+    if len(result.studies) - len(result.question.slope_priors) >= FEW:
+        return []
+    verdict = "is mostly prior" if tau.lower < tau.median / 4 else "still leans on its prior"
+    return [f"With so few studies tau {verdict}, {result.question.tau_prior}. See the results under other priors."]
 
 
 def _thresholds(result: Result) -> Table:
-    laws = {"prior": result.question.mu_prior, "pooled": result.fit["mu"], "new_study": result.fit["prediction"]}
-
     def rows() -> list[Row]:
+        effects = {"prior": result.question.reported_prior, "pooled": result.fit["mu"]}
+        effects["new_study"] = result.fit["prediction"]
         return [
             {"event": f"{result.studies.measure.upper() or 'Effect'} {sign} {shown:g}"}
-            | {name: law.probability(**{side: value}) for name, law in laws.items()}
+            | {name: effect.probability(**{side: value}) for name, effect in effects.items()}
             for shown, value in result.thresholds.items()
             for sign, side in (("<", "below"), (">", "above"))
         ]
@@ -191,7 +216,7 @@ def _corrections(result: Result) -> list[str]:
     ]
 
 
-def _evidence(result: Result, defaults: Mapping[str, str]) -> tuple[dict[str, Any], list[Block]]:
+def _evidence(result: Result, defaults: Mapping[str, str], tested: Sequence[str]) -> tuple[dict[str, Any], list[Block]]:
     question, full = result.question, result.fit.log_evidence
     if full is None:
         return {"log_bf10": None, "log_bf_heterogeneity": None}, ["There are none, as the prior on tau is improper."]
@@ -202,11 +227,12 @@ def _evidence(result: Result, defaults: Mapping[str, str]) -> tuple[dict[str, An
         favoured = f"{evidence.jeffreys_scale(log_bf)} evidence for {first if log_bf > 0 else second}"
         return f"For {first} against {second}: {evidence.bayes_factor_text(log_bf)}, which is {favoured}."
 
-    words = [
-        sentence(effect, "an effect", "no effect"),
-        sentence(varied, "heterogeneity", "one common effect"),
-        "A Bayes factor depends on the width of the prior far more than an estimate does.",
-    ]
+    verdicts = {
+        "mu": sentence(effect, "an effect", "no effect"),
+        "tau": sentence(varied, "heterogeneity", "one common effect"),
+    }
+    words = [verdicts[name] for name in tested]
+    words.append("A Bayes factor depends on the width of the prior far more than an estimate does.")
     if defaults and result.unit != 1:
         words.append(
             f"The default priors take their unit, {number(result.unit)}, from the data: state your own to quote one."

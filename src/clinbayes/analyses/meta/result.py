@@ -1,20 +1,22 @@
 """A fitted question, and the ways in which its numbers are shown."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
 
 from clinbayes.analyses.meta.question import Question
+from clinbayes.analyses.meta.standardised import as_odds_ratios
 from clinbayes.analyses.meta.studies import Studies
 from clinbayes.core.arrays import Array
 from clinbayes.core.checks import Check
 from clinbayes.core.distributions import Distribution, Probability, Summary
 from clinbayes.core.settings import Settings
 from clinbayes.core.text import with_interval
-from clinbayes.engines.normal_linear import Fit
+from clinbayes.engines.normal_linear import Pooled
 from clinbayes.reports.report import Row, Section
 
 LIMITS = ("median", "lower", "upper")
@@ -38,13 +40,21 @@ class Result:
 
     question: Question
     settings: Settings
-    fit: Fit
+    fit: Pooled
     thresholds: Mapping[float, float]
     unit: float
 
     @property
     def studies(self) -> Studies:
         return self.question.studies
+
+    @cached_property
+    def modelled(self) -> "Result":
+        """The result on the scale of the model, its priors and tau. That differs only for binomial risk differences."""
+        if self.fit.modelled is None:
+            return self
+        question = replace(self.question, studies=as_odds_ratios(self.studies))
+        return replace(self, question=question, fit=self.fit.modelled, thresholds={1.0: 0.0})
 
     @property
     def kind(self) -> str:
@@ -68,7 +78,7 @@ class Result:
         values = float(law.ppf(0.5)), *law.interval(self.settings.level, self.settings.interval)
         return {prefix + key: value for key, value in zip(LIMITS, values, strict=True)}
 
-    def pooled(self, fit: Fit) -> dict[str, Any]:
+    def pooled(self, fit: Pooled) -> dict[str, Any]:
         """A refit's row: mu, the probability that it is below 0, and tau."""
         tau = self.limits(fit["tau"], "tau_") if "tau" in fit.marginals else {f"tau_{key}": 0.0 for key in LIMITS}
         return {**self.limits(fit["mu"]), "below_null": fit["mu"].probability(below=0), **tau}

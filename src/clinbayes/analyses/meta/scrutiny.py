@@ -11,8 +11,10 @@ import numpy as np
 from scipy.special import chdtr, chdtrc, ndtr
 
 from clinbayes.analyses.meta.classical import cochran, estimates
+from clinbayes.analyses.meta.question import Question
 from clinbayes.analyses.meta.result import Result
 from clinbayes.core.arrays import Array
+from clinbayes.core.distributions import Distribution
 from clinbayes.core.text import number, p_value
 from clinbayes.engines.normal_linear import Model
 from clinbayes.priors import HalfCauchy, HalfNormal, Normal, Prior
@@ -30,10 +32,34 @@ def mu_conflict(result: Result) -> tuple[float, float]:
     return error, surprise(result.question.mu_prior, lambda x: ndtr(np.array([centre - x, x - centre]) / error))
 
 
+def tau_tails(question: Question) -> Array | None:
+    """The prior predictive probabilities of a Cochran's Q as small as that seen, and as large, if there are any."""
+    q, df, slope = cochran(question.studies.estimate, question.studies.se, question.covariates)
+    if not df or not isinstance(question.tau_prior, Prior):
+        return None
+
+    def tails(tau: Array) -> Array:
+        scaled = q / (1 + np.minimum(tau, 1e100) ** 2 * slope / df)
+        return np.array([chdtr(df, scaled), chdtrc(df, scaled)])
+
+    with np.errstate(over="ignore"):
+        return question.tau_prior.expect(tails)
+
+
+def predictive_scores(fitted: Question, tau: Distribution, new: Question) -> Array:
+    """How many sds each ``new`` study (columns) is from what the ``fitted`` ones predict, at quantiles of tau (rows)."""
+    taus = tau.ppf(_LEVELS)
+    model = Model(fitted.studies.estimate, fitted.studies.se, fitted.mu_prior, fitted.covariates, fitted.slope_priors)
+    log, mean, covariance = model.given(taus)
+    at = np.arange(taus.size), log.argmax(axis=1)
+    design = np.column_stack([np.ones(len(new.studies)), *([] if new.covariates is None else [new.covariates])])
+    spread = np.einsum("ip,tpq,iq->ti", design, covariance[at], design, optimize=True)
+    return (new.studies.estimate - mean[at] @ design.T) / np.sqrt(spread + taus[:, None] ** 2 + new.studies.se**2)
+
+
 def priors(result: Result, defaults: Mapping[str, str]) -> list[Block]:
     """What each prior implies, what it weighs, and whether the data surprise it."""
     question, studies = result.question, result.studies
-    y, se = studies.estimate, studies.se
 
     def rows() -> list[Row]:
         error, conflict = mu_conflict(result)
@@ -43,15 +69,10 @@ def priors(result: Result, defaults: Mapping[str, str]) -> list[Block]:
         mu["conflict_p"] = conflict
         tau: dict[str, Any] = dict.fromkeys(mu) | {"parameter": "tau", "prior": str(question.tau_prior)}
         if isinstance(question.tau_prior, Prior):
-            q, df, slope = cochran(y, se, question.covariates)
-
-            def tails(values: Array) -> Array:
-                scaled = q / (1 + np.minimum(values, 1e100) ** 2 * slope / df)
-                return np.array([chdtr(df, scaled), chdtrc(df, scaled)])
-
+            tails = tau_tails(question)
             with np.errstate(over="ignore"):
                 tau |= result.limits(question.tau_prior)
-                tau["conflict_p"] = surprise(question.tau_prior, tails) if df else None
+            tau["conflict_p"] = None if tails is None else float(min(1, 2 * tails.min()))
         return [mu, tau]
 
     def implied(row: Row) -> str:
@@ -75,7 +96,7 @@ def priors(result: Result, defaults: Mapping[str, str]) -> list[Block]:
     return blocks + ([" ".join(reasons[name] for name in defaults)] if defaults else [])
 
 
-def sensitivity(result: Result) -> Table:
+def sensitivity(result: Result, bayes_factors: bool) -> Table:
     """Refits with one prior changed at a time."""
     question, unit = result.question, result.unit
 
@@ -99,12 +120,13 @@ def sensitivity(result: Result) -> Table:
 
     columns: dict[str, Any] = {"Prior on mu": lambda row: row["mu_prior"] + " (inaccurate)" * (not row["accurate"])}
     columns |= {"Prior on tau": "tau_prior", **result.pooled_columns()}
-    columns["Bayes factor"] = lambda row: (
-        "–" if row["log_bf10"] is None else evidence.bayes_factor_text(row["log_bf10"])
-    )
-    return Table(
-        "sensitivity", "The first row is the analysis above. Bayes factors are for an effect.", Later(rows), columns
-    )
+    caption = f"The first row is the analysis above. Priors and tau are on the {result.modelled.studies.scale}."
+    if bayes_factors:
+        caption += " Bayes factors are for an effect."
+        columns["Bayes factor"] = lambda row: (
+            "–" if row["log_bf10"] is None else evidence.bayes_factor_text(row["log_bf10"])
+        )
+    return Table("sensitivity", caption, Later(rows), columns)
 
 
 def classical(result: Result) -> Table:
@@ -131,12 +153,7 @@ def predictive(result: Result) -> Table:
     studies, question = result.studies, result.question
 
     def rows() -> list[Row]:
-        tau = result.fit["tau"].ppf(_LEVELS)
-        model = Model(studies.estimate, studies.se, question.mu_prior, question.covariates, question.slope_priors)
-        log, mean, covariance = model.given(tau)
-        at = np.arange(tau.size), log.argmax(axis=1)
-        spread = np.einsum("ip,tpq,iq->ti", model.design, covariance[at], model.design, optimize=True)
-        scores = (studies.estimate - mean[at] @ model.design.T) / np.sqrt(spread + tau[:, None] ** 2 + studies.se**2)
+        scores = predictive_scores(question, result.fit["tau"], question)
         p = 2 * np.minimum(ndtr(scores).mean(axis=0), ndtr(-scores).mean(axis=0))
         return [{"study": studies.labels[i], "estimate": studies.estimate[i], "p": p[i]} for i in np.argsort(p)[:5]]
 

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import Literal, Unpack
 
-from clinbayes.analyses.trial.data import Arms, PublishedRatio, model, ratio_model, read
+from clinbayes.analyses.trial.data import Arms, PublishedRatio, read
+from clinbayes.analyses.trial.model import model, ratio_model
 from clinbayes.analyses.trial.panel import Question, fit_panel
 from clinbayes.analyses.trial.report import write
 from clinbayes.core.settings import Options, Settings
@@ -22,7 +23,7 @@ def trial(
     *,
     ratio: float | None = None,
     ci: Sequence[float] | None = None,
-    ci_level: float = 0.95,
+    ci_level: float | None = None,
     control_risk: float | None = None,
     patients: int | None = None,
     measure: Literal["rr", "or", "hr"] = "rr",
@@ -33,6 +34,7 @@ def trial(
     certainty: float = 0.95,
     margin: float | None = None,
     loss: Sequence[float] | None = None,
+    bayes_factors: bool = False,
     **options: Unpack[Options],
 ) -> Report:
     """Analyse a two-arm trial, from counts or from a published ratio.
@@ -42,7 +44,7 @@ def trial(
     treatment, control
         Events and patients in each arm, as ``"44/124"`` or ``(44, 124)``.
     ratio, ci, ci_level
-        Instead of counts: a published ratio, treatment against control, and its confidence limits.
+        Instead of counts: a published ratio, treatment against control, and its confidence limits (by default, 95%).
     control_risk, patients
         With a published ratio: the control arm's risk, which gives absolute effects, and the trial's size.
     measure
@@ -61,6 +63,8 @@ def trial(
         Ratios between ``margin`` and its inverse count as no effect, in a further Bayes factor.
     loss
         Two costs: of adopting a treatment that does no good, and of rejecting one that does. Gives the better choice.
+    bayes_factors
+        Show Bayes factors even under the default prior. A ``prior`` or a ``margin`` shows them anyway.
 
     Examples
     --------
@@ -71,4 +75,4 @@ def trial(
     settings = Settings.of(options)
     data = read(treatment, control, ratio, ci, ci_level, control_risk, patients, measure)
     question = Question.of(measure, outcome, threshold, expected, certainty, margin, loss)
-    return write(data, question, *fit_panel(data, question, prior, settings), settings)
+    return write(data, question, *fit_panel(data, question, prior, settings), settings, bayes_factors)

@@ -1,4 +1,4 @@
-"""The two forms that a trial's result comes in, and their PyMC models."""
+"""The two forms that a trial's result comes in."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +10,6 @@ from scipy.special import expit, logit, ndtri
 from clinbayes.core.arrays import Numeric
 from clinbayes.core.errors import InputError
 from clinbayes.core.settings import require_fraction, require_positive
-from clinbayes.priors import Prior
 from clinbayes.tables.counts import Counts, CountsLike, as_counts
 
 MEASURES = {"rr": "risk ratio", "or": "odds ratio", "hr": "hazard ratio"}
@@ -77,48 +76,12 @@ class PublishedRatio:
         return np.where(treated_risk >= 1, np.inf, link(np.clip(treated_risk, 0, 1)) - link(self.control_risk))
 
 
-def model(arms: Arms, prior: Prior | None = None) -> Any:
-    """The model for counts. With no prior on the log ratio, it is the likelihood that all priors share."""
-    import pymc as pm
-
-    with pm.Model() as two_arms:
-        log_ratio = prior.to_pymc("log_ratio") if prior else pm.Flat("log_ratio")
-        # The baseline belongs to neither arm, so swapping the arms inverts the ratio; and no risk can
-        # pass 1, so the prior in force is the one stated.
-        baseline = pm.Uniform("baseline", 0, 1)
-        if arms.measure == "rr":  # the baseline is the larger risk
-            treated = baseline * pm.math.exp(pm.math.minimum(log_ratio, 0))
-            control = baseline * pm.math.exp(pm.math.minimum(-log_ratio, 0))
-        else:  # the baseline is midway between the log odds
-            treated = pm.math.sigmoid(pm.math.logit(baseline) + log_ratio / 2)
-            control = pm.math.sigmoid(pm.math.logit(baseline) - log_ratio / 2)
-        for name, risk, counts in (("treatment", treated, arms.treatment), ("control", control, arms.control)):
-            events, total = pm.Data(f"{name}_events", counts.events), pm.Data(f"{name}_total", counts.total)
-            pm.Binomial(name, total, pm.Deterministic(f"risk_{name}", risk), observed=events)
-        pm.Deterministic("rr", treated / control)
-        pm.Deterministic("or", treated / control * (1 - control) / (1 - treated))
-        pm.Deterministic("rd", treated - control)
-    return two_arms
-
-
-def ratio_model(published: PublishedRatio, prior: Prior) -> Any:
-    """The model for a published ratio."""
-    import pymc as pm
-
-    estimate, se = published.approximation()
-    with pm.Model() as reported:
-        log_ratio = prior.to_pymc("log_ratio")
-        pm.Normal("estimate", log_ratio, se, observed=estimate)
-        pm.Deterministic(published.measure, pm.math.exp(log_ratio))
-    return reported
-
-
 def read(
     treatment: CountsLike | None,
     control: CountsLike | None,
     ratio: float | None,
     ci: Sequence[float] | None,
-    ci_level: float,
+    ci_level: float | None,
     control_risk: float | None,
     patients: int | None,
     measure: str,
@@ -127,16 +90,34 @@ def read(
     if measure not in MEASURES:
         raise InputError(f"The measure is 'rr', 'or' or 'hr', not {measure!r}.")
     if treatment is not None and control is not None and ratio is None and ci is None:
-        if measure == "hr":
-            raise InputError("Counts do not give a hazard ratio. Use rr or or, or give the published ratio and ci.")
         if control_risk is not None or patients is not None:
             raise InputError("The control risk and the number of patients go with a published ratio, not with counts.")
-        return Arms(as_counts(treatment, "Treatment"), as_counts(control, "Control"), measure)
+        if ci_level is not None:
+            raise InputError("--ci-level goes with a published ratio. For the level of the results, use --level.")
+        return _arms(treatment, control, measure)
     if ratio is None or ci is None or treatment is not None or control is not None:
         raise InputError(
             "Give either both arms (--treatment 44/124 --control 57/125) "
             "or a published ratio with its limits (--ratio 0.76 --ci 0.55 1.04)."
         )
+    _require_limits(ratio, ci)
+    if control_risk is not None:
+        require_fraction(control_risk, "The control risk")
+        if measure == "rr" and control_risk * ratio >= 1:
+            raise InputError(f"A control risk of {control_risk:g} times a risk ratio of {ratio:g} is not a risk.")
+    if patients is not None:
+        require_positive(patients, "The number of patients")
+    level = 0.95 if ci_level is None else require_fraction(ci_level, "The confidence level")
+    return PublishedRatio(ratio, ci[0], ci[1], level, measure, control_risk, patients)
+
+
+def _arms(treatment: CountsLike, control: CountsLike, measure: str) -> Arms:
+    if measure == "hr":
+        raise InputError("Counts do not give a hazard ratio. Use rr or or, or give the published ratio and ci.")
+    return Arms(as_counts(treatment, "Treatment"), as_counts(control, "Control"), measure)
+
+
+def _require_limits(ratio: float, ci: Sequence[float]) -> None:
     if len(ci) != 2:
         raise InputError("The confidence interval is two numbers, as in --ci 0.55 1.04.")
     for value in (ratio, *ci):
@@ -152,11 +133,3 @@ def read(
             f"The limits {ci[0]:g} and {ci[1]:g} are centred on {np.sqrt(ci[0] * ci[1]):.3g}, not on {ratio:g}. "
             "Check for a typing slip; if the interval really is this lopsided, give the counts."
         )
-    if control_risk is not None:
-        require_fraction(control_risk, "The control risk")
-        if measure == "rr" and control_risk * ratio >= 1:
-            raise InputError(f"A control risk of {control_risk:g} times a risk ratio of {ratio:g} is not a risk.")
-    if patients is not None:
-        require_positive(patients, "The number of patients")
-    level = require_fraction(ci_level, "The confidence level")
-    return PublishedRatio(ratio, ci[0], ci[1], level, measure, control_risk, patients)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from clinbayes.analyses.trial.data import MEASURES
-from clinbayes.analyses.trial.panel import Fit, Question
+from clinbayes.analyses.trial.panel import Member, Question
 from clinbayes.core.distributions import Mapped
 from clinbayes.core.settings import Settings
 from clinbayes.engines.likelihood import Likelihood
@@ -16,7 +16,7 @@ from clinbayes.reports.report import Figure
 HEAT_MAP_SIZE = 50
 
 
-def _axis(fits: Sequence[Fit], question: Question) -> Axis:
+def _axis(fits: Sequence[Member], question: Question) -> Axis:
     """Wide enough for every posterior and threshold."""
     ends = np.r_[
         *(fit.posterior["log_ratio"].ppf(np.array([5e-4, 1 - 5e-4])) for fit in fits), np.log(question.thresholds)
@@ -26,7 +26,7 @@ def _axis(fits: Sequence[Fit], question: Question) -> Axis:
     return Axis(f"{MEASURES[question.measure].capitalize()} (benefit is {side} of 1)", log=True, limits=(low, high))
 
 
-def posterior(fit: Fit, question: Question) -> Figure:
+def posterior(fit: Member, question: Question) -> Figure:
     """The primary prior and its posterior."""
     return Figure(
         "posterior",
@@ -38,12 +38,12 @@ def posterior(fit: Fit, question: Question) -> Figure:
     )
 
 
-def panel(fits: Sequence[Fit], question: Question, settings: Settings) -> list[Figure]:
+def panel(fits: Sequence[Member], question: Question, settings: Settings) -> list[Figure]:
     """Every prior's interval, and every prior beside its posterior."""
 
     def intervals() -> Plot:
-        laws = {fit.name: Mapped.exp(fit.posterior["log_ratio"]) for fit in fits}
-        summaries = {name: law.summary(settings.level, settings.interval) for name, law in laws.items()}
+        ratios = {fit.name: Mapped.exp(fit.posterior["log_ratio"]) for fit in fits}
+        summaries = {name: ratio.summary(settings.level, settings.interval) for name, ratio in ratios.items()}
         return intervals_plot(summaries, _axis(fits, question), question.thresholds)
 
     def densities() -> Plot:
@@ -57,7 +57,7 @@ def panel(fits: Sequence[Fit], question: Question, settings: Settings) -> list[F
     ]
 
 
-def heat_map(likelihood: Likelihood, fits: Sequence[Fit], question: Question) -> Figure:
+def heat_map(likelihood: Likelihood, fits: Sequence[Member], question: Question) -> Figure:
     """The probability of benefit over normal priors' means and sds."""
 
     def content() -> Plot:

@@ -7,10 +7,10 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from clinbayes.analyses.trial.data import Arms, PublishedRatio, model
+from clinbayes.analyses.trial import fast
+from clinbayes.analyses.trial.data import Arms, PublishedRatio
 from clinbayes.core.arrays import Array
-from clinbayes.core.checks import Check
-from clinbayes.core.distributions import Distribution, Estimate, Mapped, Probability
+from clinbayes.core.distributions import Distribution, Probability
 from clinbayes.core.errors import InputError
 from clinbayes.core.posterior import Posterior
 from clinbayes.core.settings import Settings, require_fraction, require_positive
@@ -22,6 +22,9 @@ from clinbayes.workflow.decisions import two_losses
 WEAK_SD = 2.0
 SCEPTICAL_SD = 0.354  # log(2) / 1.96
 MAX_PRIORS = 30
+# Beyond these ratios or their inverses, a number is far more likely a risk difference or a percentage.
+MAX_THRESHOLD, MAX_MARGIN = 10, 3
+STATED = "was chosen by the analyst."
 
 
 @dataclass(frozen=True)
@@ -58,15 +61,9 @@ class Question:
             )
         if require_fraction(certainty, "The certainty") <= 0.5:
             raise InputError(f"The certainty must be above 0.5, not {certainty:g}.")
-        given = [1.0, *np.atleast_1d(threshold), *([expected] if expected else [])]
-        thresholds = dict.fromkeys(require_positive(x, "A threshold (a ratio, not its logarithm)") for x in given)
-        if (largest := max(thresholds)) > 20:
-            raise InputError(f"A threshold is a ratio of up to 20. For {largest:g}% write {largest / 100:g}.")
-        if margin == 1:
-            raise InputError("The margin is a ratio other than 1, such as 1.1.")
-        half = None if margin is None else abs(float(np.log(require_positive(margin, "The margin"))))
-        region = (-half, half) if half else None
-        return cls(measure, harmful, tuple(thresholds), expected, certainty, region, two_losses(loss))
+        ratios = [1.0, *np.atleast_1d(threshold), *([expected] if expected else [])]
+        thresholds = tuple(dict.fromkeys(map(_threshold, ratios)))
+        return cls(measure, harmful, thresholds, expected, certainty, _margin(margin), two_losses(loss))
 
     def event(self, threshold: float) -> str:
         """Doing better than a threshold, as in ``rr < 0.8``."""
@@ -77,8 +74,35 @@ class Question:
         return log_ratio.probability(**{"below" if self.harmful else "above": np.log(threshold)})
 
 
+def _threshold(ratio: float) -> float:
+    require_positive(ratio, "A threshold (a ratio, not its logarithm)")
+    if ratio > MAX_THRESHOLD:
+        raise InputError(
+            f"A threshold or expected effect is a ratio of up to {MAX_THRESHOLD}. For {ratio:g}% write {ratio / 100:g}."
+        )
+    if ratio <= 1 / MAX_THRESHOLD:
+        raise InputError(
+            f"A threshold or expected effect is a ratio above {1 / MAX_THRESHOLD:g}, not a difference of risks. "
+            f"For a relative reduction of {100 * ratio:g}% write {1 - ratio:g}."
+        )
+    return float(ratio)
+
+
+def _margin(ratio: float | None) -> tuple[float, float] | None:
+    """The log ratios that count as no effect."""
+    if ratio is None:
+        return None
+    if ratio == 1 or not 1 / MAX_MARGIN < ratio <= MAX_MARGIN:
+        raise InputError(
+            f"The margin is a ratio near 1, between 1/{MAX_MARGIN} and {MAX_MARGIN}, not a difference of risks or a "
+            f"percentage, so it cannot be {ratio:g}. For ratios within 10% of no effect, write --margin 1.1."
+        )
+    half = abs(float(np.log(ratio)))
+    return -half, half
+
+
 @dataclass(frozen=True)
-class Fit:
+class Member:
     """One prior of the panel, and what follows from it."""
 
     name: str
@@ -105,8 +129,7 @@ def panel(question: Question, given: PriorLike | Sequence[PriorLike]) -> list[tu
                 f"The prior {prior} is on the log ratio: centre it within ±10, with an sd of 0.0001 to 10000."
             )
     members = [
-        (f"prior {index}" if len(priors) > 1 else "given", prior, "was chosen by the analyst.")
-        for index, prior in enumerate(priors, start=1)
+        (f"prior {index}" if len(priors) > 1 else "given", prior, STATED) for index, prior in enumerate(priors, start=1)
     ]
     if len(priors) < 2:
         members.append(
@@ -127,40 +150,19 @@ def panel(question: Question, given: PriorLike | Sequence[PriorLike]) -> list[tu
 
 def fit_panel(
     data: Arms | PublishedRatio, question: Question, given: PriorLike | Sequence[PriorLike], settings: Settings
-) -> tuple[Likelihood, list[Fit]]:
+) -> tuple[Likelihood, list[Member]]:
     """Compute the likelihood once, and the posterior under each prior."""
     members = panel(question, given)
     estimate, se = data.approximation()
-    if isinstance(data, Arms):
-        from clinbayes.engines.slices import Slices
-
-        slices = Slices.of(model(data), estimate, se)
-        likelihood = slices.likelihood
-        posteriors = [slices.posterior(prior, settings.rng()) for _, prior, _ in members]
-    else:
-        likelihood = Likelihood.normal(estimate, se)
-        posteriors = [_from_ratio(data, likelihood, prior) for _, prior, _ in members]
+    likelihood, posteriors = fast.posteriors(data, [prior for _, prior, _ in members], settings)
 
     def tails(log_ratio: Array) -> Array:
         return ndtr(np.array([estimate - log_ratio, log_ratio - estimate]) / se)
 
     return likelihood, [
-        Fit(name, prior, reason, posterior, weight_in_patients(prior, se), surprise(prior, tails))
+        Member(name, prior, reason, posterior, weight_in_patients(prior, se), surprise(prior, tails))
         for (name, prior, reason), posterior in zip(members, posteriors, strict=True)
     ]
-
-
-def _from_ratio(data: PublishedRatio, likelihood: Likelihood, prior: Prior) -> Posterior:
-    law = likelihood.update(prior)
-    marginals: dict[str, Distribution] = {"log_ratio": law}
-    if (risk := data.control_risk) is not None:
-        marginals["rd"] = Mapped(law, lambda x: data.treated_risk(x) - risk, lambda rd: data.log_ratio_at(rd + risk))
-    return Posterior(
-        f"Numerical integration over {law.x.size:,} nodes.",
-        marginals=marginals,
-        checks=(Check.close("integration error", law.error, 0, 2e-4, "The change on halving the nodes."),),
-        log_evidence=Estimate(law.log_integral, law.error),
-    )
 
 
 def tipping_point(likelihood: Likelihood, certainty: float) -> tuple[bool, float] | None:

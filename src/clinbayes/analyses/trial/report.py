@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 
 from clinbayes.analyses.trial import figures
-from clinbayes.analyses.trial.data import MEASURES, Arms, PublishedRatio, model, ratio_model
-from clinbayes.analyses.trial.panel import Fit, Question, tipping_point
+from clinbayes.analyses.trial.data import MEASURES, Arms, PublishedRatio
+from clinbayes.analyses.trial.model import model, ratio_model
+from clinbayes.analyses.trial.panel import STATED, Member, Question, tipping_point
 from clinbayes.core.arrays import Array
 from clinbayes.core.distributions import Distribution, Mapped, Summary
+from clinbayes.core.risks import odds_ratio_logits, risk_ratio_logs
 from clinbayes.core.settings import Settings
 from clinbayes.core.text import listing, number, p_value
 from clinbayes.engines.likelihood import Likelihood
@@ -28,12 +30,19 @@ _LABELS = {
 
 
 def write(
-    data: Arms | PublishedRatio, question: Question, likelihood: Likelihood, fits: Sequence[Fit], settings: Settings
+    data: Arms | PublishedRatio,
+    question: Question,
+    likelihood: Likelihood,
+    fits: Sequence[Member],
+    settings: Settings,
+    bayes_factors: bool,
 ) -> Report:
     """The first fit is the primary one."""
     primary, measure = fits[0], question.measure
-    laws = _laws(primary, measure)
-    estimates = {name: law.summary(settings.level, settings.interval) for name, law in laws.items()}
+    distributions = _distributions(primary, measure)
+    estimates = {
+        name: distribution.summary(settings.level, settings.interval) for name, distribution in distributions.items()
+    }
     values: dict[str, Any] = {"prior": primary.prior, "benefit": question.event(1)}
     results: list[Block] = [_data(data, question), estimates_table({_LABELS[k]: s for k, s in estimates.items()})]
     if settings.interval == "hdi":
@@ -41,8 +50,8 @@ def write(
             "A ratio's shortest interval leans towards 0, and does not invert when the arms are swapped. To judge "
             "whether there is an effect, read the probabilities."
         )
-    if "rd" in laws:
-        values["nnt"], sentence = _number_needed(laws["rd"].summary(settings.level), question.harmful)
+    if "rd" in distributions:
+        values["nnt"], sentence = _number_needed(distributions["rd"].summary(settings.level), question.harmful)
         results.append(sentence)
     values["tipping_point"], tipping = _tipping(data, question, likelihood)
 
@@ -58,6 +67,10 @@ def write(
         evidence = np.array([likelihood.update(Normal(0, sd)).log_integral for sd in sds])
         return Axis("Prior sd of the log ratio", log=True), sds, evidence - likelihood.log(np.zeros(1))
 
+    # Under a vague default prior, a Bayes factor says more about that prior's width than about the data.
+    tests = []
+    if bayes_factors or question.margin or primary.reason == STATED:
+        tests = [hypotheses_section(primary.prior, log_ratio, measure.upper(), 0, question.margin, widths, np.exp)]
     rows = [_row(fit, data, question, settings) for fit in fits]
     benefit = question.event(1)
     others = sorted((row[benefit] for row in rows[1:]), key=float)
@@ -79,13 +92,13 @@ def write(
                 "Results under each prior", [_after(rows, question, settings), *figures.panel(fits, question, settings)]
             ),
             Section("Tipping point", [tipping, figures.heat_map(likelihood, fits, question)]),
-            hypotheses_section(primary.prior, log_ratio, measure.upper(), 0, question.margin, widths, np.exp),
+            *tests,
             Section("Model", _model(data, primary, settings), detail=True),
         ],
         settings,
         primary.posterior.method,
         estimates,
-        either_side(measure, laws[measure], question.thresholds),
+        either_side(measure, distributions[measure], question.thresholds),
         values,
         [check.about(fit.name) for fit in fits for check in fit.posterior.checks],
         primary.posterior,
@@ -93,16 +106,13 @@ def write(
 
 
 def _no_contrast(data: Arms | PublishedRatio) -> str:
-    """With one outcome for everyone, the baseline's prior draws the ratio towards that of the arms' sizes."""
+    """An opening sentence, if everyone had the same outcome."""
     if not isinstance(data, Arms) or 0 < (events := data.treatment.events + data.control.events) < data.patients:
         return ""
-    return (
-        f"{'Every' if events else 'No'} patient had the event, so the trial does not show which arm is better: any "
-        "lean in what follows comes from the priors and the arms' sizes. "
-    )
+    return f"{'Every' if events else 'No'} patient had the event, so the trial does not show which arm is better. "
 
 
-def _laws(fit: Fit, measure: str) -> dict[str, Distribution]:
+def _distributions(fit: Member, measure: str) -> dict[str, Distribution]:
     known = fit.posterior.names()
     return {measure: Mapped.exp(fit.posterior["log_ratio"])} | {
         name: fit.posterior[name] for name in _LABELS if name in known and name != measure
@@ -163,8 +173,8 @@ def _decision(log_ratio: Distribution, question: Question, loss: Sequence[float]
     )
 
 
-def _row(fit: Fit, data: Arms | PublishedRatio, question: Question, settings: Settings) -> Row:
-    laws = _laws(fit, question.measure)
+def _row(fit: Member, data: Arms | PublishedRatio, question: Question, settings: Settings) -> Row:
+    distributions = _distributions(fit, question.measure)
     with np.errstate(over="ignore"):
         implied = np.exp(fit.prior.ppf(np.array([0.5, 0.5 - settings.level / 2, 0.5 + settings.level / 2])))
     row = {
@@ -175,8 +185,8 @@ def _row(fit: Fit, data: Arms | PublishedRatio, question: Question, settings: Se
         "weight_trials": fit.trials,
         "weight_patients": data.patients and fit.trials * data.patients,
         "conflict_p": fit.conflict,
-        **laws[question.measure].summary(settings.level, settings.interval).row(),
-        **(laws["rd"].summary(settings.level, settings.interval).row("rd_") if "rd" in laws else {}),
+        **distributions[question.measure].summary(settings.level, settings.interval).row(),
+        **(distributions["rd"].summary(settings.level, settings.interval).row("rd_") if "rd" in distributions else {}),
     }
     for threshold in question.thresholds:
         row[f"prior {question.event(threshold)}"] = question.chance(fit.prior, threshold)
@@ -203,7 +213,7 @@ def _priors(rows: Sequence[Row], question: Question) -> list[Block]:
             },
         )
     ]
-    if reasons := [f"The {row['name']} prior {row['reason']}" for row in rows if "analyst" not in row["reason"]]:
+    if reasons := [f"The {row['name']} prior {row['reason']}" for row in rows if row["reason"] != STATED]:
         blocks.append(" ".join(reasons))
     if conflicts := [row["name"] for row in rows if row["conflict_p"] < 0.05]:
         blocks.append(f"In conflict with the data (p < 0.05): {listing(conflicts)}.")
@@ -238,13 +248,13 @@ def _tipping(data: Arms | PublishedRatio, question: Question, likelihood: Likeli
     )
 
 
-def _model(data: Arms | PublishedRatio, fit: Fit, settings: Settings) -> list[Block]:
+def _model(data: Arms | PublishedRatio, fit: Member, settings: Settings) -> list[Block]:
     rng = settings.rng()
     draws = fit.posterior.resample(20_000, rng)
     if isinstance(data, Arms):
         words = (
-            "Each arm's events are binomial. The prior on the log ratio is independent of a uniform prior on a "
-            "baseline risk that belongs to neither arm, so the model favours neither."
+            "Each arm's events are binomial. The prior on the log ratio is independent of a uniform prior on the "
+            "pooled risk, weighted by the arms' sizes, so the model favours neither arm."
         )
         arms = {"treatment": data.treatment, "control": data.control}
         repeats: dict[str, Any] = {
@@ -263,4 +273,6 @@ def _model(data: Arms | PublishedRatio, fit: Fit, settings: Settings) -> list[Bl
         rows,
         {key.capitalize(): key for key in rows[0]},
     )
-    return [words, Code.of(model if isinstance(data, Arms) else ratio_model), check]
+    if isinstance(data, PublishedRatio):
+        return [words, Code.of(ratio_model), check]
+    return [words, Code.of(model), Code.of(risk_ratio_logs if data.measure == "rr" else odds_ratio_logits), check]

@@ -16,4 +16,5 @@ def configure(parser: Parser) -> None:
     add("--null", type=number, help="a value to test by a Bayes factor")
     add("--margin", type=number, help="also test whether it is further than this from the null")
     add("--loss", type=number, nargs=2, metavar=("UNDER", "OVER"), help="costs of too low and too high an estimate")
+    add("--bayes-factors", action="store_true", help="with --null, which shows them anyway")
     finish(parser, "proportion")

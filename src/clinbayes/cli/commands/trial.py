@@ -19,7 +19,7 @@ def configure(parser: Parser) -> None:
     add = parser.add_argument_group("or a published ratio").add_argument
     add("--ratio", type=number, help="treatment against control")
     add("--ci", type=numbers, nargs="+", metavar="LIMIT", help="its lower and upper confidence limits")
-    add("--ci-level", type=number)
+    add("--ci-level", type=number, help="the level of those limits, if not 0.95")
     add("--control-risk", type=number, help="gives the risk difference and the number needed to treat")
     add("--patients", type=int, help="the trial's size; gives priors' weights in patients")
     add = parser.add_argument_group("question").add_argument
@@ -33,6 +33,7 @@ def configure(parser: Parser) -> None:
     add(
         "--loss", type=number, nargs=2, metavar=("ADOPT", "REJECT"), help="the cost of each when it is the wrong choice"
     )
+    add("--bayes-factors", action="store_true", help="show them even under the default prior")
     finish(parser, "trial", _run)
 
 

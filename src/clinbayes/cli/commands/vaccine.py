@@ -16,5 +16,5 @@ def configure(parser: Parser) -> None:
     add("--prior", action="append", help="a beta on the vaccine arm's share of cases; repeats")
     add("--threshold", type=number, action="append", help="an efficacy, as a fraction; repeats")
     add_file(parser, "subgroup, factor, vaccine_cases, vaccine_time, control_cases, control_time", "--subgroups")
-    add("--tau-prior", help="on the sd between subgroups")
+    add("--tau-prior", help="on the sd between subgroups (default: halfnormal(scale=0.5))")
     finish(parser, "vaccine")

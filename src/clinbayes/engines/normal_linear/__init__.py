@@ -23,7 +23,7 @@ from clinbayes.engines.normal_linear.priors import Jeffreys, OnPrecision
 from clinbayes.engines.normal_linear.tau import Integral, integrate
 from clinbayes.priors import Normal, Prior
 
-__all__ = ["Fit", "Jeffreys", "Model", "NormalMixture", "OnPrecision", "TauPrior", "fit"]
+__all__ = ["Jeffreys", "Model", "NormalMixture", "OnPrecision", "Pooled", "TauPrior", "fit"]
 
 type TauPrior = Prior | Jeffreys | None  # None fixes tau at 0
 
@@ -32,14 +32,16 @@ _MANY = 1000  # studies
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Fit(Posterior):
+class Pooled(Posterior):
     """A posterior of ``mu``, ``tau``, ``prediction`` and ``theta[study]`` whose draws are joint.
 
     ``shares`` are the studies' posterior mean shares of the precision. ``stacked`` holds all of ``theta``.
+    If the effects were transformed for the report, ``modelled`` is the posterior on the model's own scale.
     """
 
     shares: Array = field(default_factory=lambda: np.empty(0))
     stacked: NormalMixture | None = None
+    modelled: "Pooled | None" = None
     joint: Callable[[int, np.random.Generator], dict[str, Array]] | None = None
 
     def resample(self, size: int, rng: np.random.Generator) -> dict[str, Array]:
@@ -122,7 +124,7 @@ class Model:
 
     def fit(
         self, tau_prior: TauPrior, labels: Sequence[Any] | None = None, contrasts: Mapping[str, Array] | None = None
-    ) -> Fit:
+    ) -> Pooled:
         """The posterior, with ``theta`` if there are ``labels``, and named ``contrasts`` of (mu, *slopes)."""
         integral = self.integral(tau_prior) if tau_prior else None
         nodes, masses = (integral.nodes, integral.masses) if integral else (np.zeros(1), np.ones(1))
@@ -160,7 +162,7 @@ class Model:
             extra["checks"] = (Check.that("integration error", settled, integral.error, "under 0.001", advice=advice),)
         if not isinstance(tau_prior, Jeffreys):
             extra["log_evidence"] = Estimate(integral.log_evidence if integral else self.log_evidence(None))
-        return Fit(
+        return Pooled(
             f"Normal given tau, which is integrated over {nodes.size} nodes." if integral else "Closed form.",
             marginals=laws,
             joint=lambda size, rng: self._draw(laws.get("tau"), contrasts, size, rng),
@@ -182,7 +184,7 @@ class Model:
 
 def fit(
     estimate: Numeric, se: Numeric, mu_prior: Prior, tau_prior: TauPrior, labels: Sequence[Any] | None = None
-) -> Fit:
+) -> Pooled:
     """Pool estimates. A ``tau_prior`` of None gives the common-effect model; `Model` also takes covariates.
 
     Examples

@@ -31,13 +31,10 @@ class OnPrecision(Prior):
         with np.errstate(divide="ignore"):
             return self.precision.ppf(1 - np.asarray(p)) ** -0.5
 
-    def _pymc(self) -> tuple[str, dict[str, Any]]:
-        return self.precision._pymc()
-
     def to_pymc(self, name: str | None = None, **keywords: Any) -> Any:
         import pymc as pm
 
-        sd = super().to_pymc(name and f"{name}_precision", **keywords) ** -0.5
+        sd = self.precision.to_pymc(name and f"{name}_precision", **keywords) ** -0.5
         return pm.Deterministic(name, sd) if name else sd
 
     def __str__(self) -> str:

@@ -1,0 +1,43 @@
+"""The PyMC models, for counts and for a published ratio."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from clinbayes.analyses.trial.data import Arms, PublishedRatio
+from clinbayes.core.risks import odds_ratio_logits, risk_ratio_logs
+from clinbayes.priors import Prior
+
+
+def model(data: Arms, priors: Mapping[str, Prior]) -> Any:
+    """The model for counts. With no prior on ``log_ratio``, it is the likelihood that all priors share."""
+    import pymc as pm
+
+    share = data.treatment.total / data.patients
+    with pm.Model() as two_arms:
+        log_ratio = priors["log_ratio"].to_pymc("log_ratio") if priors else pm.Flat("log_ratio")
+        # The baseline is the pooled risk, which is uniform, so its logit is logistic. It belongs to neither arm.
+        baseline_logit = pm.Logistic("baseline_logit", 0, 1)
+        effect = log_ratio, baseline_logit, pm.Data("treatment_share", share)
+        if data.measure == "rr":
+            treated, control = map(pm.math.exp, risk_ratio_logs(*effect, pm.math))
+        else:
+            treated, control = map(pm.math.sigmoid, odds_ratio_logits(*effect, pm.math))
+        for name, risk, counts in (("treatment", treated, data.treatment), ("control", control, data.control)):
+            events, total = pm.Data(f"{name}_events", counts.events), pm.Data(f"{name}_total", counts.total)
+            pm.Binomial(name, total, pm.Deterministic(f"risk_{name}", risk), observed=events)
+        pm.Deterministic("rr", treated / control)
+        pm.Deterministic("or", treated / control * (1 - control) / (1 - treated))
+        pm.Deterministic("rd", treated - control)
+    return two_arms
+
+
+def ratio_model(data: PublishedRatio, priors: Mapping[str, Prior]) -> Any:
+    """The model for a published ratio."""
+    import pymc as pm
+
+    estimate, se = data.approximation()
+    with pm.Model() as reported:
+        log_ratio = priors["log_ratio"].to_pymc("log_ratio")
+        pm.Normal("estimate", log_ratio, se, observed=estimate)
+        pm.Deterministic(data.measure, pm.math.exp(log_ratio))
+    return reported

@@ -1,0 +1,43 @@
+"""The PyMC models. Given their total, a stratum's Poisson cases split binomially between the arms."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from clinbayes.analyses.vaccine.data import Strata, Subgroups
+from clinbayes.priors import Prior
+
+
+def model(data: Strata, priors: Mapping[str, Prior]) -> Any:
+    """One efficacy, common to all strata.
+
+    The prior is on the vaccine arm's share of the cases: either ``share``, at the study's own person-time, or
+    ``equal_time_share``, had the arms been followed for equally long.
+    """
+    import pymc as pm
+
+    with pm.Model() as split:
+        if "share" in priors:
+            log_ratio = pm.math.logit(priors["share"].to_pymc("share")) - np.log(data.time_ratio)
+        else:
+            log_ratio = pm.math.logit(priors["equal_time_share"].to_pymc("equal_time_share"))
+        log_odds = log_ratio + np.log(data.time_ratios)
+        pm.Binomial("vaccine_cases", data.cases.sum(axis=1), logit_p=log_odds, observed=data.cases[:, 0])
+        pm.Deterministic("efficacy", 1 - pm.math.exp(log_ratio))
+    return split
+
+
+def subgroup_model(data: Subgroups, priors: Mapping[str, Prior]) -> Any:
+    """An efficacy for each subgroup. Factors divide the same people, so they share no parameter."""
+    import pymc as pm
+
+    cases = data.strata.cases
+    with pm.Model(coords={"factor": data.factors, "subgroup": data.labels}) as pooled:
+        mu = priors["mu"].to_pymc("mu", dims="factor")
+        tau = priors["tau"].to_pymc("tau", dims="factor")
+        log_ratio = pm.Normal("log_ratio", mu[data.factor], tau[data.factor], dims="subgroup")
+        log_odds = log_ratio + np.log(data.strata.time_ratios)
+        pm.Binomial("vaccine_cases", cases.sum(axis=1), logit_p=log_odds, observed=cases[:, 0], dims="subgroup")
+        pm.Deterministic("efficacy", 1 - pm.math.exp(log_ratio), dims="subgroup")
+    return pooled

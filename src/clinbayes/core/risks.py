@@ -1,0 +1,54 @@
+"""Two arms' risks, from their ratio and a baseline that says nothing about it.
+
+The baseline is the pooled risk, weighted by the arms' sizes. The number of events expected in all then does not
+depend on the ratio, so a prior on the baseline adds no event to either arm: with rare events the likelihood of the
+ratio is the conditional binomial. Every baseline between 0 and 1 is possible at every ratio, so the prior on the ratio
+stays as it is stated, and swapping the arms inverts the ratio.
+
+``share`` is the treatment arm's share of the patients, and ``math`` is NumPy or ``pymc.math``.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from clinbayes.core.arrays import Numeric
+
+
+def odds_ratio_logits(log_ratio: Numeric, baseline_logit: Numeric, share: Numeric, math: Any = np) -> Numeric:
+    """The log odds on treatment and on control that have this log odds ratio and this pooled risk."""
+    half, root_odds = log_ratio / 2, math.exp(baseline_logit / 2)
+    # The odds midway between the arms solve a quadratic, whose root is written so that it loses no digits.
+    if_rare = share * math.exp(half) + (1 - share) * math.exp(-half)
+    if_common = share * math.exp(-half) + (1 - share) * math.exp(half)
+    middle = baseline_logit / 2 + math.arcsinh((if_common * root_odds - if_rare / root_odds) / 2)
+    return middle + half, middle - half
+
+
+def risk_ratio_logs(log_ratio: Numeric, baseline_logit: Numeric, share: Numeric, math: Any = np) -> Numeric:
+    """The log risks on treatment and on control that have this log risk ratio.
+
+    The baseline is the pooled risk while risks are small. Its cumulative hazard is scaled, not the risk itself, so
+    that the higher risk reaches 1 just as the baseline does.
+    """
+    ratio = math.exp(-math.abs(log_ratio))  # of the lower risk to the higher
+    lower_share = math.where(log_ratio < 0, share, 1 - share)
+    hazard = softplus(baseline_logit, math) / (1 - lower_share + lower_share * ratio)
+    # Where nearly everyone has the event, a small arm would look the lower one merely because it is less sure to be
+    # near 1. This term offsets that. It vanishes for rare events, for equal arms and at a ratio of 1.
+    imbalance = math.maximum(1 - 4 * lower_share**2, 0)
+    lower_hazard = -math.log1p((1 - 1e-15) * ratio * math.expm1(-hazard))
+    hazard = hazard + imbalance * (lower_hazard - ratio * hazard)
+    log_higher = _log_risk(hazard, math)
+    return log_higher + math.minimum(log_ratio, 0), log_higher + math.minimum(-log_ratio, 0)
+
+
+def softplus(x: Numeric, math: Any = np) -> Numeric:
+    """log(1 + exp(x)), which takes a logit to a cumulative hazard. It is much faster than either ``logaddexp``."""
+    return math.maximum(x, 0) + math.log1p(math.exp(-math.abs(x)))
+
+
+def _log_risk(hazard: Numeric, math: Any) -> Numeric:
+    """log(1 - exp(-hazard)), with all its digits for risks near 0 and near 1."""
+    near_one = math.log1p(-math.exp(-math.maximum(hazard, 1)))
+    return math.where(hazard < 1, math.log(-math.expm1(-hazard)), near_one)
