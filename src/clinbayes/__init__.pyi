@@ -72,6 +72,7 @@ from .workflow import comparison as comparison
 from .workflow import decisions as decisions
 from .workflow import diagnostics as diagnostics
 from .workflow import evidence as evidence
+from .workflow.analysis import analyse as analyse
 from .workflow.crosscheck import agreement as agreement
 from .workflow.crosscheck import cross_check as cross_check
 from .workflow.crosscheck import engines_table as engines_table

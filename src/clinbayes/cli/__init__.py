@@ -75,6 +75,7 @@ def _execute(parser: Parser, arguments: Sequence[str], program: str, scripts: Se
         analysis, outputs = given.pop("run"), Outputs.take(given)
         outputs.check([*scripts, *(value for value in given.values() if isinstance(value, Path))])
         report = replace(analysis(**given), command=f"{program} {shlex.join(arguments)}".strip())
+        report = report.with_model() if outputs.report else report
         outputs.write(report)
         print(report.to_json() if outputs.json else report, flush=True)
     except InputError as error:

@@ -9,7 +9,7 @@ from scipy.special import betaln, gammaln, xlogy
 from clinbayes.core.arrays import Array, Numeric
 from clinbayes.core.errors import InputError
 from clinbayes.priors.base import Prior
-from clinbayes.priors.bounded import Beta
+from clinbayes.priors.bounded import Beta, Uniform
 from clinbayes.priors.mixture import Mixture
 from clinbayes.priors.parse import PriorLike, as_prior
 from clinbayes.priors.unbounded import Gamma, Half, LogNormal, Normal, StudentT
@@ -29,7 +29,25 @@ def downweight(prior: PriorLike, weight: float) -> Prior:
     return _stretched(prior, weight, float(prior.ppf(0.5)))
 
 
-def _stretched(prior: Prior, weight: float, centre: float) -> Prior:
+def rescaled(prior: Prior, factor: float) -> Prior | None:
+    """The prior with ``factor`` times the spread: weaker above 1, and stronger below. None if its bounds fix it.
+
+    Examples
+    --------
+    >>> print(rescaled(Normal(1, 2), 0.5), rescaled(Gamma(1, 4), 2), rescaled(Beta(8, 4), 2))
+    normal(mean=1, sd=1) exponential(rate=2) beta(2, 1)
+    """
+    if isinstance(prior, Gamma) and np.all(prior.shape <= 1):  # like a half-normal, it peaks at 0
+        return Gamma(prior.shape, prior.rate / factor)
+    if isinstance(prior, Uniform) and prior.lower == 0:
+        return rescaled(Beta(1, 1), factor) if prior.upper == 1 else Uniform(0, factor * prior.upper)
+    try:
+        return _stretched(prior, factor**-2, prior.ppf(0.5))
+    except InputError:
+        return None
+
+
+def _stretched(prior: Prior, weight: float, centre: Numeric) -> Prior:
     wider = weight**-0.5
     match prior:
         case Normal(mean, sd):

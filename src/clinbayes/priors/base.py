@@ -15,6 +15,8 @@ from clinbayes.core.distributions.base import Distribution
 
 type Size = int | tuple[int, ...] | None
 
+_LISTED = 6  # of the values of a parameter that differs between a variable's elements
+
 
 class Prior(Distribution):
     """A distribution with a name and parameters. ``as_prior(str(prior))`` gives it back."""
@@ -51,13 +53,22 @@ class Prior(Distribution):
             key: value if isinstance(value, list) else shared(np.asarray(value, float))
             for key, value in parameters.items()
         }
-        return getattr(pm, family).dist(**keywords) if name is None else getattr(pm, family)(name, **keywords)
+        if name is None:
+            return getattr(pm, family).dist(**keywords)
+        return self._tagged(getattr(pm, family)(name, **keywords))
+
+    def _tagged(self, variable: Any) -> Any:
+        """Mark a variable with this prior, so that it can be read back from the model as it was written."""
+        variable.tag.prior = self
+        return variable
 
     def __str__(self) -> str:
         family, parameters = self._written()
         return f"{family}({', '.join(f'{key}={written(value)}' for key, value in parameters.items())})"
 
 
-def written(value: float) -> str:
+def written(value: Any) -> str:
     """A typed number as it was typed, and a computed one to six significant figures."""
+    if np.ndim(value):
+        return f"[{', '.join(map(written, np.ravel(value)[:_LISTED]))}{', …' * (np.size(value) > _LISTED)}]"
     return f"{value:.10g}" if float(f"{value:.10g}") == value else f"{value:.6g}"

@@ -83,7 +83,7 @@ class ScaledBeta(Prior):
         if name is None:
             return pm.CustomDist.dist(*parameters, dist=stretched, **keywords)
         bounds = pm.distributions.transforms.Interval(*self.support)
-        return pm.CustomDist(name, *parameters, dist=stretched, default_transform=bounds, **keywords)
+        return self._tagged(pm.CustomDist(name, *parameters, dist=stretched, default_transform=bounds, **keywords))
 
 
 @dataclass(frozen=True)

@@ -205,7 +205,7 @@ class Gamma(_Positive):
         return float(self.shape / self.rate), float(np.sqrt(self.shape) / self.rate)
 
     def _written(self) -> tuple[str, dict[str, Any]]:
-        return ("exponential", {"rate": self.rate}) if self.shape == 1 else super()._written()
+        return ("exponential", {"rate": self.rate}) if np.all(self.shape == 1) else super()._written()
 
     def _pymc(self) -> tuple[str, dict[str, Any]]:
         return "Gamma", {"alpha": self.shape, "beta": self.rate}

@@ -61,19 +61,19 @@ def conflict_warning(p: float | None) -> str:
 
 
 def updating_panel(
-    prior: Distribution, posterior: Distribution, x: Axis, title: str = "", rules: Iterable[float] = ()
+    prior: Distribution | None, posterior: Distribution, x: Axis, title: str = "", rules: Iterable[float] = ()
 ) -> Panel:
     """A prior and its posterior. With ``x.log`` both are laws of a logarithm, drawn over the ratio."""
     show, back = (np.exp, np.log) if x.log else (np.positive, np.positive)
     low, high = back(np.array(x.limits, float)) if x.limits else posterior.ppf(np.array([1e-4, 1 - 1e-4]))
     grid = np.unique(np.r_[np.linspace(low, high, 300), np.clip(posterior.curve()[0], low, high)])[1:-1]
-    before, after = prior.pdf(grid), posterior.pdf(grid)
+    before, after = prior.pdf(grid) if prior else np.zeros(1), posterior.pdf(grid)
     # A density that is infinite at a bound would flatten the rest.
     inner = np.linspace(0.05, 0.95, 50)
     top = max(posterior.pdf(posterior.ppf(inner)).max(), np.quantile(before, 0.9))
     marks: list[Mark] = [
         *(Rule(rule) for rule in rules),
-        Line(show(grid), before, style="dashed", colour=1, label="Prior"),
+        *([Line(show(grid), before, style="dashed", colour=1, label="Prior")] if prior else []),
         Band(show(grid), 0, after),
         Line(show(grid), after, label="Posterior"),
     ]

@@ -5,7 +5,7 @@ import inspect
 import os
 import pickle
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from clinbayes.core.checks import Check
@@ -98,7 +98,8 @@ class Report:
     """The answer in a sentence, then everything needed to judge and reproduce it.
 
     ``reading`` says what was read from a table: how many patients or studies, from which columns, and how many rows
-    were left out.
+    were left out. ``build_model`` gives the PyMC model. ``on_display`` gives the sections and checks that are added
+    when that model is displayed, which a report that only prints its answer does not wait for.
     """
 
     title: str
@@ -113,6 +114,20 @@ class Report:
     posterior: Posterior | None = None
     command: str = ""
     reading: str = ""
+    build_model: Callable[[], Any] | None = None
+    on_display: Callable[[], tuple[Sequence[Section], Sequence[Check]]] | None = None
+
+    @functools.cached_property
+    def model(self) -> Any:
+        """The PyMC model, or None for a report that fits none, such as an elicited prior."""
+        return self.build_model() if self.build_model else None
+
+    def with_model(self) -> "Report":
+        """The report that displays its model. A fast path is compared with that model now, which adds checks."""
+        if self.on_display is None:
+            return self
+        sections, checks = self.on_display()
+        return replace(self, sections=[*self.sections, *sections], checks=[*self.checks, *checks], on_display=None)
 
     @functools.cached_property
     def concerns(self) -> list[str]:
@@ -155,9 +170,10 @@ class Report:
         """Draw one figure, as a matplotlib Figure."""
         from clinbayes.reports import render
 
-        if name not in self.figures:
-            raise InputError(f"There is no figure {name!r}. This report has: {', '.join(self.figures)}.")
-        return render.draw(self.blocks(Figure)[name].content())
+        figures = (self if name in self.figures else self.with_model()).blocks(Figure)
+        if name not in figures:
+            raise InputError(f"There is no figure {name!r}. This report has: {', '.join(figures)}.")
+        return render.draw(figures[name].content())
 
     def save_figure(self, name: str, path: PathLike) -> None:
         """Write one figure as PNG, SVG or PDF, by the path's suffix."""
@@ -183,7 +199,7 @@ class Report:
         """The whole report as a web page."""
         from clinbayes.reports import render
 
-        return render.to_html(self)
+        return render.to_html(self.with_model())
 
     def to_json(self) -> str:
         """The numbers as strict JSON, unrounded."""
@@ -200,7 +216,7 @@ class Report:
     def _repr_html_(self) -> str:
         from clinbayes.reports import render
 
-        return render.to_html(self, page=False)
+        return render.to_html(self.with_model(), page=False)
 
     def __repr__(self) -> str:
         from clinbayes.reports import render

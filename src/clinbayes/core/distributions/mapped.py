@@ -1,13 +1,14 @@
 """A distribution seen on another scale."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from clinbayes.core.arrays import Numeric
 from clinbayes.core.distributions.base import Distribution, Probability
+from clinbayes.core.distributions.empirical import Empirical
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +24,15 @@ class Mapped(Distribution):
     def exp(cls, base: Distribution) -> Self:
         """A ratio, from the law of its logarithm."""
         return cls(base, np.exp, _log)
+
+    @classmethod
+    def log(cls, ratio: Distribution) -> Distribution:
+        """A ratio's logarithm. Points are moved themselves, so that their density is smoothed on that scale."""
+        if isinstance(ratio, Mapped) and ratio.forward is np.exp:
+            return ratio.base
+        if isinstance(ratio, Empirical):
+            return replace(ratio, values=np.log(np.clip(ratio.values, 1e-300, 1e300)))
+        return cls(ratio, _log, np.exp)
 
     def _back(self, y: Numeric) -> Numeric:
         with np.errstate(all="ignore"):

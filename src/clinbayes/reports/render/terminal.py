@@ -25,8 +25,8 @@ def to_text(report: Report) -> str:
     parts.append(_block(report.answer, width))
     parts += [_block(f"CONCERN: {concern}", width) for concern in report.concerns]
     parts += [_block(report.reading, width)] if report.reading else []
-    for section in report.sections:
-        shown = [text for block in section.blocks if not section.detail and (text := _block(block, width))]
+    for section in (each for each in report.sections if not each.detail):
+        shown = [text for block in section.blocks if (text := _block(block, width))]
         parts += [_heading(section.title, "~"), *shown] if shown else []
     method = report.method and f"{report.method} Seed {report.settings.seed}."
     closing = [_block(text, width) for text in (method, tally(report.checks) if report.checks else "") if text]

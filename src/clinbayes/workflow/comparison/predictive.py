@@ -1,6 +1,7 @@
-"""Data simulated from a fitted model, and their comparison with the data seen."""
+"""The predictive check: the data seen, beside repeats simulated from the fitted model's own observed variables."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass
 from typing import Any, Unpack
 
 import numpy as np
@@ -9,16 +10,75 @@ from clinbayes.core.arrays import Array, Numeric
 from clinbayes.core.posterior import Posterior
 from clinbayes.core.settings import Options, Settings
 from clinbayes.core.text import p_value
-from clinbayes.reports.report import Table
+from clinbayes.reports.calls import require_known
+from clinbayes.reports.report import Row, Table
+from clinbayes.workflow.comparison import discrepancies
+from clinbayes.workflow.comparison.censoring import potential_bounds
+from clinbayes.workflow.comparison.discrepancies import Statistic
 from clinbayes.workflow.comparison.replication import replicate
 
-_USUAL: dict[str, Callable[[Array], Numeric]] = {"mean": np.mean, "sd": np.std, "minimum": np.min, "maximum": np.max}
+type Statistics = Mapping[str, Callable[[Array], Numeric]]
+
+# There are fewer repeats of a large data set, to bound time and memory.
+_MOST_REPEATS, _FEWEST_REPEATS, _CELLS = 1000, 400, 4_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Repeats:
+    """One observed variable's data sets, shaped (set, ...), with the one seen first."""
+
+    variable: str
+    family: str
+    sets: Array
+    censored: Array | None = None
+
+    @property
+    def flat(self) -> Array:
+        return self.sets.reshape(len(self.sets), -1)
+
+    def suited(self) -> Iterable[Statistic]:
+        """The statistics that suit this kind of variable."""
+        if self.censored is None:
+            return discrepancies.of_observations(self.flat, self.family)
+        return discrepancies.of_censored(self.flat, self.censored)
+
+    def measured(self, statistics: Statistics) -> Iterable[Statistic]:
+        """Statistics that each map one data set to a number."""
+        return [Statistic(label, np.array([of(each) for each in self.sets])) for label, of in statistics.items()]
+
+
+def repeats_of(model: Any, posterior: Posterior, new: Collection[str], seed: int) -> list[Repeats]:
+    """Simulate each observed variable. The free variables in ``new`` are drawn afresh from their population."""
+    from clinbayes.engines.tensor.edit import uncensored
+    from clinbayes.engines.tensor.stated import observations
+    from clinbayes.engines.tensor.structure import censoring, family
+
+    data = observations(model)
+    bounds = {name: found for name in data if (found := censoring(model, name))}
+    draws = int(np.clip(_CELLS // max(1, sum(map(np.size, data.values()))), _FEWEST_REPEATS, _MOST_REPEATS))
+    again = replicate(uncensored(model, list(bounds)), posterior, new=new, draws=draws, seed=seed, names=list(data))
+    found = []
+    for name, seen in data.items():
+        sets = np.concatenate([seen[None], again[name]])
+        if name in bounds:
+            found.append(_censored(name, sets.reshape(len(sets), -1), bounds[name], seen.shape, seed))
+        elif seen.size:
+            found.append(Repeats(name, family(model[name]), sets))
+    return found
+
+
+def _censored(name: str, sets: Array, bounds: tuple[Array, Array], shape: tuple[int, ...], seed: int) -> Repeats:
+    stated_lower, stated_upper = (np.broadcast_to(bound, shape).ravel() for bound in bounds)
+    lower, upper = potential_bounds(sets[0], stated_lower, stated_upper, np.random.default_rng([seed, 1]))
+    censored = (sets <= lower) | (sets >= upper)
+    censored[0] = (sets[0] <= stated_lower) | (sets[0] >= stated_upper)
+    return Repeats(name, "Censored", np.clip(sets, lower, upper), censored)
 
 
 def predictive_check(
     model: Any,
     posterior: Posterior,
-    statistics: Mapping[str, Callable[[Array], Numeric]] | None = None,
+    statistics: Statistics | None = None,
     *,
     new: Collection[str] = (),
     name: str = "predictive_check",
@@ -26,34 +86,75 @@ def predictive_check(
 ) -> Table:
     """Compare statistics of each observed variable of a PyMC model with those of its `replicate`s.
 
-    A statistic maps one data set to a number; the default ones are the mean, sd, minimum and maximum.
-    """
-    from clinbayes.engines.tensor.stated import observations
+    A statistic maps one data set to a number. The default ones suit the kind of variable: binary, a category, a
+    count, a measurement, or censored.
 
-    settings = Settings(**options)
-    again = replicate(model, posterior, new=new, draws=2000, seed=settings.seed)
-    pairs = {}
-    for variable, seen in observations(model).items():
-        for label, statistic in (statistics or (_USUAL if seen.size > 1 else {"value": np.sum})).items():
-            pairs[f"{variable}: {label}"] = statistic(seen), np.array([statistic(each) for each in again[variable]])
-    return predictive_table(pairs, settings, name)
+    Raises
+    ------
+    ValueError
+        If the data cannot be simulated, as when a Potential holds the likelihood.
+    """
+    require_known(predictive_check, options)
+    settings = Settings.of(options)
+    if reason := why_not_simulated(model):
+        raise ValueError(f"There is no predictive check, because {reason}")
+    rows = [
+        statistic_row(each.variable, statistic, settings)
+        for each in repeats_of(model, posterior, new, settings.seed)
+        for statistic in (each.measured(statistics) if statistics else each.suited())
+    ]
+    return table_of(rows, settings, name)
+
+
+def why_not_simulated(model: Any) -> str:
+    """The end of a sentence on why a model's observed variables do not describe its data, or nothing if they do."""
+    from clinbayes.engines.tensor.stated import likelihood_terms, observations
+    from clinbayes.engines.tensor.structure import censoring
+
+    if potentials := [term.name for term in likelihood_terms(model) if term in model.potentials]:
+        return (
+            f"the Potential {potentials[0]!r} holds part of the likelihood, and data cannot be simulated from it. "
+            "Write it as an observed variable, such as pm.Censored or pm.CustomDist with `random`."
+        )
+    if not model.observed_RVs:
+        return "the model has no observed variable."
+    for name, seen in observations(model).items():
+        if (bounds := censoring(model, name)) and seen.size and np.all((seen <= bounds[0]) | (seen >= bounds[1])):
+            return f"every value of {name!r} is censored. Put censored and uncensored values in one pm.Censored."
+    return ""
+
+
+def statistic_row(variable: str, statistic: Statistic, settings: Settings) -> Row:
+    """A statistic as seen, and in the repeats."""
+    seen, again = statistic.values[0], statistic.values[1:]
+    return _row(f"{variable}: {statistic.label}", seen, again, settings, statistic.one_sided) | {
+        "variable": variable,
+        "statistic": statistic.label,
+    }
 
 
 def predictive_table(
     pairs: Mapping[str, tuple[Numeric, Array]], settings: Settings, name: str = "predictive_check"
 ) -> Table:
     """Each statistic as seen and in replicated data. One that depends on parameters is seen draw by draw."""
-    rows = []
-    for label, (seen, again) in pairs.items():
-        lower, upper = np.quantile(again, [0.5 - settings.level / 2, 0.5 + settings.level / 2], method="inverted_cdf")
-        p = min(1.0, 2 * np.mean(again >= seen), 2 * np.mean(again <= seen))
-        observed = np.mean(seen) if np.ndim(seen) else seen
-        rows.append({"quantity": label, "observed": observed, "lower": lower, "upper": upper, "p": float(p)})
-    return Table(
-        name,
-        f"Predictive check: the central {100 * settings.level:g}% of what the model expects in replicated data. "
-        "A small two-sided p marks a feature of the data that the model does not reproduce.",
-        rows,
-        {key.capitalize(): key for key in ("quantity", "observed", "lower", "upper")}
-        | {"p": lambda row: p_value(row["p"])},
+    return table_of([_row(label, seen, again, settings) for label, (seen, again) in pairs.items()], settings, name)
+
+
+def _row(label: str, seen: Numeric, again: Array, settings: Settings, one_sided: bool = False) -> dict[str, Any]:
+    lower, upper = np.quantile(again, [0.5 - settings.level / 2, 0.5 + settings.level / 2], method="inverted_cdf")
+    as_high, as_low = np.mean(~(again < seen)), np.mean(~(again > seen))  # an undefined statistic is no misfit
+    p = as_high if one_sided else min(1.0, 2 * as_high, 2 * as_low)
+    observed = np.mean(seen) if np.ndim(seen) else seen
+    return {"quantity": label, "observed": observed, "lower": lower, "upper": upper, "p": float(p)}
+
+
+def table_of(rows: list[Row], settings: Settings, name: str = "predictive_check") -> Table:
+    """The table of a predictive check."""
+    caption = (
+        f"The data seen, and the central {100 * settings.level:g}% of what the fitted model expects in repeats. "
+        "A small p marks a feature of the data that the model does not reproduce."
     )
+    if any("residual" in row["quantity"] for row in rows):
+        caption += " Residuals are in predictive SDs."
+    columns: dict[str, Any] = {"Statistic": "quantity", "Observed": "observed", "Lower": "lower", "Upper": "upper"}
+    return Table(name, caption, rows, columns | {"p": lambda row: p_value(row["p"])})

@@ -1,0 +1,131 @@
+"""A full, checked report on any PyMC or Bambi model."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Unpack
+
+from clinbayes.core.errors import InputError
+from clinbayes.core.settings import Options, Settings
+from clinbayes.priors import PriorLike, as_prior
+from clinbayes.reports.calls import reproducible
+from clinbayes.reports.report import Block, Report
+from clinbayes.workflow.fit import Fit, fit_model
+from clinbayes.workflow.formulas import Described, as_pymc
+from clinbayes.workflow.parts.estimates import estimates_table, result_section
+from clinbayes.workflow.parts.priors import Parameter, priors_section
+from clinbayes.workflow.parts.sensitivity import sensitivity_section, under_other_priors
+from clinbayes.workflow.quantities import Quantity
+from clinbayes.workflow.reporting import write_report
+from clinbayes.workflow.selection import Names, Thresholds, labelled, main_parameters, quantities_of, require_names
+
+if TYPE_CHECKING:
+    from clinbayes.engines.reference.gibbs import Conditionals
+
+_MOST_IN_ANSWER = 3
+
+
+@reproducible
+def analyse(
+    model: Any,
+    quantities: Names | None = None,
+    *,
+    thresholds: Thresholds | None = None,
+    title: str = "Bayesian analysis",
+    percent: Collection[str] = (),
+    priors: Mapping[str, Mapping[str, PriorLike]] | None = None,
+    conditionals: "Conditionals | None" = None,
+    code: Callable[..., Any] | None = None,
+    reading: str = "",
+    **options: Unpack[Options],
+) -> Report:
+    """Fit any PyMC or Bambi model, check it, and report on it.
+
+    Parameters
+    ----------
+    quantities
+        The variables to report, as a list or as a mapping to labels. The first is the headline. A name may be one
+        element, such as ``"theta[A]"``, or an exponential, such as ``"exp(arm)"``. By default, the main parameters.
+    thresholds
+        By quantity, the values to give the probability either side of.
+    percent
+        The quantities to show as percentages.
+    priors
+        By label, other priors on some of the model's variables, in place of the weaker and stronger ones.
+    conditionals
+        Full conditionals, so that the Gibbs sampler gives the second opinion.
+    code, reading
+        The function that built the model, which the report then shows, and a sentence on the data that were read.
+
+    Examples
+    --------
+    >>> import pymc as pm
+    >>> with pm.Model() as model:
+    ...     _ = pm.Binomial("responses", 20, pm.Beta("p", 1, 1), observed=9)
+    >>> report = analyse(model, {"p": "Response rate"}, thresholds={"p": 0.5})
+    >>> print(f"{report.probabilities['p > 0.5'].value:.2f}")
+    0.33
+    """
+    settings, described = Settings.of(options), as_pymc(model)
+    named, thresholds = labelled(quantities), thresholds or {}
+    percent = [percent] if isinstance(percent, str) else percent
+    require_names(described.model, [*named, *thresholds, *percent])
+    if not named:
+        named = dict.fromkeys([*thresholds, *main_parameters(described)], "")
+    named |= {name: "" for name in (*thresholds, *percent) if name not in named}
+
+    fit = fit_model(described.model, settings, [code] if code else [])
+    chosen = quantities_of(fit.posterior, named, described, thresholds, percent)
+    fit, others = _with_other_priors(fit, priors or {})
+    headline = _headline(chosen, named_by_user=quantities is not None)
+    centred = [Parameter(name, described.labels[name]) for name in described.hidden]
+    sections = [
+        result_section(fit, chosen, *_ratios(fit, described, chosen)),
+        priors_section(fit, centred, panel=others if priors else (), quantities=chosen[:1]),
+        sensitivity_section(fit, others, chosen, watched=headline),
+    ]
+    answer = " ".join(filter(None, [*(_sentences(fit, quantity) for quantity in headline), described.outcome]))
+    return write_report(fit, title, answer, chosen, sections, conditionals=conditionals, reading=reading)
+
+
+def _with_other_priors(fit: Fit, given: Mapping[str, Mapping[str, PriorLike]]) -> tuple[Fit, Sequence[Fit]]:
+    """The fit, which takes the label of given priors that are its own, and the fits under the others."""
+    if not given:
+        return fit, under_other_priors(fit)
+    others = {}
+    for label, changes in given.items():
+        if not isinstance(changes, Mapping):
+            raise InputError(
+                "Give other priors by label and variable, as in {'sceptical': {'b': 'normal(0, sd=0.3)'}}."
+            )
+        parsed = {name: as_prior(prior) for name, prior in changes.items()}
+        if all(str(prior) == str(fit.priors.get(name)) for name, prior in parsed.items()):
+            fit = replace(fit, label=label)
+        else:
+            others[label] = parsed
+    return fit, [fit.under(changes, label) for label, changes in others.items()] or under_other_priors(fit)
+
+
+def _headline(quantities: Sequence[Quantity], named_by_user: bool) -> list[Quantity]:
+    """The first quantity and those with thresholds; or, if the user has shown no preference, the first few."""
+    preferred = [each for index, each in enumerate(quantities) if each.thresholds or (named_by_user and not index)]
+    return (preferred or list(quantities))[:_MOST_IN_ANSWER]
+
+
+def _sentences(fit: Fit, quantity: Quantity) -> str:
+    posterior = quantity.within(fit.posterior)
+    text = f"The estimate of {quantity.title!r} is {quantity.text(fit)}."
+    for event in quantity.events(fit)[:1]:
+        text += f" The probability that it is {event.words} is {event.probability(posterior)}."
+    return text
+
+
+def _ratios(fit: Fit, described: Described, chosen: Sequence[Quantity]) -> list[Block]:
+    """For a formula with a log or logit link, the reported coefficients as ratios."""
+    reported = {quantity.name.partition("[")[0] for quantity in chosen}
+    names = {f"exp({name})": "" for name in described.coefficients if name in reported and described.ratio}
+    if not names:
+        return []
+    ratios = quantities_of(fit.posterior, names, described, {}, ())
+    plain = [replace(each, label=each.title.removeprefix("exp(").removesuffix(")")) for each in ratios]
+    caption = f"Each coefficient's exponential: the {described.ratio}, given the other terms."
+    return [estimates_table(fit, plain, "ratios", caption)]

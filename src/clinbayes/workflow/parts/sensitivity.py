@@ -1,0 +1,166 @@
+"""The results under other priors, and a concern if they change the answer."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from clinbayes.core.distributions import Mapped
+from clinbayes.core.text import listing
+from clinbayes.priors import Prior
+from clinbayes.priors.adjust import rescaled
+from clinbayes.reports.report import Block, Later, Row, Section, Table, interval_cell
+from clinbayes.workflow.fit import Fit, Priors
+from clinbayes.workflow.parts.estimates import prior_probability_text
+from clinbayes.workflow.quantities import Event, Quantity, before_the_data
+
+# A conclusion changes if it is at least CONVINCING under one prior, and CHANGE less probable under another.
+CONVINCING, CHANGE = 0.95, 0.1
+# An estimate changes if it moves by this share of its interval (one SD), or the interval's width by this factor.
+_SHIFT, _WIDENING = 0.25, 1.5
+_FACTORS = {"weaker (SDs doubled)": 2, "stronger (SDs halved)": 0.5}
+_MOST_COLUMNS = 4
+
+
+def under_other_priors(fit: Fit, others: Mapping[str, Priors] | None = None) -> Sequence[Fit]:
+    """The fits under ``others``, by label, each computed when it is first read.
+
+    By default, and for a user's own model that lacks those variables, the priors are made weaker and stronger.
+    """
+    if fit.own and others:
+        others = {label: changes for label, changes in others.items() if set(changes) <= set(fit.priors)}
+    chosen = others or weaker_and_stronger(fit.priors)
+    return Later(lambda: (fit.under(changes, label) for label, changes in chosen.items()))
+
+
+def weaker_and_stronger(priors: Priors) -> dict[str, Priors]:
+    """Every prior that has a spread, with that spread doubled and halved."""
+    proper = {name: prior for name, prior in priors.items() if isinstance(prior, Prior)}
+    changed = {
+        label: {name: other for name, prior in proper.items() if (other := rescaled(prior, factor))}
+        for label, factor in _FACTORS.items()
+    }
+    return {label: changes for label, changes in changed.items() if changes}
+
+
+def sensitivity_section(
+    fit: Fit,
+    others: Sequence[Fit],
+    quantities: Sequence[Quantity],
+    *blocks: Block,
+    judged: Sequence[Fit] | None = None,
+    watched: Sequence[Quantity] | None = None,
+    name: str = "sensitivity",
+) -> Section:
+    """A table of the quantities under each prior, then the analysis's own ``blocks``.
+
+    It is a concern if one of the ``judged`` fits changes one of the ``watched`` quantities; by default, any.
+    """
+    rows = Later(lambda: (results_row(each, quantities, fit) for each in (fit, *others)))
+
+    def all_blocks() -> list[Block]:
+        if not others:
+            return ["The model has no prior whose spread can be changed.", _table(name, rows, fit, quantities)]
+        return [_table(name, rows, fit, quantities), *_notes(fit, others), *blocks]
+
+    def concerns() -> Iterator[str]:
+        reliable = [each for each in (others if judged is None else judged) if each.posterior.ok]
+        found = (_change(fit, reliable, quantity) for quantity in (quantities if watched is None else watched))
+        return iter([concern for concern in found if concern][:2])
+
+    return Section("Results under other priors", Later(all_blocks), concerns=Later(concerns))
+
+
+def results_row(fit: Fit, quantities: Sequence[Quantity], primary: Fit) -> dict[str, Any]:
+    """One fit's summaries under each quantity's name, the first one's also without it, and its events."""
+    row: dict[str, Any] = {"name": fit.label, "accurate": fit.posterior.ok}
+    row |= {f"{variable}_prior": str(prior) for variable, prior in fit.priors.items()}
+    before = before_the_data(fit, [quantity for quantity in quantities if quantity.thresholds])
+    for index, quantity in enumerate(quantities):
+        summary = quantity.summary(fit)
+        row |= summary.row(f"{quantity.name}_") | ({} if index else summary.row())
+        for event in quantity.events(primary):
+            prior = before.get(quantity.name)
+            row[f"prior {event.key}"] = prior and event.probability(prior)
+            row[event.key] = event.probability(summary.distribution)
+    return row
+
+
+def _table(name: str, rows: Sequence[Row], fit: Fit, quantities: Sequence[Quantity]) -> Table:
+    columns: dict[str, Any] = {"Prior": lambda row: row["name"] + ("" if row["accurate"] else " (unreliable)")}
+    shown = sorted(quantities, key=lambda quantity: not quantity.thresholds)[:_MOST_COLUMNS]
+    for quantity in (each for each in quantities if each in shown):
+        columns[quantity.heading] = interval_cell(f"{quantity.name}_", quantity.scale)
+    events = [event for quantity in shown for event in quantity.events(fit)]
+    for event in events:
+        subject = "" if len(shown) == 1 else f"{event.quantity.title} "
+        columns[f"P({subject}{event.words})"] = _before_and_after(event)
+    caption = f"Medians, each with its {fit.settings.label}"
+    caption += ", and probabilities before → after the data." if events else "."
+    caption += " The JSON has the other quantities." if len(quantities) > len(shown) else ""
+    return Table(name, caption, rows, columns)
+
+
+def _before_and_after(event: Event) -> Any:
+    return lambda row: f"{prior_probability_text(row[f'prior {event.key}'])} → {row[event.key]!s:>5}"
+
+
+def _notes(fit: Fit, others: Sequence[Fit]) -> Iterator[str]:
+    if not all(each.posterior.ok for each in others):
+        yield "A row marked unreliable failed its engine's checks."
+    if fit.own and any(each.label in _FACTORS for each in others):
+        from clinbayes.engines.tensor.structure import top_level
+
+        kept = [
+            name for name in top_level(fit.model) if all(o.priors.get(name) is fit.priors.get(name) for o in others)
+        ]
+        yield from [f"The prior on {listing(kept)} is the same in every row."] if kept else []
+
+
+def _change(fit: Fit, others: Sequence[Fit], quantity: Quantity) -> str:
+    """A sentence on the largest change that another prior makes to a conclusion or, with no threshold, an estimate."""
+    if not others:
+        return ""
+    if not quantity.thresholds:
+        other = max(others, key=lambda each: _movement(fit, each, quantity))
+        if _movement(fit, other, quantity) < 1:
+            return ""
+        return (
+            f"The prior decides much of the result for {quantity.title!r}: it is {_brief(fit, quantity)} as stated, "
+            f"and {_brief(other, quantity)} under the prior {other.label!r}."
+        )
+    for event in quantity.events(fit):
+        stated = event.probability(quantity.within(fit.posterior))
+        changed = {each.label: event.probability(quantity.within(each.posterior)) for each in others}
+        label = max(changed, key=lambda each: abs(changed[each].value - stated.value))
+        low, high = sorted((stated.value, changed[label].value))
+        if high - low > CHANGE and (high >= CONVINCING or low <= 1 - CONVINCING):
+            return (
+                f"The conclusion changes with the prior: the probability that {quantity.title!r} is {event.words} is "
+                f"{stated} as stated, and {changed[label]} under the prior {label!r}."
+            )
+    return ""
+
+
+def _movement(fit: Fit, other: Fit, quantity: Quantity) -> float:
+    """How far another prior moves an estimate or its interval, where 1 is enough to matter."""
+    stated, changed = (_on_even_scale(quantity).summary(each) for each in (fit, other))
+    width, other_width = stated.upper - stated.lower, changed.upper - changed.lower
+    if not width > 0 or _is_discrete(stated):
+        return 0.0
+    shift = abs(changed.median - stated.median) / (_SHIFT * width)
+    return max(shift, (other_width / width - 1) / (_WIDENING - 1))
+
+
+def _is_discrete(summary: Any) -> bool:
+    """A whole number's median and limits move in steps, which say nothing of the prior."""
+    return getattr(summary.distribution, "discrete", False)
+
+
+def _on_even_scale(quantity: Quantity) -> Quantity:
+    return (
+        replace(quantity, of=lambda posterior: Mapped.log(quantity.within(posterior))) if quantity.ratio else quantity
+    )
+
+
+def _brief(fit: Fit, quantity: Quantity) -> str:
+    return interval_cell(scale=quantity.scale)(quantity.summary(fit).row()) + ("%" if quantity.percent else "")
