@@ -14,7 +14,7 @@ import clinbayes as cb
 from case_studies import adaptive_trial
 from clinbayes.analyses.ordinal.data import Patients
 from clinbayes.analyses.ordinal.model import model
-from clinbayes.designs.monitoring import Binary, Ordinal, Rules, exact, simulate
+from clinbayes.designs.monitoring import Binary, CaseSplit, Ordinal, Rules, exact, simulate
 from clinbayes.priors import Beta, Normal
 
 PFIZER = (
@@ -31,9 +31,38 @@ def test_the_protocols_boundaries_and_power(cli):
 
 
 def test_unequal_allocation_moves_the_split_of_cases():
-    report = cb.sequential("cases", looks=[40], efficacy=0.6, allocation=2 / 3, superiority=0.975)
+    report = cb.sequential(
+        "cases", looks=[40], efficacy=0.6, allocation=2 / 3, superiority=0.975, prior="beta(0.5, 0.5)"
+    )
     most = max(k for k in range(41) if stats.beta(k + 0.5, 40.5 - k).cdf(2 / 3) > 0.975)
     assert list(report.tables["scenarios"]["superiority"]) == approx(stats.binom(40, [2 / 3, 0.8 / 1.8]).cdf(most))
+
+
+@given(st.integers(0, 30), st.integers(0, 30), st.sampled_from([0.05, 0.25, 0.5, 2 / 3, 0.9]))
+def test_the_default_prior_on_efficacy_does_not_depend_on_the_allocation(vaccine, control, allocation):
+    def density(angle):  # Jeffreys' prior on the share at equal person-time is uniform in this angle
+        odds = np.tan(angle) ** 2 * allocation / (1 - allocation)
+        return stats.binom.pmf(vaccine, vaccine + control, odds / (1 + odds))
+
+    def below(rate_ratio):
+        return integrate.fixed_quad(density, 0, np.arctan(np.sqrt(rate_ratio)), n=200)[0]
+
+    found = CaseSplit(Beta(0.5, 0.5), 0.3, 0.5, equal_time=True).chances(vaccine, vaccine + control, allocation)
+    whole = below(np.inf)
+    assert found == approx([below(0.7) / whole, below(0.5) / whole, 1 - below(1) / whole], abs=1e-7)
+
+
+def test_a_split_of_cases_stops_where_vaccine_reaches_the_threshold():
+    report = cb.sequential("cases", looks=[12], allocation=0.9, superiority=0.9)
+    most = report.tables["boundaries"]["superiority"][0]
+    efficacies = [cb.vaccine((k, 9000), (12 - k, 1000), level=0.8).estimates["efficacy"] for k in (most, most + 1)]
+    assert efficacies[0].lower > 0 > efficacies[1].lower
+
+
+def test_few_events_in_unequal_arms_are_a_concern():
+    assert "only if the trial is analysed" in cb.sequential(looks=[300], control=0.01, allocation=0.75).concerns[0]
+    assert not cb.sequential(looks=[300], control=0.2, allocation=0.75).concerns
+    assert not cb.sequential(looks=[300], control=0.01).concerns
 
 
 def test_the_recursion_agrees_with_listing_every_trial():
@@ -122,6 +151,7 @@ def test_calibration_finds_pococks_boundary():
 def test_calibration_keeps_the_interim_thresholds_and_holds_on_fresh_trials():
     report = cb.sequential(looks=[100, 200], control=0.3, superiority=[0.999, 0.9], adaptive=True, calibrate=0.05)
     error = report.values["type_1_error"]
+    assert "in place of 0.9." in report.answer
     assert report.values["superiority"][0] == 0.999 and abs(error.value - 0.05) < 4 * np.sqrt(2) * error.error
 
 
@@ -171,10 +201,16 @@ def test_results_do_not_depend_on_the_workers_or_the_other_scenarios():
         ("--outcome ordinal --control 20,30,50", "For 20% write 0.2"),
         ("--outcome cases --efficacy 60", "For 60% write 0.6"),
         ("--outcome cases --adaptive", "fixed allocation"),
+        ("--outcome cases --trials 1000", "Leave out --trials"),
+        ("--outcome cases --event desirable", "binary outcome"),
+        ("--outcome ordinal --control 0.5,0.5 --event harmful", "worst first"),
+        ("--control 0.3 --least-share 0.2", "--adaptive"),
+        ("--control 0.3 --margin 0.1", "difference in risks"),
     ],
 )
 def test_bad_input_is_refused_with_its_cause(cli, line, cause):
-    done = cli("sequential", "--looks", "50,100", *line.split())
+    looks = [] if "--looks" in line else ["--looks", "50,100"]
+    done = cli("sequential", *looks, *line.split())
     assert done.status == 2 and cause in done.err
 
 

@@ -9,8 +9,8 @@ import clinbayes as cb
 from benchmarks.harness import CLINBAYES, Row, has_r, in_process, in_r, whole_process
 
 SKELETON, TRUTH = [0.05, 0.1, 0.2, 0.35, 0.5, 0.7], [0.1, 0.2, 0.4, 0.5, 0.6, 0.65]
-# dfcrm has no safety stop, and stopping early would flatter us.
-DESIGN = cb.crm.Design(skeleton=SKELETON, target=0.2, patients=24, cohort=1, safety_stop=False)
+# dfcrm has no safety rules that stop a trial, and stopping early would flatter us.
+DESIGN = cb.crm.Design(skeleton=SKELETON, target=0.2, patients=24, cohort=1, as_dfcrm=True)
 POWER = "--skeleton", ",".join(map(str, SKELETON))
 HISTORY = "1NNN 2NNN 3NNT 3NTT 2NNN 2NNT 2NNN 3NTN "
 
@@ -46,10 +46,12 @@ def measure():
     for trials in (1000, 10_000, 100_000):
         job = partial(cb.crm.simulated_trials, DESIGN, TRUTH, trials, np.random.default_rng(1))
         yield Row(f"{trials:,} trials of 24 patients", in_process(job), None, *peer(trials), 1000)
+    job = partial(cb.crm.simulated_trials, replace(DESIGN, as_dfcrm=False), TRUTH, 1000, np.random.default_rng(1))
+    yield Row("1,000 trials, with the default rules", in_process(job), None, *peer(1000), 1000)
     yield Row("Exact, 24 patients singly", in_process(partial(from_scratch, DESIGN)), None, *peer(100), 1)
     yield Row("Exact, 36 patients in threes", in_process(partial(from_scratch, threes)), None, *dfcrm(threes)(100), 1)
 
-    singly = "--truth", listed(TRUTH), "--patients", 24, "--cohort", 1, "--no-safety-stop"
+    singly = "--truth", listed(TRUTH), "--patients", 24, "--cohort", 1, "--as-dfcrm"
     many = command("simulate", *singly, "--trials", 500_000)
     yield Row("`crm simulate`, 500,000 trials", *many, *peer(500_000), 1000, "with 3+3 and BOIN")
     two = "--model", "logistic2", "--doses", "1,2,4,8,16,32", "--reference-dose", 4

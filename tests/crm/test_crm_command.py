@@ -28,11 +28,11 @@ def from_file(crm, tmp_path):
 
 def test_next(crm):
     result = crm(f"next {S} --outcomes 1NNN --model power --estimate plugin --json").json
-    assert [result["values"][key] for key in ("next_dose", "mtd", "stop_reason")] == [2, 4, None]
+    assert [result["values"][key] for key in ("next_dose", "model_dose", "mtd", "stop_reason")] == [2, 4, 1, None]
     assert result["tables"]["doses"][3]["estimate"] == pytest.approx(0.217, abs=5e-4)  # dfcrm
     stopped = crm(f"next {S} --outcomes 1TTT --json")
     assert (stopped.status, stopped.json["values"]["next_dose"]) == (0, None)
-    assert crm(f"next {S} --start 2").out.count("Give dose 2 next") == 1
+    assert crm(f"next {S} --start 2").out.count("Give dose level 2 next") == 1
 
 
 def test_spellings_of_outcomes(crm):
@@ -99,6 +99,14 @@ def test_figures(crm, tmp_path, line, figures):
         (f"next {S} --reference-dose 2", "does not use"),
         (f"next {S} --doses 1,2", "differ in length"),
         (f"next {TWO}", "--reference-dose, for which there is no default"),
+        (f"next {TWO} --reference-dose 4000", "far outside the doses"),
+        (f"next {TWO} --reference-dose 4000 --outcomes 1NNN", "far outside the doses"),
+        (f"next {S} --start 3 --overdose 0.4 --outcomes 3NNN", "forbids the starting dose"),
+        (f"pathways {S} --start 3 --overdose 0.4 --outcomes 3NNN", "forbids the starting dose"),
+        (f"next {S} --as-dfcrm --overdose 0.25", "not both"),
+        (f"next {S} --as-dfcrm --stop-limit 0.3", "turns off"),
+        (f"next {S} --precision-certainty 0.9", "controls nothing"),
+        (f"next {S} --dose-unit mg", "Give them too"),
         ("next --skeleton 0.1,0.2 --target 25", "write 0.25"),
         ("next --skeleton 5,12 --target 0.25", "write 0.05"),
         ("next --skeleton 0.2,0.1 --target 0.25", "must rise"),

@@ -152,7 +152,7 @@ def test_neuenschwander_2008():
     report = cb.crm_next(power, NEUENSCHWANDER)
     means = [0.070, 0.087, 0.101, 0.113, 0.125, 0.146, 0.165, 0.244, 0.333, 0.467]
     assert report.tables["doses"]["estimate"].tolist() == pytest.approx(means, abs=6e-4)
-    assert (report.values["mtd"], report.values["next_dose"]) == (9, 7)
+    assert (report.values["model_dose"], report.values["next_dose"]) == (9, 7)
 
     report = cb.crm_next(TWO, NEUENSCHWANDER)
     means = [0.012, 0.029, 0.061, 0.127, 0.192, 0.253, 0.309, 0.360, 0.449, 0.521]

@@ -25,16 +25,16 @@ cohorts = st.lists(st.tuples(st.integers(1, 5), st.text("NNT", min_size=1, max_s
 
 def decision(plan, outcomes, **keywords):
     made = plan.decide(cb.crm.read_history(plan, outcomes, **keywords).now)
-    return made.next_dose[0], made.selected[0], cb.crm.Rule.key(made.rule[0])
+    return made.next_dose[0], made.selected[0], cb.crm.Clause.key(made.rule[0])
 
 
 def test_no_skipping():
-    assert decision(S, "1NNN") == (2, 4, "no_skipping")
-    assert decision(replace(S, no_skipping=False), "1NNN") == (4, 4, "model")
+    assert decision(S, "1NNN") == (2, 1, "no_skipping")
+    assert decision(replace(S, no_skipping=False), "1NNN") == (4, 1, "model")
 
 
 def test_no_rise_straight_after_toxicity():
-    assert decision(S, "1NNNNNN 2NNNNNN 2NNT") == (2, 3, "coherence")
+    assert decision(S, "1NNNNNN 2NNNNNN 2NNT") == (2, 2, "coherence")
     assert decision(S, "1NNNNNN 2NNNNNN 2NNNT")[::2] == (2, "coherence")  # exactly the target
     assert decision(S, "1NNNNNN 2NNNNNN 2NNNNT")[0] == 3
     assert decision(replace(S, coherent=False), "1NNNNNN 2NNNNNN 2NNT")[0] == 3
@@ -54,12 +54,12 @@ def test_no_other_rule_overrides_the_safety_stop(others):
 
 def test_the_safety_stop_has_its_own_limit_and_certainty():
     for lenient in ({"safety_stop": False}, {"stop_certainty": 0.98}, {"stop_limit": 0.5}):
-        assert decision(replace(S, **lenient), "1TTT") == (1, 1, "model")
+        assert decision(replace(S, closing=False, **lenient), "1TTT") == (1, 1, "model")
 
 
 def test_a_tie_goes_to_the_lower_dose():
     assert cb.crm.nearest(np.array([[0.15, 0.25], [0.15, 0.2499]]), 0.2).tolist() == [1, 2]
-    assert cb.crm_next(cb.crm.Design(skeleton=[0.15, 0.25], target=0.2)).values["mtd"] == 1
+    assert cb.crm_next(cb.crm.Design(skeleton=[0.15, 0.25], target=0.2)).values["model_dose"] == 1
 
 
 def test_optional_stops():
@@ -69,11 +69,11 @@ def test_optional_stops():
     assert decision(replace(S, precision=(0.05, 0.45)), history) == (0, 3, "precision")
     assert decision(replace(S, patients=16, enough_at_dose=10, precision=(0.2, 0.3)), history) == (3, 3, "model")
     # Held back at a dose that is not the model's choice, the trial goes on.
-    assert decision(replace(S, enough_at_dose=9), "1NNNNNN 2NNNNNN 2NNT") == (2, 3, "coherence")
+    assert decision(replace(S, enough_at_dose=9), "1NNNNNN 2NNNNNN 2NNT") == (2, 2, "coherence")
 
 
 def test_overdose_control():
-    assert decision(replace(S, overdose=0.26), "1NNN") == (2, 2, "overdose_control")
+    assert decision(replace(S, overdose=0.26), "1NNN") == (2, 1, "overdose_control")
     assert decision(replace(S, overdose=0.26), "1NNT") == (0, 0, "no_safe_dose")
     with pytest.raises(cb.InputError, match="forbids the starting dose 3"):
         decision(replace(S, overdose=0.4, start=3), "")
@@ -98,7 +98,87 @@ def test_safety_holds_after_any_history(pairs):
     made, above = STRICT.decide(now), STRICT.fit(now).above[0.25][0]
     last, marks = pairs[-1]
     assert made.next_dose[0] <= last + (marks.count("T") / len(marks) < 0.25)
-    assert made.next_dose[0] <= made.selected[0] <= (above <= 0.4).sum()
+    assert max(made.next_dose[0], made.selected[0]) <= (above <= 0.4).sum()
+
+
+def test_a_dose_that_its_own_patients_show_to_be_unsafe_is_closed():
+    history = "1NNN 2NNN 3NNN 4TTT 3NNN 3NNN"
+    report = cb.crm_next(S, history)
+    keys = ("next_dose", "mtd", "model_dose", "closed_from", "rule")
+    assert [report.values[key] for key in keys] == [3, 3, 4, 4, "closed_dose"]
+    assert "3 of 3 patients at that level" in report.answer
+    assert decision(replace(S, closing=False), history) == (4, 4, "model")
+    assert decision(replace(S, as_dfcrm=True), history) == (4, 4, "model")  # dfcrm's crm gives 4
+
+
+def test_closing_the_lowest_dose_stops_the_trial_unless_the_safety_stop_is_off():
+    history = "1TTT 2NNNNNNNNN 3NNNNNNNNN 4NNNNNNNNN"  # the model is content, but dose 1's own patients are not
+    assert decision(S, history) == (0, 0, "no_safe_dose")
+    assert decision(replace(S, safety_stop=False), history) == (1, 1, "closed_dose")
+
+
+def test_a_patient_in_follow_up_does_not_keep_a_dose_open():
+    def closed_from(days):
+        level, dlt = [1] * 9 + [2] * 3, [0] * 9 + [1, 1, 0]
+        data = pd.DataFrame({"level": level, "dlt": dlt, "followup": [28] * 11 + [days]})
+        return cb.crm_next(S, data, window=28).values["closed_from"]
+
+    assert stats.beta(3, 1.5).sf(0.25) > 0.95 > stats.beta(3, 2).sf(0.25)
+    assert (closed_from(14), closed_from(28)) == (2, None)
+
+
+def test_only_a_tried_dose_is_selected():
+    assert decision(replace(S, patients=6), "1NNN 2NNN") == (0, 2, "sample_size")
+    assert decision(replace(S, patients=6, tried_only=False), "1NNN 2NNN")[1] == 5
+    assert decision(replace(S, patients=3, start=4), "4NNT")[1] == 0  # the model's choice is below every tried dose
+    assert cb.crm_simulate(replace(S, patients=9), [0.02] * 5).values["untried_selected"] == 0
+    efficacy = cb.crm.Design(skeleton=[0.5, 0.7, 0.85, 0.95], target=0.85, outcome="efficacy")
+    assert [decision(efficacy, history)[1] for history in ("4EEEEEE", "1NNE")] == [4, 0]
+
+
+@given(cohorts, st.sampled_from([S, STRICT, replace(S, target=0.3, no_skipping=False, coherent=False)]))
+def test_no_history_leads_to_an_unsafe_or_an_untried_dose(pairs, design):
+    next_dose, selected, _ = decision(design, " ".join(f"{dose}{marks}" for dose, marks in pairs))
+    for level in {dose for dose, _ in pairs}:
+        own = "".join(marks for dose, marks in pairs if dose == level)
+        if len(own) >= 3 and stats.beta(1 + own.count("T"), 1 + own.count("N")).sf(design.target) > 0.95:
+            assert max(next_dose, selected) < level
+    assert selected in {0, *(dose for dose, _ in pairs)}
+
+
+@given(cohorts, st.just(replace(S, as_dfcrm=True)))
+def test_as_dfcrm_has_only_crmsims_two_restrictions(pairs, design):
+    now = cb.crm.read_history(design, " ".join(f"{dose}{marks}" for dose, marks in pairs)).now
+    made, model = design.decide(now), cb.crm.nearest(design.fit(now).estimate, 0.25)[0]
+    last, marks = pairs[-1]
+    assert (made.next_dose[0], made.selected[0]) == (min(model, last + (marks.count("T") / len(marks) < 0.25)), model)
+
+
+def test_no_trial_of_a_design_selects_an_unsafe_dose():
+    ended = cb.crm.every_trial(replace(S, patients=24))
+    unsafe = (ended.patients >= 3) & (stats.beta(1 + ended.events, 1 + ended.patients - ended.events).sf(0.25) > 0.95)
+    assert unsafe.any() and not (unsafe & (np.arange(1, 6) <= ended.selected[:, None])).any()
+
+
+@pytest.mark.parametrize(
+    ("history", "concerns"),
+    [
+        ("1NNN 2NNN 3NTT", ["2 of 3 patients had a toxicity", "advises dose level 2"]),
+        ("1NNN 2TTT 2NNN 2NNN 2NNN", ["closes a dose for good"]),
+        ("1TTTTTTTTTTTT", ["The prior did not expect"]),
+        ("1" + "N" * 30 + " 2" + "N" * 60 + " 3" + "NTT" * 10, ["fits dose level 3 badly"]),
+        ("1NNN 2NUU", ["2 of 6 patients have no known outcome"]),
+    ],
+    ids=["own rate", "reopened", "conflict", "misfit", "left out"],
+)
+def test_concerns(history, concerns):
+    found = " ".join(cb.crm_next(S, history).concerns)
+    assert all(concern in found for concern in concerns)
+
+
+@pytest.mark.parametrize("history", ["", "1NNN", "1NNN 2NNN 3NNT 3NNN", "1NNN 2NNN 3NNT 3NNT 3NNN"])
+def test_an_ordinary_history_has_no_concern(history):
+    assert cb.crm_next(S, history).concerns == []
 
 
 def test_boin():
@@ -159,7 +239,7 @@ def test_exact_and_simulated_trials_make_the_decisions_of_next():
     assert [report.values["no_dose"], *report.tables["doses"]["selected"]] == pytest.approx(selected, abs=1e-12)
     assert report.tables["doses"]["patients"].tolist() == pytest.approx(patients, abs=1e-12)
     ended = cb.crm.simulated_trials(STRICT, TRUTH, 5000, np.random.default_rng(1))
-    rows = zip(ended.patients, ended.events, ended.selected, map(cb.crm.Rule.key, ended.rule), strict=True)
+    rows = zip(ended.patients, ended.events, ended.selected, map(cb.crm.Clause.key, ended.rule), strict=True)
     assert {(*n, *y, dose, rule) for n, y, dose, rule in rows} <= possible
     assert ended.weight.sum() == 5000
 
@@ -175,7 +255,7 @@ def test_exact_and_simulated_results_agree():
 
 def test_exact_results_agree_with_crmsim():
     # dfcrm's crmsim, 2,000 trials, seed 1009; the tolerance is four of its standard errors.
-    design = cb.crm.Design(skeleton=[0.05, 0.1, 0.2, 0.35, 0.5, 0.7], target=0.2, patients=24, safety_stop=False)
+    design = cb.crm.Design(skeleton=[0.05, 0.1, 0.2, 0.35, 0.5, 0.7], target=0.2, patients=24, as_dfcrm=True)
     truth = [0.1, 0.2, 0.4, 0.5, 0.6, 0.65]
     exact, like_theirs = (cb.crm_simulate(design, truth, trials=n, compare=False).tables["doses"] for n in (None, 2000))
     selected = exact["selected"]

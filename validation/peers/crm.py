@@ -26,6 +26,12 @@ TRIALS = """
 fit <- dfcrm::crmsim(d$truth, d$skeleton, 0.2, 24, 1, nsim = d$trials, mcohort = 3, count = FALSE)
 fit$MTD
 """
+PATHS = """
+lapply(seq_len(d$trials), function(seed) {
+  fit <- dfcrm::crmsim(d$truth, d$skeleton, 0.25, 18, 1, nsim = 1, mcohort = d$cohort, count = FALSE, seed = seed)
+  c(fit$last$level, fit$last$tox, which(fit$MTD == 1))
+})
+"""
 
 
 def histories(model, tite, rng):
@@ -63,7 +69,7 @@ def skeletons():
 
 def selection(trials=2000):
     skeleton, truth = [0.05, 0.1, 0.2, 0.35, 0.5, 0.7], [0.02, 0.06, 0.12, 0.2, 0.35, 0.5]
-    design = cb.crm.Design(skeleton=skeleton, target=0.2, patients=24, safety_stop=False)
+    design = cb.crm.Design(skeleton=skeleton, target=0.2, patients=24, as_dfcrm=True)
     ours = cb.crm_simulate(design, truth, compare=False).tables["doses"]["selected"].to_numpy()
     theirs = in_r(TRIALS, skeleton=skeleton, truth=truth, trials=trials)
     scores = np.abs(ours - theirs) / np.sqrt(ours * (1 - ours) / trials)
@@ -72,9 +78,23 @@ def selection(trials=2000):
     )
 
 
+def conduct(trials=40):
+    """Replay crmsim's own trials, under a safe curve and a toxic one, and count the decisions that differ."""
+    skeleton, differences, decisions = [0.05, 0.12, 0.25, 0.4, 0.55], 0, 0
+    design = cb.crm.Design(skeleton=skeleton, target=0.25, as_dfcrm=True)
+    for cohort, truth in product((1, 3), ([0.02, 0.04, 0.08, 0.7, 0.8], [0.5, 0.6, 0.7, 0.8, 0.9])):
+        for trial in in_r(PATHS, skeleton=skeleton, truth=truth, trials=trials, cohort=cohort):
+            level, tox = np.array(trial[:-1], int).reshape(2, -1)
+            history = cb.crm.History(len(skeleton), level, tox, np.ones(len(tox)), np.arange(len(tox)) // cohort)
+            ours = design.decide(history.replay)
+            differences += (ours.next_dose[:-1] != level[::cohort]).sum() + (ours.selected[-1] != trial[-1])
+            decisions += len(ours.next_dose)
+    return cb.Check.close(f"{decisions:,} decisions of crmsim's trials: other choices", differences, 0, 0, SOURCE)
+
+
 def compare() -> list[cb.Check]:
     if not has_r("dfcrm"):
         return [cb.Check("dose finding against dfcrm", "skip", note="R or dfcrm is not installed.")]
     rng = np.random.default_rng(1)
     fits = [check for model, tite in product(NAMES, (False, True)) for check in histories(model, tite, rng)]
-    return [*fits, skeletons(), selection()]
+    return [*fits, skeletons(), conduct(), selection()]

@@ -53,7 +53,11 @@ def crm_time_to_event(rng):
     level, followed = rng.integers(1, 6, size), rng.uniform(0, 40, size)
     toxic = (rng.random(size) < SKELETON[level - 1] ** np.exp(log_slope)) & (rng.uniform(0, 28, size) < followed)
     data = pd.DataFrame({"level": level, "toxicity": toxic, "followup": followed})
-    return {"log slope": cb.crm_next(POWER, data, window=28).posterior["log_slope"].cdf(log_slope)}
+    return {
+        "log slope": cb.crm_next(POWER, data, window="28 days", followup_unit="days")
+        .posterior["log_slope"]
+        .cdf(log_slope)
+    }
 
 
 # Each scenario, with the number of data sets in a full run.

@@ -58,9 +58,12 @@ def configure(parser: Parser) -> None:
 
 def _add_history(parser: Parser) -> None:
     add_file(parser, "level or dose, toxicity or efficacy, cohort, followup, patient", nargs="?")
-    about = "instead of a patient file, as in '1NNN 2NTN': a level, then T (toxicity), E (efficacy) or N (neither)"
-    parser.add_argument("--outcomes", action="append", help=about)
-    parser.add_argument("--window", type=number, help="the length of a full follow-up, for time-to-event weights")
+    add = parser.add_argument
+    letters = "T (toxicity), E (efficacy), N (neither) or U (unevaluable or not yet known)"
+    add("--outcomes", action="append", help=f"instead of a patient file, as in '1NNN 2NTN': a level, then {letters}")
+    add("--window", metavar="TIME", help="a full follow-up, for time-to-event weights, as in 28 or 4weeks")
+    add("--followup-unit", metavar="UNIT", help="of the follow-up column: hours, days, weeks or months")
+    add("--ignore", action="append", metavar="COLUMN", help="a column that has no bearing on the reading; repeats")
 
 
 def _add_design(parser: Parser) -> None:
@@ -75,6 +78,7 @@ def _add_design(parser: Parser) -> None:
     add("--slope-prior", metavar="PRIOR", help="instead, as in 'exponential(rate=1)'")
     add("--intercept", type=number, help="of the logistic model (default: 3)")
     add("--doses", type=numbers, metavar="X,X,...", help="the doses' amounts; logistic2 needs them")
+    add("--dose-unit", metavar="UNIT", help="of the amounts, as in mg")
     add("--reference-dose", type=number, metavar="X", help="the amount at which logistic2 has its intercept")
     add("--intercept-prior", metavar="PRIOR", help="of logistic2 (default: normal, mean logit(target), sd 2)")
     add("--correlation", type=number, help="of logistic2's intercept and log slope")
@@ -92,6 +96,11 @@ def _add_design(parser: Parser) -> None:
     add("--no-safety-stop", dest="safety_stop", action="store_false", help="never stop because no dose will do")
     add("--allow-skipping", dest="no_skipping", action="store_false", help="rise by more than one level")
     add("--no-coherence", dest="coherent", action="store_false", help="rise even straight after toxicity")
+    add(
+        "--no-closing", dest="closing", action="store_false", help="keep a dose that its own patients show to be unsafe"
+    )
+    add("--allow-untried", dest="tried_only", action="store_false", help="select even a dose that nobody had")
+    add("--as-dfcrm", action="store_true", help="turn off every safety rule that the R package dfcrm lacks")
 
 
 def _take_design(given: dict[str, Any]) -> Any:

@@ -18,7 +18,7 @@ from clinbayes.cli.parser import Parser
 def configure(parser: Parser) -> None:
     add = parser.add_argument_group("design (a threshold is one probability, or one for each look)").add_argument
     add("--outcome", type=str.lower, choices=("binary", "ordinal", "cases"))
-    add("--event", type=str.lower, choices=("harmful", "desirable"), help="if binary")
+    add("--event", type=str.lower, choices=("harmful", "desirable"), help="if binary (default: harmful)")
     add("--looks", type=numbers, required=True, metavar="N,N,...", help="running totals of patients, or of cases")
     add("--superiority", type=numbers, metavar="P", help="stop if P(beating the margin) is over this")
     add("--futility", type=numbers, metavar="P", help="stop if P(an important effect) is under this")
@@ -29,7 +29,7 @@ def configure(parser: Parser) -> None:
     add("--prior", help="a beta on each risk or on the share of cases; a normal on the ordinal log odds ratio")
     add("--allocation", type=number, metavar="SHARE", help="of patients given treatment")
     add("--adaptive", action="store_true", help="after each look, allocate more to the arm that leads")
-    add("--least-share", type=number, metavar="SHARE", help="of an arm under adaptive allocation")
+    add("--least-share", type=number, metavar="SHARE", help="of an arm under adaptive allocation (default: 0.2)")
     add("--calibrate", type=number, metavar="ALPHA", help="find the superiority threshold for this type I error")
     add = parser.add_argument_group("scenarios (each effect is tried with each control, as is the null)").add_argument
     add("--control", type=numbers, action="append", metavar="P,P,...", help="risks, or levels worst first; repeats")

@@ -10,16 +10,16 @@ from clinbayes.designs.crm.history import History, read_history
 from clinbayes.designs.crm.paths import Endings, Pathway, every_trial, pathways, simulated_trials
 from clinbayes.designs.crm.rules import nearest
 from clinbayes.designs.crm.skeleton import skeleton
-from clinbayes.designs.crm.states import Decisions, Rule, States
+from clinbayes.designs.crm.states import Clause, Decisions, States
 
 __all__ = [
     "Boin",
+    "Clause",
     "Decisions",
     "Design",
     "Endings",
     "History",
     "Pathway",
-    "Rule",
     "States",
     "ThreePlusThree",
     "every_trial",

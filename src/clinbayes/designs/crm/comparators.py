@@ -3,11 +3,15 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import betaincc, logit
+from scipy.special import logit
 
 from clinbayes.core.arrays import Array
 from clinbayes.core.errors import InputError
-from clinbayes.designs.crm.states import Decisions, Rule, States, at_dose, leading
+from clinbayes.designs.crm.closing import highest_open, own_probability
+from clinbayes.designs.crm.states import Clause, Decisions, States, at_dose, leading
+
+_TOO_LOW, _TOO_HIGH = 0.6, 1.4  # BOIN's bounds on an acceptable toxicity, as multiples of the target
+_PSEUDO_COUNT = 0.05  # BOIN's beta prior, when it selects a dose
 
 
 @dataclass(frozen=True)
@@ -26,10 +30,10 @@ class ThreePlusThree:
         rise = (here < highest) & ((treated >= 6) | ((treated >= 3) & (toxic == 0)))
         rule = np.select(
             [states.dose == 0, highest == 0, ~rise & (treated >= 6)],
-            [Rule.START, Rule.TOO_TOXIC, Rule.ENOUGH_AT_DOSE],
-            Rule.MODEL,
+            [Clause.START, Clause.TOO_TOXIC, Clause.ENOUGH_AT_DOSE],
+            Clause.MODEL,
         )
-        return Decisions(np.select([rule == Rule.START, rule == Rule.MODEL], [self.start, here + rise]), here, rule)
+        return Decisions(np.select([rule == Clause.START, rule == Clause.MODEL], [self.start, here + rise]), here, rule)
 
 
 @dataclass(frozen=True)
@@ -40,7 +44,7 @@ class Boin:
     eliminated with those above it. At the end, it selects the tried dose whose isotonic estimate is nearest.
     """
 
-    MAX_TARGET = 1 / 1.4
+    MAX_TARGET = 1 / _TOO_HIGH
 
     levels: int
     target: float
@@ -55,34 +59,36 @@ class Boin:
     @property
     def boundaries(self) -> tuple[float, float]:
         """Rise at or below the first toxicity rate, and fall at or above the second."""
-        rates = self.target * np.array([0.6, 1, 1.4])
+        rates = self.target * np.array([_TOO_LOW, 1, _TOO_HIGH])
         rise, fall = -np.diff(np.log1p(-rates)) / np.diff(logit(rates))
         return float(rise), float(fall)
 
     def overdose_probability(self, patients: Array, events: Array) -> Array:
         """The probability that a dose's toxicity is above the target, from its own counts."""
-        events_seen, others = np.ogrid[: events.max() + 1, : patients.max() + 1]
-        return betaincc(1 + events_seen, 1 + others, self.target)[events, patients - events]
+        return own_probability(patients, events, self.target)
 
     def decide(self, states: States) -> Decisions:
         patients, events = states.patients, states.events
-        highest = leading((patients < 3) | (self.overdose_probability(patients, events) <= 0.95))
+        highest = highest_open(states, self.target)
         rate = at_dose(events, states.dose) / np.maximum(at_dose(patients, states.dose), 1)
-        wanted = np.clip(states.dose + (rate <= self.boundaries[0]) - (rate >= self.boundaries[1]), 1, self.levels)
+        rise, fall = self.boundaries
+        wanted = np.clip(states.dose + (rate <= rise) - (rate >= fall), 1, self.levels)
         rule = np.select(
             [states.dose == 0, highest == 0, patients.sum(axis=1) >= (self.patients or np.inf), wanted > highest],
-            [Rule.START, Rule.TOO_TOXIC, Rule.SAMPLE_SIZE, Rule.OVERDOSE_CONTROL],
-            Rule.MODEL,
+            [Clause.START, Clause.TOO_TOXIC, Clause.SAMPLE_SIZE, Clause.OVERDOSE_CONTROL],
+            Clause.MODEL,
         )
-        dose = np.select([rule == Rule.START, rule != Rule.SAMPLE_SIZE], [self.start, np.minimum(wanted, highest)])
+        dose = np.select([rule == Clause.START, rule != Clause.SAMPLE_SIZE], [self.start, np.minimum(wanted, highest)])
         selected, over = np.zeros_like(dose), dose == 0
         selected[over] = self._select(patients[over], events[over], highest[over])
         return Decisions(dose, selected, rule)
 
     def _select(self, patients: Array, events: Array, highest: Array) -> Array:
         usable = (patients > 0) & (np.arange(self.levels) < highest[:, None])
-        rates = (events + 0.05) / (patients + 0.1)
-        pooled = isotonic(rates, np.where(usable, (patients + 1.1) / (rates * (1 - rates)), 1e-30))
+        shapes = patients + 2 * _PSEUDO_COUNT
+        rates = (events + _PSEUDO_COUNT) / shapes
+        precisions = (shapes + 1) / (rates * (1 - rates))
+        pooled = isotonic(rates, np.where(usable, precisions, 1e-30))  # an unusable dose has next to no weight
         # Of doses pooled together, the highest is taken below the target and the lowest above it.
         distance = np.abs(pooled + 1e-10 * np.arange(self.levels) - self.target)
         return usable.any(axis=1) * (1 + np.where(usable, distance, np.inf).argmin(axis=1))

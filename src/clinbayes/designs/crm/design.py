@@ -1,24 +1,23 @@
 """One object for the statistician who designs a trial and the meeting that runs it."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from clinbayes.core.errors import InputError
 from clinbayes.core.posterior import Posterior
 from clinbayes.designs.crm import rules
 from clinbayes.designs.crm.models import CURVES
-from clinbayes.designs.crm.states import Decisions, Rule, States, distinct
+from clinbayes.designs.crm.specification import Specification
+from clinbayes.designs.crm.states import Clause, Decisions, DoseEstimates, States, distinct
 from clinbayes.designs.crm.validate import settled
-from clinbayes.priors import PriorLike
 
 if TYPE_CHECKING:
-    from clinbayes.designs.crm.nodes import Fit, Nodes
+    from clinbayes.designs.crm.nodes import Nodes  # which imports PyMC
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Design:
+class Design(Specification):
     """A dose model, a target, and the rules of the trial. Doses count from 1.
 
     Attributes
@@ -28,8 +27,9 @@ class Design:
     model
         ``"power"``, ``"logistic"``, ``"logistic2"``, or your own function. That takes no argument, makes one or two
         PyMC random variables, and returns the probability of the outcome at each of ``doses``.
-    skeleton, doses, reference_dose
-        The prior guess at each dose; the doses' amounts; and the amount at which logistic2 has its intercept.
+    skeleton, doses, dose_unit, reference_dose
+        The prior guess at each dose; the doses' amounts and their unit; and the amount at which logistic2 has its
+        intercept.
     log_slope_prior, slope_prior, intercept, intercept_prior, correlation
         One prior for the slope; the logistic model's fixed intercept (3); and the rest of logistic2's prior.
     estimate
@@ -39,6 +39,11 @@ class Design:
         The first dose, the size of a cohort, and the sample size.
     no_skipping, coherent
         Rise by one dose at most; and not at all when the last cohort's rate reached the target.
+    closing
+        Close a dose, with all above it, when it has 3 or more patients whose own outcomes make it over 95% likely
+        to be more toxic than the target.
+    tried_only
+        Select only a dose at which some patient's outcome is known.
     safety_stop, stop_certainty, stop_limit
         Stop with no dose when this sure that the lowest is above the limit (the target) or, for efficacy, that the
         highest is below it.
@@ -46,6 +51,8 @@ class Design:
         Neither give nor select a dose that is more likely than ``overdose`` to be above the limit (the target).
     enough_at_dose, precision, precision_certainty
         Stop when the selected dose has this many patients, or is this sure to lie in the range ``precision``.
+    as_dfcrm
+        Turn off every safety rule that the R package dfcrm lacks, to reproduce its results.
 
     Examples
     --------
@@ -53,49 +60,8 @@ class Design:
     3
     """
 
-    target: float
-    skeleton: Sequence[float] | None = None
-    model: str | Callable[[], Any] = "power"
-    outcome: Literal["toxicity", "efficacy"] = "toxicity"
-    estimate: Literal["plugin", "mean"] | None = None
-    doses: Sequence[float] | None = None
-    reference_dose: float | None = None
-    log_slope_prior: PriorLike | None = None
-    slope_prior: PriorLike | None = None
-    intercept: float | None = None
-    intercept_prior: PriorLike | None = None
-    correlation: float | None = None
-    start: int = 1
-    cohort: int = 3
-    patients: int | None = None
-    no_skipping: bool = True
-    coherent: bool = True
-    safety_stop: bool = True
-    stop_certainty: float = 0.9
-    stop_limit: float | None = None
-    overdose: float | None = None
-    overdose_limit: float | None = None
-    enough_at_dose: int | None = None
-    precision: Sequence[float] | None = None
-    precision_certainty: float = 0.8
-
     def __post_init__(self) -> None:
         vars(self).update(settled(self))
-
-    @property
-    def levels(self) -> int:
-        """The number of doses."""
-        return len(self.skeleton or self.doses or ())
-
-    @property
-    def stop_beyond(self) -> float:
-        """The limit of the safety stop."""
-        return self.stop_limit or self.target
-
-    @property
-    def overdose_above(self) -> float:
-        """The toxicity above which a dose is an overdose."""
-        return self.overdose_limit or self.target
 
     @property
     def cost(self) -> int:
@@ -119,25 +85,28 @@ class Design:
                     pm.Bernoulli(f"pending_{index}", share * curve[dose - 1], observed=0)
         return model
 
-    def fit(self, states: States, power: float = 1) -> "Fit":
+    def fit(self, states: States, power: float = 1) -> DoseEstimates:
         """Each trial's estimates and tail probabilities, with the prior's density raised to ``power``."""
-        rows, kind = distinct(*states.patients.T, *states.events.T)
-        fit = self._nodes.fit(states.followed[rows], states.events[rows], states.pending, power)
-        return type(fit)(fit.estimate[kind], {limit: above[kind] for limit, above in fit.above.items()})
+        rows, kind = distinct(states.patients, states.events)
+        return self._nodes.fit(states.followed[rows], states.events[rows], states.pending, power)[kind]
 
     def decide(self, states: States) -> Decisions:
         """Each trial's next dose, selected dose, and the rule that decided."""
-        decisions = rules.decide(self, states, self.fit(states))
-        if len(states.dose) == 1 and not states.dose[0] and decisions.rule[0] != Rule.START:
+        if self._first_clause != Clause.START:
             raise InputError(
-                f"Under the prior alone, the rule {Rule.key(decisions.rule[0])!r} already forbids the starting dose "
-                f"{self.start}. Start lower, or change the prior or that rule's limit."
+                f"Under the prior alone, the rule {Clause.key(self._first_clause)!r} already forbids the starting "
+                f"dose {self.start}. Start lower, or change the prior or that rule's limit."
             )
-        return decisions
+        return rules.decide(self, states, self.fit(states))
 
     def posterior(self, states: States) -> Posterior:
         """One trial's posterior of the parameters, and of ``toxicity[1]``, ``toxicity[2]``... (or ``efficacy``)."""
         return self._nodes.posterior(states.followed, states.events, states.pending)
+
+    @cached_property
+    def _first_clause(self) -> Clause:
+        start = States.empty(self.levels)
+        return Clause(rules.decide(self, start, self.fit(start)).rule[0])
 
     @cached_property
     def _nodes(self) -> "Nodes":

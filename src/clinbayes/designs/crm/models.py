@@ -1,15 +1,14 @@
 """The dose curves. Each adds its priors to the current PyMC model, and returns the probability at each dose."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from scipy.special import logit
 
-if TYPE_CHECKING:
-    from clinbayes.designs.crm.design import Design
+from clinbayes.designs.crm.specification import Specification
 
 
-def power(design: "Design") -> Any:
+def power(design: Specification) -> Any:
     """The chance of toxicity (or of no response) is its skeleton value to the power of the slope."""
     import pymc as pm
 
@@ -17,7 +16,7 @@ def power(design: "Design") -> Any:
     return adverse(pm.math.exp(slope(design) * guess), design.outcome)
 
 
-def logistic(design: "Design") -> Any:
+def logistic(design: Specification) -> Any:
     """The log odds of toxicity (or of no response) have a fixed intercept; a slope of 1 gives the skeleton."""
     import pymc as pm
 
@@ -25,23 +24,25 @@ def logistic(design: "Design") -> Any:
     return adverse(pm.math.sigmoid(design.intercept + slope(design) * labels), design.outcome)
 
 
-def logistic2(design: "Design") -> Any:
+def logistic2(design: Specification) -> Any:
     """The log odds are linear in the log dose, and the intercept is their value at the reference dose."""
     import pymc as pm
 
-    first: Any = design.intercept_prior
-    second: Any = design.log_slope_prior
-    intercept = first.to_pymc("intercept")
+    intercept_prior: Any = design.intercept_prior
+    log_slope_prior: Any = design.log_slope_prior
+    intercept = intercept_prior.to_pymc("intercept")
     if design.correlation:
-        mean = second.mean + design.correlation * second.sd * (intercept - first.mean) / first.sd
-        steepness = pm.math.exp(pm.Normal("log_slope", mean, second.sd * np.sqrt(1 - design.correlation**2)))
+        score = (intercept - intercept_prior.mean) / intercept_prior.sd
+        mean = log_slope_prior.mean + design.correlation * log_slope_prior.sd * score
+        sd = log_slope_prior.sd * np.sqrt(1 - design.correlation**2)
+        steepness = pm.math.exp(pm.Normal("log_slope", mean, sd))
     else:
         steepness = slope(design)
     log_doses = pm.Data("log_doses", np.log(np.array(design.doses) / design.reference_dose))
     return pm.math.sigmoid(intercept + steepness * log_doses)
 
 
-def slope(design: "Design") -> Any:
+def slope(design: Specification) -> Any:
     """The slope. Its prior is on the scale on which a plug-in estimate averages it."""
     import pymc as pm
 

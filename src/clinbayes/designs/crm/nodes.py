@@ -21,7 +21,7 @@ from scipy.special import sici, softmax
 from clinbayes.core.arrays import Array, bisect
 from clinbayes.core.errors import InputError
 from clinbayes.core.posterior import Posterior
-from clinbayes.designs.crm.states import Pending
+from clinbayes.designs.crm.states import DoseEstimates, Pending
 from clinbayes.engines.tensor.density import Density
 
 type Level = tuple[int, ...]  # how often the nodes were widened, refined along the lines, and refined across them
@@ -29,15 +29,16 @@ type Level = tuple[int, ...]  # how often the nodes were widened, refined along 
 _STEPS = (0.05, 0.1)  # in z, at first, along and across the lines
 _TOLERANCES = np.array([[1e-8], [1e-4], [1e-3]])  # for the three estimates, which overstate the error a hundredfold
 _MAX_CELLS, _MAX_WIDENING = 2**23, 6
+_COARSEST: Level = (0, 0, 0)
+_ERROR_TERMS = 4  # the first columns of a lattice's terms, which give the total mass and the errors
+_WAVE = 0.9 * np.pi  # radians a node: just under the highest frequency that the nodes resolve
+_PRIOR_DROP = 30  # the first nodes reach to where the log prior has fallen by this
+_MAX_SCALE = 3  # of a parameter, so that a wide prior still gets close nodes at its centre
+_TWO_PARAMETER_COST = 20
+_POINTS = (2**14, 2**17)  # for the intervals of one parameter, and of two
+_CACHED_CELLS, _MOST_CELLS, _LEAST_TRIALS = 2**16, 2**22, 32  # for the size of a batch of posteriors
+_GOLDEN = (5**0.5 - 1) / 2
 _OFFSETS = np.r_[-np.geomspace(1e12, 1e-6, 600), 0, np.geomspace(1e-6, 1e12, 600)]
-
-
-@dataclass(frozen=True, eq=False)
-class Fit:
-    """By trial and dose: the estimate and, for each threshold, the probability of lying above it."""
-
-    estimate: Array
-    above: dict[float, Array]
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,27 +67,27 @@ class Nodes:
 
         axes = np.eye(density.size)
         self._prior_along_axes = density(density.start + _OFFSETS[:, None, None] * axes).T
-        self._scale = np.minimum(np.ptp(self._reach(2), axis=1) / 2, 3)
+        self._scale = np.minimum(np.ptp(self._reach(2), axis=1) / 2, _MAX_SCALE)
         ends = self._curve(density.start + np.array([-0.5, 0.5])[:, None, None] * self._scale * axes)["p"]
-        self.levels, self.cost = ends.shape[-1], 1 if density.size == 1 else 20
+        self.levels, self.cost = ends.shape[-1], 1 if density.size == 1 else _TWO_PARAMETER_COST
         # The lines run along the parameter that moves every dose, so that they cross the thresholds.
         self._along = int(np.ptp(ends, axis=0).min(axis=1).argmax())
-        self._lattice((0, 0, 0))
+        self._lattice(_COARSEST)
 
-    def fit(self, patients: Array, events: Array, pending: Pending = (), power: float = 1) -> Fit:
+    def fit(self, patients: Array, events: Array, pending: Pending = (), power: float = 1) -> DoseEstimates:
         """The posteriors after counts shaped (trial, dose), with the prior's density raised to ``power``."""
         means, _ = self._settle(_exponents(patients, events, power), pending)
         tails = len(self._thresholds) * patients.shape[1]
         estimate = self._curve_at_mean(means[:-tails].T)["p"] if self._plugin else means[:-tails].T
         above = np.split(np.clip(means[-tails:], 0, 1).T, len(self._thresholds), axis=1)
-        return Fit(estimate, dict(zip(self._thresholds, above, strict=True)))
+        return DoseEstimates(estimate, dict(zip(self._thresholds, above, strict=True)))
 
     def posterior(self, patients: Array, events: Array, pending: Pending = ()) -> Posterior:
         """One trial's posterior, on a much finer rule that covers only where it lies."""
         exponents = _exponents(patients, events, 1)
         lattice = self._lattice(self._settle(exponents, pending)[1])
         coarse = _weights(lattice.logs, exponents, pending).reshape(lattice.z.shape[:2])
-        count = 2**14 if len(coarse) == 1 else 2**17
+        count = _POINTS[self._density.size - 1]
         z, cells = _band(lattice.z, coarse, self._along, count)
         logs = self._logs(z, self._curve(self._place(z))["p"])
         weights = _weights(logs, exponents, pending).reshape(cells.shape) * cells / cells.max()
@@ -96,19 +97,21 @@ class Nodes:
 
     def _settle(self, exponents: Array, pending: Pending) -> tuple[Array, Level]:
         """The expectations shaped (column, trial), each from the first nodes that resolve it; and the last level."""
-        results = np.empty((self._lattice((0, 0, 0)).terms.shape[1] - 4, exponents.shape[1]))
-        waiting: dict[Level, Array] = {(0, 0, 0): np.arange(exponents.shape[1])}
+        results = np.empty((self._lattice(_COARSEST).terms.shape[1] - _ERROR_TERMS, exponents.shape[1]))
+        waiting: dict[Level, Array] = {_COARSEST: np.arange(exponents.shape[1])}
         while waiting:
             trials = waiting.pop(level := min(waiting))
             lattice = self._lattice(level)
-            step = int(np.clip(2**22 // len(lattice.logs), 1, max(32, 2**16 // len(lattice.logs))))
+            step = _batch_size(len(lattice.logs))
             parts = [_sums(lattice, exponents[:, trials[i : i + step]], pending) for i in range(0, len(trials), step)]
             results[:, trials], errors = (np.hstack(part) for part in zip(*parts, strict=True))
-            failed = ~(errors <= _TOLERANCES)
-            for fault in range(3):
-                if (again := trials[failed[fault] & ~failed[:fault].any(axis=0)]).size:
-                    finer = tuple(count + (index == fault) for index, count in enumerate(level))
+            # Each of the three errors has its own remedy, and a posterior takes the first that it needs.
+            unsettled = np.ones(len(trials), bool)
+            for remedy, failed in enumerate(~(errors <= _TOLERANCES)):
+                if failed.any() and (again := trials[failed & unsettled]).size:
+                    finer = tuple(count + (index == remedy) for index, count in enumerate(level))
                     waiting[finer] = np.append(again, waiting.get(finer, again[:0]))
+                    unsettled &= ~failed
         return results, level
 
     def _reach(self, drop: float) -> Array:
@@ -127,7 +130,7 @@ class Nodes:
 
     def _build(self, level: Level) -> _Lattice:
         axes = []
-        for axis, (low, high) in enumerate(np.arcsinh(self._reach(30 * 4 ** level[0]) / self._scale[:, None])):
+        for axis, (low, high) in enumerate(np.arcsinh(self._reach(_PRIOR_DROP * 4 ** level[0]) / self._scale[:, None])):
             across = int(axis != self._along)
             axes.append(np.arange(low, high, _STEPS[across] / 2 ** level[1 + across]))
         if level[0] > _MAX_WIDENING or self.levels * np.prod([len(axis) for axis in axes]) > _MAX_CELLS:
@@ -142,7 +145,7 @@ class Nodes:
         edge = ((z == z[0, 0]) | (z == z[-1, -1])).any(axis=-1)
         if not any(level):
             self._vet(p, parameters, softmax(logs[:, -2:].sum(axis=1)).reshape(edge.shape), edge)
-        wave = np.broadcast_to(np.exp(0.9j * np.pi * np.arange(z.shape[1])), edge.shape)
+        wave = np.broadcast_to(np.exp(1j * _WAVE * np.arange(z.shape[1])), edge.shape)
         averaged = parameters if self._plugin else np.nan_to_num(p)
         tails = [self._above(z, p, threshold) for threshold in self._thresholds]
         terms = np.dstack([np.ones(edge.shape), edge, wave.real, wave.imag, averaged, *tails])
@@ -188,7 +191,7 @@ def _band(z: Array, weights: Array, along: int, count: int) -> tuple[Array, Arra
     shares = np.sqrt(weights[lines].sum(axis=1))
     shares = shares[1:] + shares[:-1] if len(lines) > 1 else shares
     index, edges = np.arange(count).reshape(-1, 4).T + 0.5, np.append(0, shares.cumsum()) / shares.sum()
-    place = np.interp(index * (5**0.5 - 1) / 2 % 1, edges, np.arange(len(edges)))
+    place = np.interp(index * _GOLDEN % 1, edges, np.arange(len(edges)))
     before = place.astype(int)
     after = np.minimum(before + 1, len(lines) - 1)
     low, high = np.minimum(ends[before, 0], ends[after, 0]), np.maximum(ends[before, 1], ends[after, 1])
@@ -198,9 +201,17 @@ def _band(z: Array, weights: Array, along: int, count: int) -> tuple[Array, Arra
     return points, (high - low) * np.maximum(lines[after] - lines[before], 1) / shares[before]
 
 
+def _batch_size(nodes: int) -> int:
+    """How many posteriors to compute at once: few enough for the processor's cache, and never too many for memory."""
+    return max(1, min(_MOST_CELLS // nodes, max(_LEAST_TRIALS, _CACHED_CELLS // nodes)))
+
+
 def _exponents(patients: Array, events: Array, power: float) -> Array:
     """What multiplies each column of a lattice's logs, by trial."""
-    return np.vstack([events.T, (patients - events).T, np.broadcast_to([[power], [1.0]], (2, len(events)))])
+    levels = events.shape[1]
+    exponents = np.ones((2 * levels + 2, len(events)))
+    exponents[:levels], exponents[levels:-2], exponents[-2] = events.T, (patients - events).T, power
+    return exponents
 
 
 def _weights(logs: Array, exponents: Array, pending: Pending) -> Array:
@@ -220,5 +231,6 @@ def _sums(lattice: _Lattice, exponents: Array, pending: Pending) -> tuple[Array,
     rough = np.sqrt(by_line[:, 2] ** 2 + by_line[:, 3] ** 2).sum(axis=0) / sums[0]
     uneven: Any = np.zeros_like(rough)
     if lines > 1:
-        uneven = (np.abs(2 * by_line[::2].sum(axis=0) - sums) / np.maximum(np.abs(sums), sums[0])).max(axis=0)
-    return sums[4:] / sums[0], np.array([sums[1] / sums[0], rough, uneven])
+        from_even_lines = 2 * by_line[::2].sum(axis=0)
+        uneven = (np.abs(from_even_lines - sums) / np.maximum(np.abs(sums), sums[0])).max(axis=0)
+    return sums[_ERROR_TERMS:] / sums[0], np.array([sums[1] / sums[0], rough, uneven])

@@ -10,7 +10,7 @@ from clinbayes.core.arrays import Array
 from clinbayes.core.parallel import spread
 from clinbayes.designs.crm.paths import Endings, every_trial, simulated_trials
 from clinbayes.designs.crm.rules import nearest
-from clinbayes.designs.crm.states import Plan, Rule, at_dose
+from clinbayes.designs.crm.states import Clause, Plan, at_dose
 
 TRIALS = 10_000  # when exact results are out of reach
 MAX_STATES = 4_000_000  # for exact results, over the design's cost of a state
@@ -19,14 +19,14 @@ MARGIN = 0.1  # no dose is right when the nearest end of the range misses the ta
 
 
 @dataclass(frozen=True)
-class Scenario:
+class TrueCurve:
     """A true probability at each dose, and the dose that a trial should select (0: none)."""
 
     truth: tuple[float, ...]
     right: int
 
     @classmethod
-    def of(cls, truth: Sequence[float], target: float, outcome: str = "toxicity") -> "Scenario":
+    def of(cls, truth: Sequence[float], target: float, outcome: str = "toxicity") -> "TrueCurve":
         """The right dose is the one nearest the target, unless all are far too toxic or all fall far short."""
         miss = min(truth) - target if outcome == "toxicity" else target - max(truth)
         order = np.argsort(truth, kind="stable")
@@ -37,7 +37,7 @@ class Scenario:
 
 
 @dataclass(frozen=True, eq=False)
-class Characteristics:
+class Expectations:
     """Expectations over trials, and their Monte Carlo standard errors. ``trials`` is None for exact results."""
 
     means: dict[str, Array]
@@ -47,17 +47,17 @@ class Characteristics:
 
 def characteristics(
     plans: Sequence[Plan],
-    scenarios: Sequence[Scenario],
+    scenarios: Sequence[TrueCurve],
     trials: int | None = None,
     seed: int = 1,
     jobs: int = 1,
     scheduler: str | None = None,
-) -> list[list[Characteristics]]:
+) -> list[list[Expectations]]:
     """By design and scenario. Giving ``trials`` forces simulation.
 
     One enumeration of a design serves a batch of scenarios. Each simulation is a task with its own seed.
     """
-    found: list[list[Characteristics]] = [[] for _ in plans]
+    found: list[list[Expectations]] = [[] for _ in plans]
     if not trials:
         batches = list(product(range(len(plans)), batched(scenarios, _BATCH)))
         results = spread(_exact, [(plans[i], batch) for i, batch in batches], jobs, scheduler)
@@ -73,26 +73,26 @@ def characteristics(
     return [exact or [next(simulated) for _ in scenarios] for exact in found]
 
 
-def _exact(task: tuple[Plan, Sequence[Scenario]]) -> list[Characteristics]:
+def _exact(task: tuple[Plan, Sequence[TrueCurve]]) -> list[Expectations]:
     plan, scenarios = task
     endings = every_trial(plan, MAX_STATES / getattr(plan, "cost", 1))
     return [_summarise(plan, endings.under(each.truth), each, None) for each in scenarios] if endings else []
 
 
-def _simulated(task: tuple[Plan, Scenario, int, tuple[int, ...]]) -> Characteristics:
+def _simulated(task: tuple[Plan, TrueCurve, int, tuple[int, ...]]) -> Expectations:
     plan, scenario, trials, seed = task
     return _summarise(
         plan, simulated_trials(plan, scenario.truth, trials, np.random.default_rng(seed)), scenario, trials
     )
 
 
-def _summarise(plan: Plan, endings: Endings, scenario: Scenario, trials: int | None) -> Characteristics:
+def _summarise(plan: Plan, endings: Endings, scenario: TrueCurve, trials: int | None) -> Expectations:
     selected, total = endings.selected, endings.patients.sum(axis=1)
     by_trial = {
         "selected": selected[:, None] == np.arange(1, plan.levels + 1),
         "patients": endings.patients,
         "events": endings.events,
-        "stops": endings.rule[:, None] == np.array(list(Rule)),
+        "stops": endings.rule[:, None] == np.array(list(Clause)),
         "no_dose": selected == 0,
         "correct": selected == scenario.right,
         "overdose_selected": selected > scenario.right,
@@ -108,4 +108,4 @@ def _summarise(plan: Plan, endings: Endings, scenario: Scenario, trials: int | N
         name: np.sqrt(share @ (by_trial[name] - mean) ** 2 / max(trials - 1, 1)) if trials else 0 * mean
         for name, mean in means.items()
     }
-    return Characteristics(means, errors, trials)
+    return Expectations(means, errors, trials)

@@ -6,6 +6,7 @@ once. Exact results follow every outcome of each cohort; a simulation deals a st
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Self
 
 import numpy as np
@@ -18,6 +19,7 @@ from clinbayes.designs.crm.validate import whole
 
 MAX_PATHWAYS, MAX_TRIALS, MAX_SIMULATED_PATIENTS = 20_000, 1_000_000, 500
 _BLOCK = 2**17  # states decided at once
+_MOST_AT_A_DOSE = 6  # in 3+3, which has no sample size
 
 
 @dataclass(frozen=True)
@@ -77,9 +79,14 @@ def simulated_trials(plan: Plan, truth: Sequence[float], trials: int, rng: np.ra
     """The endings of independent simulated trials, each with its number of trials."""
     p = np.array(truth, float)[:, None]
 
-    def deal(counts: Array, dose: Array, size: int) -> Array:
+    @cache
+    def binomial(size: int) -> Array:
+        """By dose, the probability of each number of events in a cohort."""
         events = np.arange(size + 1)
-        return rng.multinomial(counts.astype(int), (comb(size, events) * p**events * (1 - p) ** events[::-1])[dose - 1])
+        return comb(size, events) * p**events * (1 - p) ** (size - events)
+
+    def deal(counts: Array, dose: Array, size: int) -> Array:
+        return rng.multinomial(counts.astype(int), binomial(size)[dose - 1])
 
     endings = _walk(plan, whole(trials, "The number of trials", MAX_TRIALS), deal, np.inf)
     assert endings is not None
@@ -88,7 +95,9 @@ def simulated_trials(plan: Plan, truth: Sequence[float], trials: int, rng: np.ra
 
 def _walk(plan: Plan, total: float, split: Callable[[Array, Array, int], Array], most_states: float) -> Endings | None:
     """``split(weight, dose, size)`` shares each state's weight among the next cohort's numbers of events."""
-    longest = whole(plan.patients or 6 * plan.levels, "The sample size of a simulated trial", MAX_SIMULATED_PATIENTS)
+    longest = whole(
+        plan.patients or _MOST_AT_A_DOSE * plan.levels, "The sample size of a simulated trial", MAX_SIMULATED_PATIENTS
+    )
     states, weight, ended = States.empty(plan.levels), np.array([total]), []
     dose = plan.decide(states).next_dose
     while len(weight):
@@ -96,18 +105,25 @@ def _walk(plan: Plan, total: float, split: Callable[[Array, Array, int], Array],
         shares = split(weight, dose, size)
         rows, events = np.nonzero(shares)
         # States seldom grow fewer, so there is no need to reach the limit to know that it will be passed.
-        if len(rows) * np.ceil((longest - states.patients[0].sum()) / plan.cohort) > most_states:
+        cohorts_left = np.ceil((longest - states.patients[0].sum()) / plan.cohort)
+        if len(rows) * cohorts_left > most_states:
             return None
         most_states -= len(rows)
         states, weight = states.after(rows, dose[rows], size, events), shares[rows, events]
-        blocks = [vars(plan.decide(states[i : i + _BLOCK])).values() for i in range(0, len(rows), _BLOCK)]
-        decisions = Decisions(*map(np.concatenate, zip(*blocks, strict=True)))
+        decisions = _decide_in_blocks(plan, states)
         over, going = np.flatnonzero(decisions.next_dose == 0), np.flatnonzero(decisions.next_dose)
         ended.append([a[over] for a in (states.patients, states.events, decisions.selected, decisions.rule, weight)])
-        states, dose = states[going], decisions.next_dose[going]
-        rows, kind = distinct(*states.patients.T, *states.events.T, dose)
-        states, dose, weight = states[rows], dose[rows], np.bincount(kind, weight[going])
+        dose = decisions.next_dose[going]
+        rows, kind = distinct(states.patients[going], states.events[going], dose.astype(np.int16))
+        states, dose, weight = states[going[rows]], dose[rows], np.bincount(kind, weight[going])
     return Endings(*map(np.concatenate, zip(*ended, strict=True)))
+
+
+def _decide_in_blocks(plan: Plan, states: States) -> Decisions:
+    if len(states.dose) <= _BLOCK:
+        return plan.decide(states)
+    blocks = [vars(plan.decide(states[i : i + _BLOCK])).values() for i in range(0, len(states.dose), _BLOCK)]
+    return Decisions(*map(np.concatenate, zip(*blocks, strict=True)))
 
 
 def _next_size(plan: Plan, states: States) -> int:

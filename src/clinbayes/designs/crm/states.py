@@ -11,7 +11,7 @@ from clinbayes.core.arrays import Array, Numeric
 type Pending = tuple[tuple[int, float], ...]
 
 
-class Rule(IntEnum):
+class Clause(IntEnum):
     """The clause of the protocol that decided."""
 
     START = auto()
@@ -26,6 +26,7 @@ class Rule(IntEnum):
     NO_SAFE_DOSE = auto()
     TOO_TOXIC = auto()
     INEFFECTIVE = auto()
+    CLOSED_DOSE = auto()
 
     @classmethod
     def key(cls, code: Numeric) -> str:
@@ -72,13 +73,34 @@ class States:
     @property
     def followed(self) -> Array:
         """Patients whose outcome is known, by dose."""
+        if not self.pending:
+            return self.patients
         waiting = np.bincount([dose - 1 for dose, _ in self.pending], minlength=self.patients.shape[1])
         return self.patients - waiting.astype(np.int16)
+
+    @property
+    def observed(self) -> Array:
+        """Patients by dose, with each one in follow-up counted by the share of the window done."""
+        observed = self.followed.astype(float)
+        for dose, share in self.pending:
+            observed[:, dose - 1] += share
+        return observed
+
+
+@dataclass(frozen=True, eq=False)
+class DoseEstimates:
+    """By trial and dose: the estimate and, for each threshold, the probability of lying above it."""
+
+    estimate: Array
+    above: dict[float, Array]
+
+    def __getitem__(self, rows: Array) -> Self:
+        return type(self)(self.estimate[rows], {limit: above[rows] for limit, above in self.above.items()})
 
 
 @dataclass(frozen=True, eq=False)
 class Decisions:
-    """By trial: the dose to give next (0: stop), the dose selected at a stop (0: none), and the `Rule`.
+    """By trial: the dose to give next (0: stop), the dose selected at a stop (0: none), and the `Clause`.
 
     A CRM also gives, before a stop, the dose that it would select if the trial ended now.
     """
@@ -111,14 +133,17 @@ def leading(allowed: Array) -> Array:
 
 
 def distinct(*columns: Array) -> tuple[Array, Array]:
-    """For columns of whole numbers: one row of each kind, and each row's kind."""
-    key, span = np.zeros(len(columns[0]), np.int64), 1
-    for column in columns:
-        base = int(column.max(initial=0)) + 1
-        if span * base >= 2**63:
-            key, span = np.unique(key, return_inverse=True)[1], len(key)
-        key, span = key * base + column, span * base
-    kinds, kind = np.unique(key, return_inverse=True)
+    """For columns, or tables, of whole numbers side by side: one row of each kind, and each row's kind."""
+    table = np.column_stack(columns)
+    # Each row's key reads its cells as the digits of one number. Keys that would overflow are first renumbered.
+    key, span, first, place_values = np.zeros(len(table), np.int64), 1, 0, []
+    for column, largest in enumerate(table.max(axis=0, initial=0).tolist()):
+        if span * (largest + 1) >= 2**63:
+            key = np.unique(key + table[:, first:column] @ place_values, return_inverse=True)[1]
+            span, first, place_values = len(table), column, []
+        place_values.append(span)
+        span *= largest + 1
+    kinds, kind = np.unique(key + table[:, first:] @ place_values, return_inverse=True)
     rows = np.empty(len(kinds), int)
     rows[kind] = np.arange(len(kind))
     return rows, kind

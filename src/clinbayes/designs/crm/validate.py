@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from itertools import pairwise
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from scipy.special import logit
@@ -12,14 +12,14 @@ from clinbayes.core.errors import InputError
 from clinbayes.core.settings import require_fraction, require_positive
 from clinbayes.core.text import listing
 from clinbayes.designs.crm.models import CURVES
+from clinbayes.designs.crm.specification import Specification
 from clinbayes.priors import Normal, as_prior
-
-if TYPE_CHECKING:
-    from clinbayes.designs.crm.design import Design
 
 MAX_DOSES, MAX_COHORT, MAX_PATIENTS = 30, 30, 5000
 LOG_SLOPE_PRIOR = Normal(0, 1.34**0.5)
 INTERCEPT = 3.0
+_INTERCEPT_SD = 2
+_REFERENCE_REACH = 4  # how many times beyond the doses' range a guess at the answer may lie
 
 _SLOPES = ("log_slope_prior", "slope_prior")
 _NEEDS = {"power": ("skeleton",), "logistic": ("skeleton",), "logistic2": ("doses", "reference_dose")}
@@ -51,7 +51,7 @@ def floats(values: Any, what: str) -> tuple[float, ...]:
         raise InputError(f"{what} must be a list of numbers, not {values!r}.") from None
 
 
-def settled(design: "Design") -> dict[str, Any]:
+def settled(design: Specification) -> dict[str, Any]:
     """Validate a design, and return the fields that take a default or a standard form."""
     require_fraction(design.target, "The target")
     one_of(design.outcome, "The outcome", ("toxicity", "efficacy"))
@@ -67,10 +67,7 @@ def settled(design: "Design") -> dict[str, Any]:
     for name in ("stop_certainty", "stop_limit", "overdose", "overdose_limit", "precision_certainty"):
         if getattr(design, name) is not None:
             require_fraction(getattr(design, name), _flag(name))
-    if design.outcome == "efficacy" and (design.overdose or design.overdose_limit):
-        raise InputError("Overdose control needs a model of toxicity. Leave it out of an efficacy design.")
-    if design.overdose_limit and not design.overdose:
-        raise InputError("--overdose-limit controls nothing alone. Add the risk allowed, as in --overdose 0.25.")
+    _require_used(design)
     if design.precision is not None:
         ends = fields["precision"] = _rising(design.precision, "--precision", require_fraction)
         if len(ends) != 2 or not ends[0] < design.target < ends[1]:
@@ -78,12 +75,54 @@ def settled(design: "Design") -> dict[str, Any]:
     return fields
 
 
-def _curve(design: "Design") -> dict[str, Any]:
-    model = design.model
-    if not callable(model):
-        one_of(model, "The model, if not a function,", CURVES)
-    name = f"The {model} model" if isinstance(model, str) else "Your own curve"
-    needs, takes = (_NEEDS[model], _TAKES[model]) if isinstance(model, str) else (("doses",), ())
+def _require_used(design: Specification) -> None:
+    """Refuse a setting of a rule that is not in force."""
+    if design.outcome == "efficacy" and (design.overdose or design.overdose_limit):
+        raise InputError("Overdose control needs a model of toxicity. Leave it out of an efficacy design.")
+    if design.overdose_limit and not design.overdose:
+        raise InputError("--overdose-limit controls nothing alone. Add the risk allowed, as in --overdose 0.25.")
+    if design.as_dfcrm and design.overdose:
+        raise InputError("dfcrm has no overdose control. Give --overdose or --as-dfcrm, not both.")
+    if not design.stops_for_safety and (design.stop_limit or design.stop_certainty != Specification.stop_certainty):
+        off = "--as-dfcrm" if design.as_dfcrm else "--no-safety-stop"
+        raise InputError(f"--stop-certainty and --stop-limit set the safety stop, which {off} turns off. Drop one.")
+    if design.precision is None and design.precision_certainty != Specification.precision_certainty:
+        raise InputError("--precision-certainty controls nothing alone. Add the range, as in --precision 0.15,0.35.")
+    if design.dose_unit and design.doses is None:
+        raise InputError("--dose-unit is the unit of the doses' amounts. Give them too, as in --doses 10,20,40.")
+
+
+def _curve(design: Specification) -> dict[str, Any]:
+    """The fields of the dose model, with their defaults."""
+    fields = _curve_fields(design)
+    takes = _TAKES[design.model] if isinstance(design.model, str) else ()
+    defaults: dict[str, Any] = {"intercept": INTERCEPT, "intercept_prior": _intercept_prior(design)}
+    if "slope_prior" not in fields:
+        defaults["log_slope_prior"] = LOG_SLOPE_PRIOR
+    fields = {field: value for field, value in defaults.items() if field in takes} | fields
+    fields |= {field: as_prior(value) for field, value in fields.items() if field.endswith("_prior")}
+    for field, require in (("skeleton", require_fraction), ("doses", require_positive)):
+        if field in fields:
+            fields[field] = _rising(fields[field], _flag(field), require)
+    _require_consistent(fields)
+    if "reference_dose" in fields:
+        _require_reference(fields, is_guess=fields["intercept_prior"] == _intercept_prior(design))
+    return fields
+
+
+def _intercept_prior(design: Specification) -> Normal:
+    """The default takes the reference dose for a guess at the answer."""
+    return Normal(float(logit(design.target)), _INTERCEPT_SD)
+
+
+def _curve_fields(design: Specification) -> dict[str, Any]:
+    """The fields given for the dose model, which must be those that it needs and takes."""
+    needs: tuple[str, ...] = ("doses",)
+    takes: tuple[str, ...] = ()
+    name = "Your own curve"
+    if not callable(design.model):
+        one_of(design.model, "The model, if not a function,", CURVES)
+        name, needs, takes = f"The {design.model} model", _NEEDS[design.model], _TAKES[design.model]
     known = dict.fromkeys(field for fields in (*_NEEDS.values(), *_TAKES.values()) for field in fields)
     fields = {field: getattr(design, field) for field in known if getattr(design, field) is not None}
     if missing := [_flag(field) for field in needs if field not in fields]:
@@ -92,27 +131,31 @@ def _curve(design: "Design") -> dict[str, Any]:
         raise InputError(f"{name} does not use {listing(unused)}. Leave it out, or choose another model.")
     if all(field in fields for field in _SLOPES):
         raise InputError("Give --log-slope-prior or --slope-prior, not both.")
+    return fields
 
-    defaults: dict[str, Any] = {"intercept": INTERCEPT, "intercept_prior": Normal(float(logit(design.target)), 2)}
-    defaults |= {} if "slope_prior" in fields else {"log_slope_prior": LOG_SLOPE_PRIOR}
-    fields = {field: value for field, value in defaults.items() if field in takes} | fields
-    fields |= {field: as_prior(value) for field, value in fields.items() if field.endswith("_prior")}
-    for field, require in (("skeleton", require_fraction), ("doses", require_positive)):
-        if field in fields:
-            fields[field] = _rising(fields[field], _flag(field), require)
+
+def _require_consistent(fields: dict[str, Any]) -> None:
     if len({len(fields[field]) for field in ("skeleton", "doses") if field in fields}) > 1:
         raise InputError("--skeleton and --doses differ in length. Give one value for each dose in both.")
     if "slope_prior" in fields and fields["slope_prior"].support[0] < 0:
         raise InputError("--slope-prior must allow only positive slopes. Did you mean --log-slope-prior?")
     if not np.isfinite(fields.get("intercept", 0)):
         raise InputError("--intercept must be a finite number.")
-    if "reference_dose" in fields:
-        require_positive(fields["reference_dose"], "The reference dose")
     if "correlation" in fields:
         normal = all(isinstance(fields.get(field), Normal) for field in ("intercept_prior", "log_slope_prior"))
         if not (normal and abs(fields["correlation"]) < 1):
             raise InputError("--correlation lies between -1 and 1, and needs normal intercept and log slope priors.")
-    return fields
+
+
+def _require_reference(fields: dict[str, Any], is_guess: bool) -> None:
+    """A reference dose in another unit makes the prior call every dose safe, or none."""
+    reference, doses = require_positive(fields["reference_dose"], "The reference dose"), fields["doses"]
+    if is_guess and doses and not doses[0] / _REFERENCE_REACH <= reference <= doses[-1] * _REFERENCE_REACH:
+        raise InputError(
+            f"The reference dose, {reference:g}, is far outside the doses, {doses[0]:g} to {doses[-1]:g}, and the "
+            "default prior takes it for your guess at the answer. Give --reference-dose in the unit of --doses, or "
+            "state the log odds at that dose with --intercept-prior."
+        )
 
 
 def _rising(values: Any, what: str, require: Any) -> tuple[float, ...]:

@@ -10,8 +10,11 @@ from clinbayes.designs.monitoring.rules import CONTINUE, Characteristics, Rules,
 from clinbayes.engines.conjugate import log_choose
 from clinbayes.priors import Beta
 
-_TAIL = 1e-11  # of a law, left out on each side
+_TAIL = 1e-11  # of a distribution, left out on each side
 _STEPS = np.linspace(-3.2, 3.2, 23)
+_FEW_EVENTS, _SHORT_TAIL = 8, 0.7  # few events make a long tail; with more, the steps shrink by this factor
+_SPREAD = 1.4  # of the nodes, in standard deviations
+_WIDEST_STEP, _STEP_IN_SDS = 0.4, 0.6  # of an even grid of log odds
 
 
 @dataclass(frozen=True)
@@ -36,14 +39,14 @@ class Binary:
         shapes = counts + np.array([self.prior.b, self.prior.a])
         variances = (1 / shapes).sum(axis=2)
         narrow, rows = variances.argmin(axis=1), np.arange(len(counts))
-        (b, a), (other_b, other_a) = shapes[rows, narrow].T[..., None], shapes[rows, 1 - narrow].T[..., None]
-        steps = _STEPS * np.where(np.minimum(a, b) < 8, 1, 0.7)  # few events make a long tail
-        x = np.log(a / b) + 1.4 * np.sqrt(1 / a + 1 / b) * np.sinh(steps)
+        b, a = shapes[rows, narrow].T[..., None]
+        other_b, other_a = shapes[rows, 1 - narrow].T[..., None]
+        steps = _STEPS * np.where(np.minimum(a, b) < _FEW_EVENTS, 1, _SHORT_TAIL)
+        x = np.log(a / b) + _SPREAD * np.sqrt(1 / a + 1 / b) * np.sinh(steps)
         masses = softmax(a * log_expit(x) + b * log_expit(-x) + np.log(np.cosh(steps)), axis=1)
         cuts, places = self._cuts
-        below = np.array(
-            [(masses * _cdf(other_a, other_b, x + cut * (1 - 2 * narrow[:, None]))).sum(1) for cut in cuts]
-        )
+        direction = np.where(narrow, -1, 1)[:, None]  # from the narrower arm's log odds to the other's
+        below = np.array([(masses * _cdf(other_a, other_b, x + direction * cut)).sum(axis=1) for cut in cuts])
         return _by_stop(np.where(narrow, below, 1 - below)[places])
 
     def table(self, goods: list[Array], patients: Array) -> Array:
@@ -53,7 +56,8 @@ class Binary:
             for good, total in zip(goods, patients, strict=True)
         )
         low, high = logit(betaincinv(a, b, _TAIL).min()), -logit(betaincinv(b, a, _TAIL).min())
-        step = min(0.4, 0.6 * np.sqrt(min((1 / a + 1 / b).min(), (1 / other_a + 1 / other_b).min())))
+        least_variance = min((1 / a + 1 / b).min(), (1 / other_a + 1 / other_b).min())
+        step = min(_WIDEST_STEP, _STEP_IN_SDS * np.sqrt(least_variance))
         x = np.arange(low, high + step, step)
         masses = step * np.exp(a * log_expit(x) + b * log_expit(-x) - betaln(a, b))
         cuts, places = self._cuts

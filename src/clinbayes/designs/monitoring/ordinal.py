@@ -14,6 +14,8 @@ from clinbayes.priors import Normal
 
 # Each row's place on the log odds scale, in log odds ratios: control, treatment, and the prior on the levels.
 _PLACES = np.array([-0.5, 0.5, 0.0])
+_LEAST_GAP = 0.02  # from the mode, in prior standard deviations of at most 1
+_MOST_STEPS, _MOST_HALVINGS = 100, 40  # of Newton's method
 
 
 @dataclass(frozen=True)
@@ -49,19 +51,20 @@ class Ordinal:
         for ratio in {self.margin, self.important, 1}:
             # At the mode the correction is 0/0, so there it is taken a short way off.
             gap = best[:, -1] - np.log(ratio)
-            away = np.copysign(np.maximum(np.abs(gap), 0.02 * min(self.prior.sd, 1)), gap)
+            away = np.copysign(np.maximum(np.abs(gap), _LEAST_GAP * min(self.prior.sd, 1)), gap)
             _, height, held, slope = self._climb(rows, np.c_[best[:, :-1], best[:, -1] - away], hold=True)
             root = np.sign(away) * np.sqrt(2 * (top - height))
-            above[ratio] = ndtr(root * gap / away + (np.log(slope / root) + held - volume) / root)
+            correction = (np.log(slope / root) + held - volume) / root
+            above[ratio] = ndtr(root * gap / away + correction)
         return np.array([above[self.margin], above[self.important], 1 - above[1]])
 
     def _height(self, rows: Array, point: Array) -> Array:
         with np.errstate(all="ignore"):  # thresholds out of order give NaN, and that step is shortened
-            return (rows * np.log(_laws(point)[2])).sum(axis=(1, 2)) + self.prior.logpdf(point[:, -1])
+            return (rows * np.log(_probabilities(point)[2])).sum(axis=(1, 2)) + self.prior.logpdf(point[:, -1])
 
     def _derivatives(self, rows: Array, point: Array) -> tuple[Array, Array]:
         """The gradient and minus the Hessian, in the thresholds and then the log odds ratio."""
-        below, above, p = _laws(point)
+        below, above, p = _probabilities(point)
         density, ratio, curve = below * above, rows / p, rows / p**2
         slope = -density * np.diff(ratio)
         diagonal = density**2 * (curve[..., :-1] + curve[..., 1:]) - slope * (above - below)
@@ -81,12 +84,12 @@ class Ordinal:
         """Newton's method, perhaps with the odds ratio held: the peak, its height, log volume, and slope in log OR."""
         free = slice(-1 if hold else None)
         height, moving = self._height(rows, point), np.arange(len(rows))
-        for _ in range(100):
+        for _ in range(_MOST_STEPS):
             gradient, matrix = self._derivatives(rows[moving], point[moving])
             step = np.zeros_like(gradient)
             step[:, free] = np.linalg.solve(matrix[:, free, free], gradient[:, free, None])[..., 0]
             gain = (step * gradient).sum(axis=1)
-            for _ in range(40):
+            for _ in range(_MOST_HALVINGS):
                 reached = self._height(rows[moving], point[moving] + step)
                 if not (fell := ~(reached >= height[moving] - 1e-8)).any():
                     break
@@ -95,7 +98,7 @@ class Ordinal:
             if not (moving := moving[gain > 1e-7]).size:
                 break
         gradient, matrix = self._derivatives(rows, point)
-        below, above, p = _laws(point)
+        below, above, p = _probabilities(point)
         # The prior's row is the Dirichlet density of the levels' log ratios, so volume is measured in those.
         stretch = np.log(below * above)[:, -1].sum(axis=1) - np.log(p[:, -1]).sum(axis=1)
         return point, height, np.linalg.slogdet(matrix[:, free, free])[1] / 2 - stretch, gradient[:, -1]
@@ -105,7 +108,7 @@ def _with_prior(counts: Array) -> Array:
     return np.concatenate([counts, np.ones_like(counts[:, :1])], axis=1, dtype=float)
 
 
-def _laws(point: Array) -> tuple[Numeric, ...]:
+def _probabilities(point: Array) -> tuple[Numeric, ...]:
     """By trial and row, the chances of being below and above each threshold, and of each level."""
     odds = np.exp(point[:, None, :-1] - _PLACES[:, None] * point[:, None, -1:])
     above = 1 / (1 + odds)

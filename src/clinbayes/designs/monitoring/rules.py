@@ -12,7 +12,7 @@ from clinbayes.core.errors import InputError
 from clinbayes.core.settings import require_fraction
 
 STOPS = ("superiority", "futility", "harm")
-CONTINUE = len(STOPS)
+SUPERIORITY, FUTILITY, HARM, CONTINUE = range(len(STOPS) + 1)
 MAX_LOOKS = 100
 MAX_SIZE = 100_000
 
@@ -93,7 +93,9 @@ class Rules:
         """The index in `STOPS`, or 3 to go on, from probabilities shaped (stop, ...). Harm wins, then superiority."""
         superiority, futility, harm = self.thresholds[look]
         beats, matters, harms = np.clip(chances, 0, 1)
-        return np.select([harms > harm, beats > superiority, matters < futility], [2, 0, 1], CONTINUE)
+        return np.select(
+            [harms > harm, beats > superiority, matters < futility], [HARM, SUPERIORITY, FUTILITY], CONTINUE
+        )
 
     def non_binding(self) -> Self:
         """The rules of a committee that ignores futility and harm."""
@@ -130,7 +132,10 @@ class Characteristics:
         """The probability of ending in one of `STOPS`, or ``"inconclusive"``, with its Monte Carlo error."""
         p = 1 - self.stops.sum() if ending == "inconclusive" else self.stops[:, STOPS.index(ending)].sum()
         p = float(np.clip(p, 0, 1))
-        return Estimate(p, float(np.sqrt(max(p * (1 - p), 1 / self.trials) / self.trials)) if self.trials else 0)
+        if not self.trials:
+            return Estimate(p, 0)
+        variance = max(p * (1 - p), 1 / self.trials)  # an ending that was never seen is still uncertain
+        return Estimate(p, float(np.sqrt(variance / self.trials)))
 
 
 type Trials = Callable[[Rules], Characteristics]  # the rules may differ in their thresholds only
@@ -153,8 +158,8 @@ def calibrate(nulls: Sequence[Trials], rules: Rules, type_1_error: float) -> Rul
 
     low, high = 499_999, 999_999
     if error(high) > type_1_error:
-        mend = "Raise the earlier looks' thresholds" if kept else "Allow a larger one"
-        raise InputError(f"No threshold gives a type I error under {error(high):.3g} in this design. {mend}.")
+        advice = "Raise the earlier looks' thresholds" if kept else "Allow a larger one"
+        raise InputError(f"No threshold gives a type I error under {error(high):.3g} in this design. {advice}.")
     while high - low > 1:
         middle = (low + high) // 2
         low, high = (middle, high) if error(middle) > type_1_error else (low, middle)

@@ -27,7 +27,7 @@ def sequential(
     treatment: Numbers = (),
     odds_ratio: Numbers = (),
     efficacy: Numbers = (),
-    event: Literal["harmful", "desirable"] = "harmful",
+    event: Literal["harmful", "desirable"] | None = None,
     superiority: Numbers = 0.99,
     futility: Numbers = 0,
     harm: Numbers = 1,
@@ -37,7 +37,7 @@ def sequential(
     prior: PriorLike | None = None,
     allocation: float = 0.5,
     adaptive: bool = False,
-    least_share: float = 0.2,
+    least_share: float | None = None,
     calibrate: float | None = None,
     trials: int | None = None,
     jobs: int = 1,
@@ -51,17 +51,18 @@ def sequential(
     Parameters
     ----------
     looks, superiority, futility, harm, futility_cases, allocation, adaptive, least_share
-        See `clinbayes.monitoring.Rules`.
+        See `clinbayes.monitoring.Rules`. The least share is 0.2 by default.
     control
         One or more true risks on control; or one or more lists of the levels' probabilities, worst first.
     treatment, odds_ratio, efficacy
         The true risks on treatment, or the true effects. Each is tried with each control, as is the null.
     event
-        Whether a binary event is bad for the patient or good.
+        Whether a binary event is bad for the patient, which is the default, or good.
     margin, important
         The effect that superiority must beat (by default none), and that futility concerns (by default the margin).
     prior
         A beta on each arm's risk or on the vaccine arm's share of cases, or a normal on the ordinal log odds ratio.
+        The default for cases is on the share at equal person-time, as in `vaccine`.
     calibrate
         A one-sided type I error to find the superiority threshold for.
     trials
@@ -78,11 +79,14 @@ def sequential(
     settings = Settings.of(options)
     if important is not None and not np.any(futility):
         raise InputError("The important effect is used by the futility rule alone. Give --futility too.")
-    if least_share != 0.2 and not adaptive:
+    if least_share is not None and not adaptive:
         raise InputError("The least share is used by adaptive allocation alone. Give --adaptive too.")
+    least_share = Rules.least_share if least_share is None else least_share
     rules = Rules(looks, superiority, futility, harm, futility_cases, allocation, adaptive, least_share)
     plan = design(outcome, rules, event, margin, important, prior, trials, settings.seed)
     truths = scenarios(plan, control, treatment, odds_ratio, efficacy)
+    replaced = None
     if calibrate is not None:
+        replaced = None if np.array_equal(superiority, Rules.superiority) else rules.thresholds[-1, 0]
         plan = plan.calibrated(truths, calibrate)
-    return write(plan, truths, spread(plan.run, truths, jobs, scheduler), calibrate, settings)
+    return write(plan, truths, spread(plan.run, truths, jobs, scheduler), calibrate, replaced, settings)

@@ -11,12 +11,15 @@ from clinbayes.core.errors import InputError
 from clinbayes.core.settings import require_fraction, require_positive
 from clinbayes.designs import monitoring
 from clinbayes.designs.monitoring import Binary, CaseSplit, Characteristics, Ordinal, Rules, Trials
+from clinbayes.designs.monitoring.simulation import require_trials
 from clinbayes.priors import Beta, Normal, PriorLike, as_prior
 from clinbayes.priors.chances import require_efficacy
 
 TRIALS = 10_000
 MAX_SCENARIOS, MAX_LEVELS = 1000, 30
 _MOST_EXACT = 400_000  # the sum of the looks, which the recursion's memory grows with
+_LEAST_RATIO = 0.2  # an odds ratio this small is taken for a difference in risks
+_MOST_UNEQUAL = 0.99  # allocation, for the default prior on a split of cases
 _PRIORS = {"binary": Beta(1, 1), "ordinal": Normal(0, 2), "cases": Beta(0.5, 0.5)}
 
 
@@ -32,7 +35,7 @@ class Scenario:
 
 
 @dataclass(frozen=True)
-class Design:
+class SequentialDesign:
     """An outcome and its rules. ``margin`` and ``important`` are on the user's scale; ``trials`` is 0 if exact."""
 
     outcome: Binary | Ordinal | CaseSplit
@@ -60,7 +63,7 @@ class Design:
         trials = self.lay_out(scenario)
         return trials(self.rules), trials(self.rules.non_binding())
 
-    def calibrated(self, scenarios: Sequence[Scenario], type_1_error: float) -> "Design":
+    def calibrated(self, scenarios: Sequence[Scenario], type_1_error: float) -> "SequentialDesign":
         """With the threshold for that error, found on other simulated trials than those that will judge it."""
         nulls = [self.lay_out(scenario, stream=1) for scenario in scenarios if scenario.null]
         return replace(self, rules=monitoring.calibrate(nulls, self.rules, type_1_error))
@@ -69,44 +72,94 @@ class Design:
 def design(
     outcome: str,
     rules: Rules,
-    event: str,
+    event: str | None,
     margin: float | None,
     important: float | None,
     prior: PriorLike | None,
     trials: int | None,
     seed: int,
-) -> Design:
+) -> SequentialDesign:
     """Validate everything but the scenarios."""
-    if outcome not in _PRIORS or event not in ("harmful", "desirable"):
+    _require_options_fit(outcome, rules, event, trials)
+    harmful = outcome == "binary" and event != "desirable"
+    margin, important = _effects(outcome, harmful, margin, important)
+    stated = _prior(outcome, prior)
+    model: Binary | Ordinal | CaseSplit
+    if outcome == "cases":
+        if prior is None and not 1 - _MOST_UNEQUAL <= rules.allocation <= _MOST_UNEQUAL:
+            raise InputError("The default prior needs each arm to have 1% of patients or more. Give --prior.")
+        model = CaseSplit(stated, margin, important, equal_time=prior is None)
+    elif outcome == "ordinal":
+        model = Ordinal(stated, margin, important)
+    elif harmful:  # Binary describes the good outcome
+        model = Binary(Beta(stated.b, stated.a), 1 / margin, 1 / important)
+    else:
+        model = Binary(stated, margin, important)
+    if trials is None:
+        trials = 0 if _has_exact_answer(outcome, rules) else TRIALS
+    return SequentialDesign(model, rules, margin, important, harmful, trials, seed)
+
+
+def _has_exact_answer(outcome: str, rules: Rules) -> bool:
+    if outcome == "binary":
+        return not rules.adaptive and sum(rules.looks) <= _MOST_EXACT
+    return outcome == "cases"
+
+
+def _require_options_fit(outcome: str, rules: Rules, event: str | None, trials: int | None) -> None:
+    """Refuse an option that this outcome would not use."""
+    if outcome not in _PRIORS or event not in (None, "harmful", "desirable"):
         raise InputError("The outcome is 'binary', 'ordinal' or 'cases', and an event is 'harmful' or 'desirable'.")
-    law: Any = _PRIORS[outcome] if prior is None else as_prior(prior)
-    if outcome == "ordinal" and not (isinstance(law, Normal) and 0.01 <= law.sd <= 10 and abs(law.mean) <= 3):
-        raise InputError(
-            f"The prior {law} is on the log odds ratio: use a normal with a mean within ±3 and an sd of 0.01 to 10."
-        )
-    if outcome != "ordinal" and not (isinstance(law, Beta) and 0.1 <= min(law.a, law.b) <= max(law.a, law.b) <= 1e4):
-        raise InputError(f"The prior {law} is on a probability: use a beta with shapes of 0.1 to 10000.")
+    if (outcome == "ordinal" and event) or (outcome == "cases" and event == "desirable"):
+        direction = "give the levels worst first" if outcome == "ordinal" else "a case is always harmful"
+        raise InputError(f"--event describes a binary outcome. Leave it out: {direction}.")
     if outcome != "cases" and rules.futility_cases:
         raise InputError("Futility by a count of cases needs the outcome 'cases'. Give a futility threshold instead.")
     if outcome == "cases" and rules.adaptive:
         raise InputError("A split of cases assumes fixed allocation. For adaptive allocation use the outcome 'binary'.")
-    harmful = outcome == "binary" and event == "harmful"
-    check: Any = require_efficacy if outcome == "cases" else _odds_ratio
-    margin = check(float(outcome != "cases") if margin is None else margin, "The margin")
-    important = check(margin if important is None else important, "The important effect")
-    if important > margin if harmful else important < margin:
+    if outcome == "cases" and trials is not None:
+        raise InputError("A split of cases is computed exactly, and never simulated. Leave out --trials.")
+    if rules.adaptive and len(rules.looks) == 1:
+        raise InputError("Allocation adapts after an interim look, and there is none. Add one to --looks.")
+    if trials is not None:
+        require_trials(trials, rules)
+
+
+def _prior(outcome: str, given: PriorLike | None) -> Any:
+    prior = _PRIORS[outcome] if given is None else as_prior(given)
+    if outcome == "ordinal":
+        if not (isinstance(prior, Normal) and 0.01 <= prior.sd <= 10 and abs(prior.mean) <= 3):
+            raise InputError(
+                f"The prior {prior} is on the log odds ratio: use a normal with a mean within ±3 and an sd of 0.01 "
+                "to 10."
+            )
+    elif not (isinstance(prior, Beta) and all(0.1 <= shape <= 1e4 for shape in (prior.a, prior.b))):
+        raise InputError(f"The prior {prior} is on a probability: use a beta with shapes of 0.1 to 10000.")
+    return prior
+
+
+def _effects(outcome: str, harmful: bool, margin: float | None, important: float | None) -> tuple[float, float]:
+    """The margin and the important effect, with their defaults."""
+    require, no_effect = (require_efficacy, 0.0) if outcome == "cases" else (_odds_ratio, 1.0)
+    margin = require(no_effect if margin is None else margin, "The margin")
+    important = require(margin if important is None else important, "The important effect")
+    for option, effect in (("--margin", margin), ("--important", important)):
+        if outcome != "cases" and effect <= _LEAST_RATIO:
+            raise InputError(
+                f"{option} is an odds ratio, and {effect:g} looks like a difference in risks. Give the odds ratio that "
+                "it amounts to: 35% against 30% is 1.26."
+            )
+    is_worse = important > margin if harmful else important < margin
+    if is_worse:
+        why = f", as the event is {'harmful' if harmful else 'desirable'}" if outcome == "binary" else ""
         raise InputError(
             f"The important effect, {important:g}, is worse than the margin, {margin:g}. Here benefit lies "
-            f"{'below' if harmful else 'above'} it{f', as the event is {event}' * (outcome == 'binary')}."
+            f"{'below' if harmful else 'above'} it{why}."
         )
-    exact = outcome == "binary" and not rules.adaptive and sum(rules.looks) <= _MOST_EXACT
-    trials = 0 if outcome == "cases" or (exact and trials is None) else TRIALS if trials is None else trials or -1
-    kind: Any = {"binary": Binary, "ordinal": Ordinal, "cases": CaseSplit}[outcome]
-    parts = (Beta(law.b, law.a), 1 / margin, 1 / important) if harmful else (law, margin, important)
-    return Design(kind(*parts), rules, margin, important, harmful, trials, seed)
+    return margin, important
 
 
-def scenarios(plan: Design, control: Any, treatment: Any, odds_ratio: Any, efficacy: Any) -> list[Scenario]:
+def scenarios(plan: SequentialDesign, control: Any, treatment: Any, odds_ratio: Any, efficacy: Any) -> list[Scenario]:
     """For each control, the null (an effect equal to the margin) and then each effect given."""
     given = {"control": control, "treatment": treatment, "odds-ratio": odds_ratio, "efficacy": efficacy}
     takes = {
@@ -115,7 +168,7 @@ def scenarios(plan: Design, control: Any, treatment: Any, odds_ratio: Any, effic
         Binary: ["control", "treatment", "odds-ratio"],
     }
     usable = takes[type(plan.outcome)]
-    if any(len(np.atleast_1d(np.array(value, object))) for name, value in given.items() if name not in usable):
+    if any(np.array(value, object).size for name, value in given.items() if name not in usable):
         raise InputError(f"The scenarios of this outcome are set by --{', --'.join(usable)} only.")
     if isinstance(plan.outcome, CaseSplit):
         effects = [require_efficacy(x, "A true effect") for x in [plan.margin, *np.atleast_1d(efficacy)]]
@@ -139,7 +192,7 @@ def _odds_ratio(value: float, what: str) -> float:
     return float(value)
 
 
-def _binary(plan: Design, control: Any, ratios: Sequence[float], treatment: Any) -> list[Scenario]:
+def _binary(plan: SequentialDesign, control: Any, ratios: Sequence[float], treatment: Any) -> list[Scenario]:
     risks = [require_fraction(risk, "A risk on treatment") for risk in np.ravel(treatment)]
     found = []
     for base in (require_fraction(risk, "A risk on control") for risk in np.ravel(control)):
@@ -150,7 +203,7 @@ def _binary(plan: Design, control: Any, ratios: Sequence[float], treatment: Any)
     return found
 
 
-def _ordinal(plan: Design, control: Any, ratios: Sequence[float], _: Any) -> list[Scenario]:
+def _ordinal(plan: SequentialDesign, control: Any, ratios: Sequence[float], _: Any) -> list[Scenario]:
     found = []
     for given in control if np.iterable(control) and all(map(np.iterable, control)) else [control]:
         shares = np.array([require_fraction(share, "A level's probability") for share in np.ravel(given)])

@@ -1,5 +1,6 @@
 """A sequential design's report."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -9,67 +10,44 @@ from clinbayes.core.distributions import Estimate
 from clinbayes.core.settings import Settings
 from clinbayes.core.text import number, percent
 from clinbayes.designs.monitoring import STOPS, Binary, CaseSplit, Characteristics, Ordinal
-from clinbayes.designs.sequential.design import Design, Scenario
+from clinbayes.designs.sequential.design import Scenario, SequentialDesign
 from clinbayes.plots import Axis, Bars, Line, Mark, Panel, Plot, Points
 from clinbayes.priors import Beta
 from clinbayes.reports.report import Block, Figure, Report, Row, Section, Table
 
 MAX_DRAWN = 12
+_MAX_CONTROLS, _MAX_TICKS, _MAX_POWERS = 8, 6, 3  # in the power figure, on an axis, and in the answer
+_STOP_COLOURS = {"superiority": 0, "futility": 4, "harm": 1}
+_FEW_EVENTS = 3  # expected in the smaller arm, under which the prior's own events matter
 
 
 def write(
-    plan: Design,
+    plan: SequentialDesign,
     scenarios: Sequence[Scenario],
     results: Sequence[tuple[Characteristics, Characteristics]],
     target: float | None,
+    replaced: float | None,
     settings: Settings,
 ) -> Report:
-    """``results`` holds each scenario's characteristics with binding stops, and without."""
+    """``results`` holds each scenario's characteristics with binding stops, and without.
+
+    ``target`` is the type I error of a calibration, and ``replaced`` the user's threshold that it replaced.
+    """
     cases = isinstance(plan.outcome, CaseSplit)
     unit, effect = ("cases", "efficacy") if cases else ("patients", "odds_ratio")
     rows = [_row(scenario, effect, found) for scenario, (found, _) in zip(scenarios, results, strict=True)]
     nulls = [pair for scenario, pair in zip(scenarios, results, strict=True) if scenario.null]
-    error, loose = (max((pair[i].chance("superiority") for pair in nulls), key=float) for i in (0, 1))
-    answer = f"The one-sided type I error is {_share(error)}" + (
-        ", at the worst of the controls." if nulls[1:] else "."
-    )
-    if target is not None:
-        which = "threshold" if np.ndim(plan.rules.superiority) == 0 else "final threshold"
-        answer = f"The {which} for a type I error of {100 * target:g}% is {plan.rules.thresholds[-1, 0]:g}. {answer}"
-    sign = -1 if plan.harmful else 1
-    hoped = [
-        row
-        for row in rows
-        if row.get("control") == rows[0].get("control") and sign * (row[effect] - plan.margin) > 1e-9
-    ]
-    for row in hoped[:3]:
-        answer += (
-            f" At an {effect.replace('_', ' ')} of {row[effect]:.3g}{' (first control)' * bool(nulls[1:])} the "
-            f"power is {_share(row['superiority'])}, with {row['size'].value:,.0f} {unit} on average."
-        )
+    error = max((binding.chance("superiority") for binding, _ in nulls), key=float)
+    non_binding = max((ignored.chance("superiority") for _, ignored in nulls), key=float)
 
-    if plan.margin != (0 if cases else 1):
-        answer += f" The margin to beat is an {effect.replace('_', ' ')} of {plan.margin:g}."
-    if not hoped and len(rows) > len(nulls):
-        answer += " No scenario is better than the margin, so there is no power to give."
-        answer += " The event is taken as harmful; for responses or cures, add --event desirable." * (
-            isinstance(plan.outcome, Binary) and plan.harmful
+    truth = _truth_columns(plan, effect)
+    endings = [end for end in (*STOPS, "inconclusive") if end == "superiority" or any(r[end].value > 0 for r in rows)]
+    result: list[Block] = [_scenarios_table(plan, rows, truth, endings, unit)]
+    if _share(non_binding) != _share(error):
+        result.append(
+            f"If the stops for futility and harm were ignored, the type I error would be {_share(non_binding)}."
         )
-
-    truth: dict[str, Any] = {} if cases else {"Control": lambda row: _truth(row["control"])}
-    truth |= {"Treatment": lambda row: _truth(row["treatment"])} if isinstance(plan.outcome, Binary) else {}
-    truth[effect.replace("_", " ").capitalize()] = lambda row: f"{row[effect]:.3g}"
-    endings = [
-        stop for stop in (*STOPS, "inconclusive") if stop == "superiority" or any(row[stop].value > 0 for row in rows)
-    ]
-    columns = truth | {stop.capitalize(): _cell(stop) for stop in endings}
-    columns[f"Expected {unit}"] = lambda row: f"{row['size'].value:,.1f}" + _error(row["size"].error)
-    columns["On the better arm"] = _cell("better_arm")
-    caption = "How trials end under each truth. Superiority is the type I error at the margin, and the power beyond it."
-    caption += " After ± is a Monte Carlo standard error." if plan.trials else ""
-    result: list[Block] = [Table("scenarios", caption, rows, columns)]
-    if _share(loose) != _share(error):
-        result.append(f"If the stops for futility and harm were ignored, the type I error would be {_share(loose)}.")
+    result.append(_curves(rows, effect, unit, plan.rules.looks[-1]))
     looks = [
         {key: row[key] for key in row if key in ("control", "treatment", effect)}
         | {"look": look + 1, "size": size, **dict(zip(STOPS, found.stops[look], strict=True))}
@@ -79,25 +57,99 @@ def write(
     by_look = truth | {unit.capitalize(): "size"}
     by_look |= {stop.capitalize(): lambda row, k=stop: percent(row[k]) for stop in STOPS if stop in endings}
     stops = Table("looks", "The chance of stopping at each look.", looks, by_look)
-    method = (
-        f"Simulation of {plan.trials:,} trials in each scenario."
-        if plan.trials
-        else "Exact recursion, with no simulation."
-    )
-    values = {"type_1_error": error, "type_1_error_se": error.error, "type_1_error_non_binding": loose}
+    method = "Exact recursion, with no simulation."
+    if plan.trials:
+        method = f"Simulation of {plan.trials:,} trials in each scenario."
     return Report(
         "Sequential design",
-        answer,
+        " ".join([*_errors(plan, error, target, replaced, len(nulls)), *_powers(plan, rows, effect, unit, len(nulls))]),
         [
-            Section("Operating characteristics", [*result, _curves(rows, effect, unit, plan.rules.looks[-1])]),
-            Section("Design", _design(plan, unit)),
+            Section("Operating characteristics", result),
+            Section("Design", _design(plan, unit), concerns=_concerns(plan, scenarios)),
             Section("Stops by look", [_stops(plan, rows, results, effect, unit), stops], detail=True),
         ],
         settings,
         method,
-        values=values
-        | {"superiority": plan.rules.thresholds[:, 0], "exact": not plan.trials, "trials": plan.trials or None},
+        values={
+            "type_1_error": error,
+            "type_1_error_se": error.error,
+            "type_1_error_non_binding": non_binding,
+            "superiority": plan.rules.thresholds[:, 0],
+            "exact": not plan.trials,
+            "trials": plan.trials or None,
+        },
     )
+
+
+def _errors(
+    plan: SequentialDesign, error: Estimate, target: float | None, replaced: float | None, controls: int
+) -> list[str]:
+    """The answer's sentences on the type I error."""
+    sentences = []
+    if target is not None:
+        which = "threshold" if np.ndim(plan.rules.superiority) == 0 else "final threshold"
+        instead = f", in place of {replaced:g}" if replaced else ""
+        found = plan.rules.thresholds[-1, 0]
+        sentences.append(f"The {which} for a type I error of {100 * target:g}% is {found:g}{instead}.")
+    worst = ", at the worst of the controls" if controls > 1 else ""
+    return [*sentences, f"The one-sided type I error is {_share(error)}{worst}."]
+
+
+def _powers(plan: SequentialDesign, rows: Sequence[Row], effect: str, unit: str, controls: int) -> list[str]:
+    """The answer's sentences on the first control's scenarios that beat the margin."""
+    sign, name = -1 if plan.harmful else 1, effect.replace("_", " ")
+    first_control = [row for row in rows if row.get("control") == rows[0].get("control")]
+    hoped = [row for row in first_control if sign * (row[effect] - plan.margin) > 1e-9]
+    which = " (first control)" if controls > 1 else ""
+    sentences = [
+        f"At an {name} of {row[effect]:.3g}{which} the power is {_share(row['superiority'])}, with "
+        f"{row['size'].value:,.0f} {unit} on average."
+        for row in hoped[:_MAX_POWERS]
+    ]
+    if plan.margin != (0 if effect == "efficacy" else 1):
+        sentences.append(f"The margin to beat is an {name} of {plan.margin:g}.")
+    if not hoped and len(rows) > controls:
+        sentences.append("No scenario is better than the margin, so there is no power to give.")
+        if plan.harmful:
+            sentences.append("The event is taken as harmful; for responses or cures, add --event desirable.")
+    return sentences
+
+
+def _concerns(plan: SequentialDesign, scenarios: Sequence[Scenario]) -> list[str]:
+    """While events are few, the same beta prior adds more to the smaller arm's risk than to the larger's."""
+    rules = plan.rules
+    if not isinstance(plan.outcome, Binary) or rules.allocation == 0.5:
+        return []
+    rarest = min(min(scenario.control, 1 - scenario.control) for scenario in scenarios)
+    expected = rarest * rules.looks[0] * min(rules.allocation, 1 - rules.allocation)
+    if expected >= _FEW_EVENTS:
+        return []
+    return [
+        f"The smaller arm expects only {number(expected, 2)} patients with the rarer outcome at the first look. With "
+        "so few, the same prior in unequal arms makes that outcome seem commoner in the smaller one. The error rates "
+        "allow for this, but hold only if the trial is analysed with this prior."
+    ]
+
+
+def _truth_columns(plan: SequentialDesign, effect: str) -> dict[str, Any]:
+    columns: dict[str, Any] = {}
+    if not isinstance(plan.outcome, CaseSplit):
+        columns["Control"] = lambda row: _truth(row["control"])
+    if isinstance(plan.outcome, Binary):
+        columns["Treatment"] = lambda row: _truth(row["treatment"])
+    return columns | {effect.replace("_", " ").capitalize(): lambda row: f"{row[effect]:.3g}"}
+
+
+def _scenarios_table(
+    plan: SequentialDesign, rows: Sequence[Row], truth: dict[str, Any], endings: Sequence[str], unit: str
+) -> Table:
+    columns = truth | {ending.capitalize(): _cell(ending) for ending in endings}
+    columns[f"Expected {unit}"] = lambda row: f"{row['size'].value:,.1f}" + _error(row["size"].error)
+    columns["On the better arm"] = _cell("better_arm")
+    caption = "How trials end under each truth. Superiority is the type I error at the margin, and the power beyond it."
+    if plan.trials:
+        caption += " After ± is a Monte Carlo standard error."
+    return Table("scenarios", caption, rows, columns)
 
 
 def _row(scenario: Scenario, effect: str, found: Characteristics) -> Row:
@@ -132,7 +184,7 @@ def _truth(chances: Any) -> str:
     return ", ".join(f"{chance:.3g}" for chance in first[:5]) + ", …" * (first.size > 5)
 
 
-def _design(plan: Design, unit: str) -> list[Block]:
+def _design(plan: SequentialDesign, unit: str) -> list[Block]:
     rules, prior = plan.rules, plan.outcome.prior
     name, none = ("efficacy", 0) if isinstance(plan.outcome, CaseSplit) else ("OR", 1)
     better, worse = "<>" if plan.harmful else "><"
@@ -151,8 +203,9 @@ def _design(plan: Design, unit: str) -> list[Block]:
             columns[heading] = lambda row, key=stop: f"{row[key]:g}" if 0 < row[key] < 1 else "–"
     blocks: list[Block] = [Table("rules", "", rows, columns)]
     match plan.outcome:
-        case CaseSplit():
-            model = f"The vaccine arm's share of cases has the prior {prior}; person-time follows the allocation."
+        case CaseSplit(equal_time=equal_time):
+            share = "share of cases at equal person-time" if equal_time else "share of cases"
+            model = f"The vaccine arm's {share} has the prior {prior}; person-time follows the allocation."
             headed = {"Cases": "cases", "Superiority: at most": "superiority", "Futility: at least": "futility"}
             headed["Harm: at least"] = "harm"
             limits = plan.outcome.boundaries(rules)
@@ -181,7 +234,7 @@ def _curves(rows: Sequence[Row], effect: str, unit: str, size: int) -> Figure:
         controls, panels = list(dict.fromkeys(row.get("control") for row in rows)), []
         for key, label, top in (("superiority", "Chance of superiority", 1), ("size", f"Expected {unit}", size)):
             marks: list[Mark] = []
-            for colour, control in enumerate(controls[:8]):
+            for colour, control in enumerate(controls[:_MAX_CONTROLS]):
                 x, y = np.array(sorted((r[effect], r[key].value) for r in rows if r.get("control") == control)).T
                 name = f"Control {_truth(control)}" if controls[1:] else ""
                 marks += [Line(x, y, "dotted", 0.8, colour=colour), Points(x, y, colour=colour, label=name)]
@@ -193,13 +246,13 @@ def _curves(rows: Sequence[Row], effect: str, unit: str, size: int) -> Figure:
 
 
 def _stops(
-    plan: Design, rows: Sequence[Row], results: Sequence[tuple[Characteristics, ...]], effect: str, unit: str
+    plan: SequentialDesign, rows: Sequence[Row], results: Sequence[tuple[Characteristics, ...]], effect: str, unit: str
 ) -> Figure:
     def content() -> Plot:
         looks, panels = plan.rules.looks, []
+        every = math.ceil(len(looks) / _MAX_TICKS)
         x = Axis(
-            unit.capitalize(),
-            ticks={i: str(n) for i, n in enumerate(looks) if (len(looks) - 1 - i) % -(-len(looks) // 6) == 0},
+            unit.capitalize(), ticks={i: str(looks[i]) for i in range((len(looks) - 1) % every, len(looks), every)}
         )
         for row, (found, _) in zip(rows[:MAX_DRAWN], results, strict=False):
             so_far = found.stops.cumsum(axis=0)
@@ -209,7 +262,7 @@ def _stops(
                     so_far[:, i],
                     so_far[:, :i].sum(axis=1),
                     label=stop.capitalize(),
-                    colour=(0, 4, 1)[i],
+                    colour=_STOP_COLOURS[stop],
                 )
                 for i, stop in enumerate(STOPS)
             ]

@@ -10,6 +10,8 @@ from clinbayes.designs.crm.reports.describe import ESTIMATES, dose_axis, written
 from clinbayes.plots import Axis, Bars, Intervals, Line, Mark, Panel, Plot, Points, Rule, Text
 from clinbayes.reports.report import Row
 
+_MOVES = {"Fall": 0, "Stop": 1, "Rise": 2, "Stay": 6}  # each one's colour
+
 
 def curve(design: Design, rows: list[Any]) -> Plot:
     """Estimates and intervals by dose, over the prior and the observed rates."""
@@ -54,16 +56,17 @@ def tree(design: Design, pathways: Sequence[Pathway], leaves: Sequence[Pathway])
     marks: list[Mark] = []
     for path in pathways:
         x, y = len(path.cohorts), float(height[path.cohorts])
-        words = (
-            f"Dose {path.next_dose}"
-            if path.next_dose
-            else f"Stop: {f'dose {path.selected}' if path.selected else 'no dose'}"
-        )
-        colour, label = (6, "Stay" if path.cohorts else "") if path.next_dose else (1, "Stop")
+        words = f"Level {path.next_dose}"
+        if not path.next_dose:
+            words = f"Stop: level {path.selected}" if path.selected else "Stop: no dose"
+        colour, label = _MOVES["Stay"], "Stay" if path.cohorts else ""
+        if not path.next_dose:
+            colour, label = _MOVES["Stop"], "Stop"
         if path.cohorts:
             before = path.cohorts[:-1]
             if path.next_dose and path.next_dose != doses[before]:
-                colour, label = (2, "Rise") if path.next_dose > doses[before] else (0, "Fall")
+                label = "Rise" if path.next_dose > doses[before] else "Fall"
+                colour = _MOVES[label]
             corners = [x - 1, x - 0.6, x - 0.6, x], [height[before], height[before], y, y]
             marks += [Line(*corners, width=0.6, colour="grey")]
             marks += [Text(x - 0.57, y, written(design, *path.cohorts[-1]), (1, 0), boxed=True)]

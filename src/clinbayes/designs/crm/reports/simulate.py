@@ -8,11 +8,18 @@ from clinbayes.core.checks import Check
 from clinbayes.core.errors import InputError
 from clinbayes.core.settings import Options, Settings
 from clinbayes.core.text import listing, percent
-from clinbayes.designs.crm import Boin, Design, Rule, ThreePlusThree
-from clinbayes.designs.crm.operating import MARGIN, Characteristics, Scenario, characteristics
+from clinbayes.designs.crm import Boin, Clause, Design, ThreePlusThree
+from clinbayes.designs.crm.operating import MARGIN, Expectations, TrueCurve, characteristics
 from clinbayes.designs.crm.paths import MAX_SIMULATED_PATIENTS, MAX_TRIALS
 from clinbayes.designs.crm.reports import figures
-from clinbayes.designs.crm.reports.describe import cell, design_sections, dose_rows, require_design
+from clinbayes.designs.crm.reports.describe import (
+    cell,
+    code_section,
+    design_section,
+    dose_name,
+    dose_rows,
+    require_design,
+)
 from clinbayes.designs.crm.states import Plan
 from clinbayes.designs.crm.validate import floats, whole
 from clinbayes.reports.calls import reproducible
@@ -83,14 +90,16 @@ def crm_simulate(
             for i, row in enumerate(dose_rows(design)[0]):
                 by_dose.append(head | row | {"truth": scenario.truth[i]} | _numbers(each[index], _BY_DOSE, i))
     ours = [row for row in summaries if row["design"] == "CRM"]
-    values = {key: [row[key] for row in ours] if ours[1:] else ours[0][key] for key in ours[0] if key not in head}
+    keys = [key for key in ours[0] if key not in ("scenario", "design")]
+    values = {key: [row[key] for row in ours] if len(ours) > 1 else ours[0][key] for key in keys}
     values |= {"exact": ours[0]["exact"], "trials": ours[0]["trials"]}
-    lost = max(abs(result.means["selected"].sum() + result.means["no_dose"] - 1) for each in found for result in each)
+    totals = [result.means["selected"].sum() + result.means["no_dose"] for each in found for result in each]
+    lost = max(abs(total - 1) for total in totals)
     method = _method(results, forced=trials is not None)
     return Report(
         "Operating characteristics of a dose-finding design",
         _answer(design, ours),
-        [*_sections(design, summaries, by_dose), *design_sections(design)],
+        [*_sections(design, summaries, by_dose), design_section(design), code_section(design)],
         settings,
         method,
         values=values,
@@ -98,7 +107,7 @@ def crm_simulate(
     )
 
 
-def _scenarios(design: Design, truth: Any) -> list[Scenario]:
+def _scenarios(design: Design, truth: Any) -> list[TrueCurve]:
     curves = truth.to_numpy() if hasattr(truth, "to_numpy") else truth
     if isinstance(curves, str | Real) or not 0 < len(curves) <= MAX_SCENARIOS:
         raise InputError(f"The truth is a probability for each dose, or a list of up to {MAX_SCENARIOS:,} such lists.")
@@ -108,16 +117,16 @@ def _scenarios(design: Design, truth: Any) -> list[Scenario]:
             raise InputError(f"Scenario {index} has {len(curve)} values for {design.levels} doses. Give one for each.")
         if wrong := [p for p in curve if not 0 <= p <= 1]:
             raise InputError(f"Scenario {index}: {wrong[0]:g} is not a probability. Write 0.25 for 25%.")
-    return [Scenario.of(curve, design.target, design.outcome) for curve in curves]
+    return [TrueCurve.of(curve, design.target, design.outcome) for curve in curves]
 
 
-def _numbers(result: Characteristics, keys: Sequence[str], at: Any = ()) -> dict[str, float]:
+def _numbers(result: Expectations, keys: Sequence[str], at: Any = ()) -> dict[str, float]:
     kinds = {"": result.means, "_error": result.errors}
     return {key + suffix: float(kind[key][at]) for key in keys for suffix, kind in kinds.items()}
 
 
-def _summary(result: Characteristics, scenario: Scenario) -> dict[str, Any]:
-    stops = {Rule.key(rule): float(share) for rule, share in zip(Rule, result.means["stops"], strict=True) if share}
+def _summary(result: Expectations, scenario: TrueCurve) -> dict[str, Any]:
+    stops = {Clause.key(rule): float(share) for rule, share in zip(Clause, result.means["stops"], strict=True) if share}
     head = {"right_dose": scenario.right or None, "exact": result.trials is None, "trials": result.trials}
     return head | _numbers(result, (*_SHARES, *_COUNTS)) | {"stops": stops}
 
@@ -126,24 +135,24 @@ def _answer(design: Design, rows: Sequence[Row]) -> str:
     def span(key: str, write: Callable[[float], str]) -> str:
         return " to ".join(dict.fromkeys(write(end(row[key] for row in rows)) for end in (min, max)))
 
-    right = f"dose {rows[0]['right_dose']}" if rows[0]["right_dose"] else "no dose"
-    opening = f"Over {len(rows)} scenarios the design makes" if rows[1:] else "The design makes"
+    right = dose_name(design, rows[0]["right_dose"]) if rows[0]["right_dose"] else "no dose"
+    if len(rows) > 1:
+        opening = f"Over {len(rows)} scenarios the design makes the right choice"
+    else:
+        opening = f"The design makes the right choice, {right},"
+    source = "exact" if rows[0]["exact"] else f"from {rows[0]['trials']:,} simulated trials"
     return (
-        f"{opening} the right choice{'' if rows[1:] else f' ({right})'} in {span('correct', percent)} of trials, "
+        f"{opening} in {span('correct', percent)} of trials, "
         f"selects too high a dose in {span('overdose_selected', percent)} and no dose in {span('no_dose', percent)}. "
         f"On average it treats {span('sample_size', '{:.1f}'.format)} of at most {design.patients} patients, "
-        f"{span('overdose_patients', '{:.1f}'.format)} of them above the right dose. "
-        + (
-            "These figures are exact."
-            if rows[0]["exact"]
-            else f"These figures are from {rows[0]['trials']:,} simulated trials."
-        )
+        f"{span('overdose_patients', '{:.1f}'.format)} of them above the right dose. These figures are {source}."
     )
 
 
-def _method(results: dict[str, list[Characteristics]], forced: bool) -> str:
+def _method(results: dict[str, list[Expectations]], forced: bool) -> str:
     trials = {name: each[0].trials for name, each in results.items()}
-    exact, simulated = ([name for name in trials if bool(trials[name]) == kind] for kind in (False, True))
+    exact = [name for name in trials if not trials[name]]
+    simulated = [name for name in trials if trials[name]]
     sentences = [f"{listing(exact)}: exact, by following every outcome and merging paths."] if exact else []
     if simulated:
         why = "" if forced else ", because there are too many states for exact results"
@@ -186,7 +195,8 @@ def _sections(design: Design, summaries: Sequence[Row], by_dose: Sequence[Row]) 
     if others := [row for row in by_dose if row["design"] != "CRM"]:
         blocks.append(
             "3+3 takes no notice of the target, the cohort size or the sample size; it stops early when it finds no "
-            "dose. BOIN has this design's target, cohorts and sample size, and its own rule for eliminating doses."
+            "dose. BOIN has this design's target, cohorts and sample size, and eliminates a dose that its own patients "
+            "show to be unsafe."
         )
     caption = "Selection and allocation" + (f", in the first {MAX_DRAWN} scenarios." if count > MAX_DRAWN else ".")
     blocks.append(Figure("selection", caption, lambda: figures.shares(design, by_dose, min(count, MAX_DRAWN))))

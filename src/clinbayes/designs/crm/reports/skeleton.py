@@ -42,7 +42,7 @@ def crm_skeleton(
         f"In a large trial, this spacing settles on a dose whose {outcome} lies from {low:g} to {high:g}, if there is "
         "one. Check a trial of your own size with crm simulate."
     )
-    table = Table("doses", "", rows, {"Dose": "dose", "Skeleton": cell("skeleton", ".4f")})
+    table = Table("doses", "", rows, {"Level": "dose", "Skeleton": cell("skeleton", ".4f")})
     return Report(
         "Skeleton for the continual reassessment method",
         f"Use --skeleton {','.join(f'{p:.{digits}g}' for p in values)} with the {model} model.",

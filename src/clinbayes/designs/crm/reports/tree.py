@@ -1,15 +1,23 @@
 """Dose transition pathways, for a protocol."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Unpack
 
-from clinbayes.core.settings import Options, Settings
-from clinbayes.designs.crm import Design, Pathway, Rule, pathways, read_history
+from clinbayes.core.settings import Settings
+from clinbayes.designs.crm import Clause, Design, Pathway, pathways, read_history
 from clinbayes.designs.crm.reports import figures
-from clinbayes.designs.crm.reports.describe import design_sections, dose_name, require_design, written
+from clinbayes.designs.crm.reports.describe import (
+    code_section,
+    design_section,
+    dose_name,
+    require_design,
+    with_unit,
+    written,
+)
 from clinbayes.designs.crm.validate import whole
 from clinbayes.reports.calls import reproducible
 from clinbayes.reports.report import Block, Figure, Report, Row, Section, Table
+from clinbayes.tables import OptionsWithFile, file_options
 
 if TYPE_CHECKING:
     from clinbayes.tables import Source
@@ -23,12 +31,14 @@ def crm_pathways(
     outcomes: "Source" = "",
     *,
     cohorts: int = 2,
-    window: float | None = None,
-    columns: Mapping[str, str] | None = None,
-    sheet: str | None = None,
-    **options: Unpack[Options],
+    window: float | str | None = None,
+    followup_unit: str | None = None,
+    ignore: str | Sequence[str] = (),
+    **options: Unpack[OptionsWithFile],
 ) -> Report:
     """The dose that follows every outcome of the next ``cohorts``, from the start or after ``outcomes``.
+
+    The other keywords are those of `crm_next`.
 
     Examples
     --------
@@ -39,13 +49,16 @@ def crm_pathways(
     settings = Settings.of(options)
     require_design(design)
     cohorts = whole(cohorts, "The number of cohorts", MAX_COHORTS)
-    history = read_history(design, outcomes, window, columns, sheet)
+    history = read_history(
+        design, outcomes, window, followup_unit=followup_unit, ignore=ignore, **file_options(options)
+    )
+    design = with_unit(design, history)
     found = pathways(design, history.now, cohorts)
     now, rows = found[0], [_row(design, path, cohorts) for path in _leaves(found, cohorts)]
 
     shown: dict[str, Any] = {f"Cohort {k}": lambda row, k=k: row[f"cohort_{k}"] or "" for k in range(1, cohorts + 1)}
-    shown |= {"Then": lambda row: f"dose {row['next_dose']}" if row["next_dose"] else "stop"}
-    shown |= {"Rule": "rule", "Model's dose": lambda row: str(row["mtd"] or "none")}
+    shown |= {"Then": lambda row: f"level {row['next_dose']}" if row["next_dose"] else "stop"}
+    shown |= {"Rule": "rule", "Level selected": lambda row: str(row["mtd"] or "none")}
     caption = "Each cohort is its dose and its outcomes, whose order within the cohort does not matter."
     blocks: list[Block] = [Table("pathways", caption, rows, shown), *history.notes]
     depth = max(k for k in range(1, cohorts + 1) if len(_leaves(found, k)) <= MAX_DRAWN)
@@ -53,22 +66,23 @@ def crm_pathways(
     caption = f"The decision after each outcome{f', for the first {depth} cohorts' if depth < cohorts else ''}."
     blocks.append(Figure("tree", caption, lambda: figures.tree(design, drawn, _leaves(drawn, depth))))
 
-    stops = sum(row["mtd"] is None for row in rows)
+    stops = sum(row["next_dose"] is None and row["mtd"] is None for row in rows)
     answer = (
         f"The next cohort gets {dose_name(design, now.next_dose)}. There are {len(rows):,} pathways through the next "
         f"{f'{cohorts} cohorts' if cohorts > 1 else 'cohort'} of {design.cohort}; the trial stops with no dose in "
         f"{stops:,} of them."
         if now.next_dose
-        else f"The trial stops now, by the rule {Rule.key(now.rule)}, so no cohort follows."
+        else f"The trial stops now, by the rule {Clause.key(now.rule)}, so no cohort follows."
     )
     first = _row(design, now, 0)
     return Report(
         "Dose transition pathways",
         answer,
-        [Section("Pathways", blocks), *design_sections(design)],
+        [Section("Pathways", blocks, concerns=history.concerns), design_section(design), code_section(design)],
         settings,
         "Every outcome is followed, with numerical integration of the PyMC model.",
         values={key: first[key] for key in ("next_dose", "mtd", "stop_reason")} | {"pathways": len(rows)},
+        reading=history.reading,
     )
 
 
@@ -84,6 +98,6 @@ def _row(design: Design, path: Pathway, cohorts: int) -> Row:
         **{f"cohort_{k + 1}": words[k] if k < len(words) else None for k in range(cohorts)},
         "next_dose": path.next_dose or None,
         "mtd": path.selected or None,
-        "stop_reason": None if path.next_dose else Rule.key(path.rule),
-        "rule": Rule.key(path.rule),
+        "stop_reason": None if path.next_dose else Clause.key(path.rule),
+        "rule": Clause.key(path.rule),
     }

@@ -1,0 +1,69 @@
+"""What the meeting should know before it takes the advice. An ordinary history gives none of these."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from clinbayes.core.arrays import Array
+from clinbayes.core.text import percent
+from clinbayes.designs.crm import Design, History
+from clinbayes.designs.crm.closing import own_probability
+from clinbayes.designs.crm.reports.describe import dose_name
+from clinbayes.designs.crm.rules import open_doses
+from clinbayes.reports.report import Row
+
+SURPRISE = 0.02  # a two-sided predictive p-value under this is a conflict
+_OWN_CERTAINTY, _LEAST_EVENTS = 0.9, 2  # for a dose's own toxicity to be well above the target
+
+
+def advised(decision: Row) -> int:
+    """The dose to give next or, at a stop, the dose selected; 0 for none."""
+    return decision["next_dose"] or decision["mtd"] or 0
+
+
+def about_dose(design: Design, history: History, dose: int) -> list[str]:
+    """The advised dose's own patients speak against it, or did so earlier."""
+    if design.outcome != "toxicity" or not dose:
+        return []
+    concerns, now = [], history.now
+    patients, events = now.patients[0, dose - 1], now.events[0, dose - 1]
+    above = float(own_probability(now.observed[0, dose - 1], events, design.target))
+    if events >= _LEAST_EVENTS and above > _OWN_CERTAINTY:
+        concerns.append(
+            f"At the advised {dose_name(design, dose)}, {events} of {patients} patients had a toxicity. On their "
+            f"outcomes alone, it is {percent(above)} likely to be above the target of {design.target:g}."
+        )
+    highest = open_doses(design, history.replay)  # before the first cohort, and after each
+    if (closed := np.flatnonzero(highest < dose)).size:
+        concerns.append(
+            f"The outcomes up to cohort {closed[0]} closed {dose_name(design, highest[closed[0]] + 1)} and all above "
+            "it, but more patients had it, and their outcomes reopen it. If the protocol closes a dose for good, "
+            "this advice does not stand."
+        )
+    return concerns
+
+
+def about_prior(design: Design, stated: Row, weaker: Row) -> list[str]:
+    """A weaker prior advises a lower dose or, for efficacy, a higher one; or none."""
+    dose, other = advised(stated), advised(weaker)
+    more_cautious = other < dose if design.outcome == "toxicity" else other > dose or not other
+    if not (dose and more_cautious):
+        return []
+    instead = dose_name(design, other) if other else "stopping with no dose"
+    return [f"The advice depends on the prior: a weaker one, with half the weight, advises {instead}."]
+
+
+def p_values(repeats: Array, observed: Array) -> Array:
+    """Two-sided predictive p-values, from repeats along the first axis."""
+    tail = np.minimum((repeats <= observed).mean(axis=0), (repeats >= observed).mean(axis=0))
+    return np.minimum(1, 2 * tail)
+
+
+def about_fit(design: Design, rows: Sequence[Row]) -> list[str]:
+    """The doses whose events the fitted curve does not explain, allowing for the number of doses checked."""
+    return [
+        f"The dose curve fits {dose_name(design, row['dose'])} badly: the events there number {row['observed']}, "
+        f"where the model expects {row['lower']} to {row['upper']}."
+        for row in rows
+        if row["p"] < SURPRISE / len(rows)
+    ]
