@@ -96,3 +96,11 @@ def test_a_cache_that_cannot_be_written_costs_only_time(tmp_path):
     flags = {"PYTENSOR_FLAGS": f"base_compiledir={tmp_path}/file/cache"}
     done = subprocess.run([sys.executable, "-c", script], env=os.environ | flags, capture_output=True, text=True)
     assert float(done.stdout) == pytest.approx(EXACT), done.stderr
+
+
+def test_whole_numbers_as_parameters_are_divided_as_reals():
+    with pm.Model() as model:
+        pm.Gamma("x", 3, 200, default_transform=None)
+        pm.Exponential("y", 7, default_transform=None)
+    exact = stats.gamma(3, scale=1 / 200).logpdf(0.01) + stats.expon(scale=1 / 7).logpdf(0.2)
+    assert Density(model)(np.array([0.01, 0.2])) == pytest.approx(exact)

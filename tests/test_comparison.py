@@ -76,7 +76,7 @@ def test_what_cannot_be_compared_is_refused():
 def test_a_predictive_check_matches_the_chi_squared_law():
     model, posterior, _ = normal_mean(1.5 * Y)
     rows = {row["quantity"]: row for row in cb.comparison.predictive_check(model, posterior).rows}
-    assert rows["y: sd"]["p"] == pytest.approx(2 * stats.chi2(7).sf(8 * np.var(1.5 * Y)), abs=0.045)
+    assert rows["y: SD"]["p"] == pytest.approx(2 * stats.chi2(7).sf(8 * np.var(1.5 * Y)), abs=0.045)
     assert rows["y: mean"]["p"] > 0.9
 
 

@@ -94,7 +94,8 @@ def test_a_seed_fixes_the_result(engine):
 def test_cross_check_passes_a_right_model_and_lists_every_engine():
     report = cb.cross_check(normal_gamma(), conditionals=conditionals(), seed=1)
     assert report.ok
-    assert list(report.tables["engines"].engine.unique()) == ["integration", "NUTS", "Gibbs", "Metropolis"]
+    engines = list(report.tables["engines"].engine.unique())
+    assert engines == ["integration", "NUTS", "importance sampling", "Gibbs", "Metropolis"]
 
 
 def test_cross_check_fails_on_a_wrong_conditional_and_does_not_use_it():

@@ -113,8 +113,8 @@ def test_a_categorical_variable_may_serve_as_an_index():
     with pm.Model() as model:
         pm.Binomial("y", 10, pt.as_tensor(chances)[pm.Categorical("k", [0.5, 0.3, 0.2])], observed=4)
     joint = [0.5, 0.3, 0.2] * stats.binom.pmf(4, 10, chances)
-    for engine in (cb.integrate, cb.sample):
-        found = engine(model).probability("k", above=1.5)
+    for posterior in (cb.integrate(model), cb.sample(model, draws=1000)):
+        found = posterior.probability("k", above=1.5)
         assert found.value == pytest.approx(joint[2] / joint.sum(), abs=4 * found.error)
 
 

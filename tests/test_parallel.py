@@ -7,8 +7,13 @@ from functools import partial
 import numpy as np
 import pytest
 from distributed import LocalCluster
+from threadpoolctl import threadpool_info, threadpool_limits
 
+import clinbayes as cb
+from clinbayes.core import parallel
+from clinbayes.core.errors import ResourceError
 from clinbayes.core.parallel import spread
+from clinbayes.reports.calls import reproducible
 from validation import calibration
 from validation.scenarios import trial
 
@@ -47,3 +52,25 @@ def test_a_cluster_that_loses_a_worker_gives_the_serial_result(tmp_path):
     assert os.getpid() not in {pid for _, pid in found}
     assert [value for value, _ in found] == [task(None, index)[0] for index in range(40)]
     assert np.array_equal(ranks, calibration.calibrate(trial.proportion, 12)[0].ranks)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_cluster_with_no_workers_is_reported(monkeypatch):
+    monkeypatch.setattr(parallel, "PATIENCE", 2)
+    cluster = LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None, silence_logs=50)
+    with cluster, pytest.raises(ResourceError, match="no workers"):
+        spread(abs, range(3), scheduler=cluster.scheduler_address)
+
+
+def test_an_analysis_uses_one_blas_thread_and_restores_the_rest():
+    def threads():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    @reproducible
+    def analysis():
+        assert threads() == {1}
+        return cb.proportion("2/20")
+
+    with threadpool_limits(2):
+        analysis()
+        assert threads() == {2}

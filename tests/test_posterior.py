@@ -71,7 +71,7 @@ def test_a_long_deterministic_is_computed_when_asked_for():
         pm.Deterministic("scaled", p * pm.Data("x", x))
         pm.Binomial("y", 20, p, observed=2)
     tracemalloc.start()
-    posterior = cb.integrate(model)
+    posterior = cb.integrate(model, tolerance=1e-3)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 0.1 * posterior.weighted.weights.size * x.nbytes

@@ -13,6 +13,7 @@ from scipy.special import logsumexp, softmax
 from clinbayes.core.arrays import Array
 from clinbayes.core.checks import Check
 from clinbayes.core.distributions import Estimate
+from clinbayes.core.machine import one_thread
 from clinbayes.core.posterior import Posterior
 from clinbayes.core.settings import SEED
 from clinbayes.engines.proposals import Elliptical, evenness, refine
@@ -24,6 +25,7 @@ REPLICATES = 16
 _FIRST_POINTS, _MOST_POINTS = 2**11, 2**18  # in each replicate
 
 
+@one_thread()
 def integrate(model: pm.Model, *, seed: int = SEED, tolerance: float = TOLERANCE) -> Posterior:
     """Integrate a PyMC model of up to four free numbers.
 

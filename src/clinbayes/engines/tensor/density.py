@@ -54,7 +54,9 @@ class Density:
     def function(self, outputs: Mapping[str, Any]) -> Callable[[Array], dict[str, Array]]:
         """Compile named expressions of the model's variables for batches of points."""
         expressions = self.model.replace_rvs_by_values(list(outputs.values()))
-        return in_chunks(self.point, dict(zip(outputs, self._of_point(expressions), strict=True)), self._width)
+        on_point = self._of_point(expressions)
+        width = max(self.size, compile.largest_array(on_point))
+        return in_chunks(self.point, dict(zip(outputs, on_point, strict=True)), width)
 
     @cached_property
     def _width(self) -> int:
@@ -67,7 +69,7 @@ class Density:
 
     @cached_property
     def _batched_logp(self) -> Callable[[Array], dict[str, Array]]:
-        return in_chunks(self.point, {"logp": self._logp}, self._width)
+        return in_chunks(self.point, {"logp": self._logp}, max(self.size, compile.largest_array([self._logp])))
 
     def __call__(self, points: Array) -> Array:
         """The log density, with constants and Jacobians; -inf where it is undefined."""

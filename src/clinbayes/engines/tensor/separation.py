@@ -49,6 +49,7 @@ def without_compiler() -> Iterator[None]:
 def perform(node: Any, inputs: Sequence[Any]) -> list[Any]:
     """One operation's results, computed in Python."""
     results: list[list[Any]] = [[None] for _ in node.outputs]
+    node.op.prepare_node(node, None, None, "py")  # without this, NumPy gives 0 as the reciprocal of an integer
     node.op.perform(node, list(inputs), results)
     return [result for (result,) in results]
 

@@ -11,8 +11,10 @@ from scipy.special import expit
 
 from clinbayes.core.arrays import Array
 from clinbayes.core.distributions import Empirical, Estimate
+from clinbayes.core.machine import one_thread
 
 
+@one_thread()
 def bridge_sampling(log_density: Callable[[Array], Array], draws: Array, rng: np.random.Generator) -> Estimate:
     """The log of the density's integral, and its standard error.
 
