@@ -55,7 +55,7 @@ def _rounded(value: float, scale: float, digits: int) -> str:
     """Round at the place of the ``digits``-th significant figure of ``scale``."""
     if math.isinf(value):
         return "∞" if value > 0 else "-∞"
-    if value == 0 and scale == 0:
+    if value == 0 and scale < 1e-4:
         return "0"
     if not 0 < scale < math.inf:
         scale = abs(value) or 1

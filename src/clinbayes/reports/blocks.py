@@ -5,12 +5,14 @@ from collections.abc import Callable, Iterable, Mapping
 import numpy as np
 
 from clinbayes.core.arrays import Array
-from clinbayes.core.distributions import Distribution, Probability, Summary
+from clinbayes.core.distributions import Distribution, Empirical, Probability, Summary
 from clinbayes.core.settings import Settings
 from clinbayes.core.text import p_value
 from clinbayes.plots import Axis, Band, Intervals, Line, Mark, Panel, Plot, Rule
 from clinbayes.priors.chances import Chance
 from clinbayes.reports.report import Row, Table, interval_cell
+
+_PRIOR_CELLS = 16
 
 
 def either_side(name: str, law: Distribution, thresholds: Iterable[float]) -> dict[str, Probability]:
@@ -67,7 +69,7 @@ def updating_panel(
     show, back = (np.exp, np.log) if x.log else (np.positive, np.positive)
     low, high = back(np.array(x.limits, float)) if x.limits else posterior.ppf(np.array([1e-4, 1 - 1e-4]))
     grid = np.unique(np.r_[np.linspace(low, high, 300), np.clip(posterior.curve()[0], low, high)])[1:-1]
-    before, after = prior.pdf(grid) if prior else np.zeros(1), posterior.pdf(grid)
+    before, after = _density(prior, grid) if prior else np.zeros(1), posterior.pdf(grid)
     # A density that is infinite at a bound would flatten the rest.
     inner = np.linspace(0.05, 0.95, 50)
     top = max(posterior.pdf(posterior.ppf(inner)).max(), np.quantile(before, 0.9))
@@ -79,6 +81,14 @@ def updating_panel(
     ]
     axis = Axis(x.label, x.log, x.percent, (float(show(low)), float(show(high))), x.ticks)
     return Panel(marks, axis, Axis(limits=(0, 1.15 * top), ticks={}), title)
+
+
+def _density(prior: Distribution, grid: Array) -> Array:
+    """Draws from a wide prior are counted in the range shown, as smoothing them all would blur that range away."""
+    if not isinstance(prior, Empirical):
+        return prior.pdf(grid)
+    edges = np.linspace(grid[0], grid[-1], _PRIOR_CELLS + 1)
+    return np.interp(grid, (edges[1:] + edges[:-1]) / 2, np.diff(prior.cdf(edges)) / np.diff(edges))
 
 
 def intervals_plot(summaries: Mapping[str, Summary], x: Axis, rules: Iterable[float] = ()) -> Plot:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from clinbayes.core.arrays import Array
 from clinbayes.core.distributions import Distribution
 from clinbayes.priors import Beta, Exponential, Gamma, Half, Prior, Uniform
 
@@ -30,11 +31,11 @@ class Influence(NamedTuple):
 def influence(prior: Prior, posteriors: Sequence[Distribution]) -> Influence:
     """From the posteriors of a variable's elements. With several, it is the largest share and the worst conflict."""
     quantiles = np.hstack([posterior.ppf(_LEVELS) for posterior in posteriors])
-    # A gamma prior that is infinite at 0 holds back large values only, by its exponential tail.
-    judged = Exponential(prior.rate) if isinstance(prior, Gamma) and np.all(prior.shape < 1) else prior
-    scores = ndtri(np.clip(judged.cdf(_shaped_for(prior, quantiles)), 1e-15, 1 - 1e-15)).reshape(quantiles.shape)
+    scores = _normal_scores(prior, quantiles)
     share = scores.var(axis=0)
-    score = scores.mean(axis=0) / np.sqrt(np.maximum(1 - share, _LEAST_DATA_SHARE))
+    if isinstance(prior, Gamma) and np.all(prior.shape < 1):  # only its exponential tail holds anything back
+        scores = _normal_scores(Exponential(prior.rate), quantiles)
+    score = scores.mean(axis=0) / np.sqrt(np.maximum(1 - scores.var(axis=0), _LEAST_DATA_SHARE))
     p = ndtr(-score) if _peaks_at_zero(prior) else 2 * ndtr(-np.abs(score))
     worst = None if expects_anything(prior) else min(1.0, float(p.size * p.min()))
     return Influence(min(1.0, float(share.max())), worst)
@@ -52,6 +53,7 @@ def _peaks_at_zero(prior: Prior) -> bool:
     return isinstance(prior, Half) or from_zero or (isinstance(prior, Gamma) and bool(np.all(prior.shape <= 1)))
 
 
-def _shaped_for(prior: Prior, quantiles: np.ndarray) -> np.ndarray:
-    """Columns of elements, in the shape that a prior with parameters for each element broadcasts over."""
-    return quantiles.reshape(len(quantiles), -1, *np.shape(prior.ppf(0.5)))
+def _normal_scores(prior: Prior, quantiles: Array) -> Array:
+    """Of values shaped (value, element). The prior may have parameters for each element."""
+    by_element = quantiles.reshape(len(quantiles), -1, *np.shape(prior.ppf(0.5)))
+    return ndtri(np.clip(prior.cdf(by_element), 1e-15, 1 - 1e-15)).reshape(quantiles.shape)

@@ -146,7 +146,7 @@ def _table(rows: Sequence[Row], parameters: Sequence[Parameter], named: bool, le
         caption += f" A prior's weight is the number of {unit} that hold as much information."
     if any(row["share"] is not None for row in rows):
         columns["Share"] = lambda row: "–" if row["share"] is None else f"{row['share']:.0%}"
-        caption += " Its share is roughly its part of the information on that parameter."
+        caption += " Share is roughly the prior's part of the information on that parameter."
     columns["Conflict p"] = lambda row: "–" if row["conflict_p"] is None else p_value(row["conflict_p"])
     return Table("priors", caption, rows, columns)
 

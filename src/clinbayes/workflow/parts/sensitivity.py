@@ -18,7 +18,7 @@ CONVINCING, CHANGE = 0.95, 0.1
 # An estimate changes if it moves by this share of its interval (one SD), or the interval's width by this factor.
 _SHIFT, _WIDENING = 0.25, 1.5
 _FACTORS = {"weaker (SDs doubled)": 2, "stronger (SDs halved)": 0.5}
-_MOST_COLUMNS = 4
+_MOST_COLUMNS = 3
 
 
 def under_other_priors(fit: Fit, others: Mapping[str, Priors] | None = None) -> Sequence[Fit]:
