@@ -35,7 +35,8 @@ def ensure_writable_cache() -> None:
     chosen = dict(flag.partition("=")[::2] for flag in flags.split(",")).get("base_compiledir", "~/.pytensor")
     folder = Path(os.path.expanduser(chosen)).absolute()  # noqa: PTH111 (Path's method raises if there is no home)
     nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
-    if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+    needed = [nearest, *folder.glob("compiledir_*"), *folder.glob("numba")]
+    if not all(path.is_dir() and os.access(path, os.W_OK | os.X_OK) for path in needed):
         temporary = tempfile.mkdtemp(prefix="clinbayes-")
         atexit.register(shutil.rmtree, temporary, ignore_errors=True)
         os.environ["PYTENSOR_FLAGS"] = f"{flags},base_compiledir={temporary}".lstrip(",")

@@ -1,4 +1,4 @@
-"""The law of one quantity, however it is known: by formula, on a grid, or by points."""
+"""The distribution of one quantity, however it is known: by formula, on a grid, or by points."""
 
 from clinbayes.core.distributions.base import Distribution, Estimate, Probability, Summary
 from clinbayes.core.distributions.empirical import Empirical

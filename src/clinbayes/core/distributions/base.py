@@ -71,7 +71,7 @@ class Summary:
 
 
 class Distribution(ABC):
-    """The law of one number. A subclass gives the density, the cumulative probability and the quantiles."""
+    """The distribution of one number. A subclass gives the density, the cumulative probability and the quantiles."""
 
     @abstractmethod
     def logpdf(self, x: Numeric) -> Numeric:

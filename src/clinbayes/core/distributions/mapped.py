@@ -13,7 +13,7 @@ from clinbayes.core.distributions.empirical import Empirical
 
 @dataclass(frozen=True, eq=False)
 class Mapped(Distribution):
-    """The law of ``forward(X)``, for a monotone ``forward`` whose ``inverse`` accepts any number."""
+    """The distribution of ``forward(X)``, for a monotone ``forward`` whose ``inverse`` accepts any number."""
 
     base: Distribution
     forward: Callable[[Numeric], Numeric]
@@ -22,7 +22,7 @@ class Mapped(Distribution):
 
     @classmethod
     def exp(cls, base: Distribution) -> Self:
-        """A ratio, from the law of its logarithm."""
+        """A ratio, from the distribution of its logarithm."""
         return cls(base, np.exp, _log)
 
     @classmethod

@@ -1,6 +1,6 @@
 """Bridge sampling: a normalising constant from posterior draws.
 
-Meng and Wong's optimal bridge (1996, Statistica Sinica 6:831) joins the posterior to a normal law with its
+Meng and Wong's optimal bridge (1996, Statistica Sinica 6:831) joins the posterior to a normal distribution with its
 mean and covariance. The posterior is first mirrored about its mean, which cancels skew (Warp-III).
 """
 
@@ -23,7 +23,7 @@ def bridge_sampling(log_density: Callable[[Array], Array], draws: Array, rng: np
     log_density
         Unnormalised, on an unconstrained scale, for batches of points.
     draws
-        Shaped (chain, draw, parameter). The first third of each chain fits the normal law and only the rest
+        Shaped (chain, draw, parameter). The first third of each chain fits the normal distribution and only the rest
         is bridged, since using the same draws for both biases the result.
     """
     fitting, kept = np.split(draws, [draws.shape[1] // 3], axis=1)

@@ -59,6 +59,11 @@ def log_evidence(
         from clinbayes.engines.nuts import sample
 
         posterior = sample(density, seed=seed, draws=draws)
+    return _bridged(density, posterior, rng)
+
+
+def _bridged(density: Density, posterior: Posterior, rng: np.random.Generator) -> Estimate:
+    """Bridge sampling, from draws that are sound and are of this model."""
     if not posterior.sampled:
         raise ValueError("Bridge sampling needs a sampled posterior.")
     # The bridge evaluates the density itself, so a stray divergence does it no harm; chains that disagree do.
