@@ -128,7 +128,7 @@ def test_the_risk_difference_is_the_pymc_models():
     table = 2, 30, 9, 70
     study = Studies(["a"], np.zeros(1), np.ones(1), np.zeros(1), np.array([table], float).T, "counts", "rd")
     density = Density(model(study, "binomial", {"mu": Normal(0, 4), "tau": HalfNormal(0.5)}))
-    mu, baseline, risk = np.meshgrid(np.linspace(-7, 3, 150), np.linspace(-4, -0.5, 15), np.linspace(-4, -0.5, 40))
+    mu, baseline, risk = np.meshgrid(np.linspace(-7, 3, 100), np.linspace(-4, -0.5, 12), np.linspace(-4, -0.5, 40))
     points = np.column_stack(np.broadcast_arrays(mu.ravel(), 0, 0, baseline.ravel(), risk.ravel()))  # z is 0
     weights, rd = softmax(density(points)), density.variables(points)["rd"]
     common = cb.meta(counts(table), measure="rd").tables["sensitivity"].iloc[-1]

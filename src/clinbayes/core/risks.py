@@ -33,12 +33,18 @@ def risk_ratio_logs(log_ratio: Numeric, baseline_logit: Numeric, share: Numeric,
     """
     ratio = math.exp(-math.abs(log_ratio))  # of the lower risk to the higher
     lower_share = math.where(log_ratio < 0, share, 1 - share)
-    hazard = softplus(baseline_logit, math) / (1 - lower_share + lower_share * ratio)
-    # Where nearly everyone has the event, a small arm would look the lower one merely because it is less sure to be
-    # near 1. This term offsets that. It vanishes for rare events, for equal arms and at a ratio of 1.
-    imbalance = math.maximum(1 - 4 * lower_share**2, 0)
+    pooled_share = 1 - lower_share + lower_share * ratio  # the pooled risk over the higher one
+    hazard = softplus(baseline_logit, math) / pooled_share
+
+    # Unequal arms need two corrections at high risks. Both vanish for rare events, equal arms and a ratio of 1.
     lower_hazard = -math.log1p((1 - 1e-15) * ratio * math.expm1(-hazard))
-    hazard = hazard + imbalance * (lower_hazard - ratio * hazard)
+    shortfall = ratio * hazard - lower_hazard
+    # If the larger arm has the lower risk, this keeps the chance of no events at all the same at every ratio.
+    for_no_events = math.maximum(2 * lower_share - 1, 0) * (1 - ratio) / pooled_share
+    # If nearly everyone has the event, a small arm would look the lower one merely by being less sure to be near 1.
+    for_all_events = math.maximum(1 - 4 * lower_share**2, 0)
+    hazard = hazard + (for_no_events - for_all_events) * shortfall
+
     log_higher = _log_risk(hazard, math)
     return log_higher + math.minimum(log_ratio, 0), log_higher + math.minimum(-log_ratio, 0)
 

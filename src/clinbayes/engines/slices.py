@@ -73,7 +73,7 @@ class Slices:
 
         return cls(density, nodes, peaks, widths, Likelihood(log_likelihood, centre, scale))
 
-    def posterior(self, prior: Prior, rng: np.random.Generator, points: int = 4181) -> Posterior:
+    def posterior(self, prior: Prior, rng: np.random.Generator, points: int = 2584) -> Posterior:
         """The joint posterior, on eight randomly shifted Fibonacci lattices laid along the slices.
 
         The parameter's own distribution comes from the likelihood. The lattices weigh the model's density afresh,

@@ -106,7 +106,7 @@ def write(
 
 
 _MODEL: list[Block] = [
-    "Each study has its own true effect theta, drawn from a normal distribution with mean mu and standard deviation tau. "
+    "Each study has its own true effect theta, drawn from a normal distribution with mean mu and sd tau. "
     "This PyMC model is integrated numerically, so there is no sampling to diagnose.",
     Code.of(model),
 ]

@@ -47,7 +47,7 @@ def tau_tails(question: Question) -> Array | None:
 
 
 def predictive_scores(fitted: Question, tau: Distribution, new: Question) -> Array:
-    """How many sds each ``new`` study (columns) is from what the ``fitted`` ones predict, at quantiles of tau (rows)."""
+    """How many sds each ``new`` study (columns) is from the ``fitted`` ones' prediction, by quantile of tau (rows)."""
     taus = tau.ppf(_LEVELS)
     model = Model(fitted.studies.estimate, fitted.studies.se, fitted.mu_prior, fitted.covariates, fitted.slope_priors)
     log, mean, covariance = model.given(taus)
