@@ -18,6 +18,9 @@ PRIORS = {"mu_prior": "normal(mean=0, sd=2)", "tau_prior": "halfnormal(scale=0.5
 # Invented studies: label, events and total on treatment, and on control.
 FIVE = [("Ash", 12, 101, 19, 99), ("Box", 8, 64, 14, 66), ("Oak", 0, 30, 4, 31), ("Élm", 21, 210, 30, 205)]
 FIVE += [("Yew", 5, 48, 6, 47)]
+ODDS_RATIOS = [(0.57, 0.4, 0.26, 1.24), (0.53, 0.48, 0.21, 1.37), (0.1, 1.51, 0.01, 1.95), (0.65, 0.3, 0.36, 1.17)]
+ODDS_RATIOS += [(0.79, 0.64, 0.23, 2.81)]
+SHOWN = [(*counts, *ratio) for counts, ratio in zip(FIVE, ODDS_RATIOS, strict=True)]
 MEANS = [
     ("Ash", -8.1, 7.2, 40, -3.0, 7.9, 41),
     ("Box", -6.4, 6.8, 55, -4.1, 6.1, 52),
@@ -33,11 +36,11 @@ REVMAN_5 = (
     "Comparison Number,Outcome Number,Subgroup Number,Name,Data Type,Effect Measure,Events 1,Mean 1,SD 1,Total 1,"
     "Events 2,Mean 2,SD 2,Total 2,Effect Estimate,SE,CI Start,CI End\n1,0,0,Drug,,,,,,,,,,,,,,\n"
     "1,1,0,Death,DIC,OR,46,,,453,73,,,448,0.58,,0.39,0.86\n1,1,1,Adults,,,20,,,165,33,,,165,0.55,,0.3,1.01\n"
-    + lines("", "1,1,1,{},,,{},0,0,{},{},0,0,{},0.5,0.4,0.2,1.2", FIVE[:2])
+    + lines("", "1,1,1,{},,,{},0,0,{},{},0,0,{},{},{},{},{}", SHOWN[:2])
     + "1,1,2,Children,,,26,,,288,40,,,283,0.6,,0.36,1.02\n"
-    + lines("", "1,1,2,{},,,{},0,0,{},{},0,0,{},0.5,0.4,0.2,1.2", [*FIVE[2:], ("Unreported", 0, 0, 0, 0)])
+    + lines("", "1,1,2,{},,,{},0,0,{},{},0,0,{},{},{},{},{}", [*SHOWN[2:], ("Unreported", *[0] * 8)])
     + "1,2,0,Pressure,CON,MD,,,,127,,,,123,-3.97,,-5.75,-2.18\n"
-    + lines("", "1,2,0,{},,,0,{},{},{},0,{},{},{},-5.1,1.7,-8.4,-1.8", MEANS)
+    + lines("", "1,2,0,{},,,0,{},{},{},0,{},{},{},{:.1f},1.7,,", [(*row, row[1] - row[4]) for row in MEANS])
     + "1,3,0,Survival,IV,Hazard Ratio,,,,0,,,,0,0.8,,0.7,1\n"
     + lines(
         "", "1,3,0,S,,,0,0,0,0,0,0,0,0,{},{},{},{}", np.c_[np.exp(Y), SE, np.exp(Y - 1.96 * SE), np.exp(Y + 1.96 * SE)]
@@ -276,7 +279,7 @@ def test_unusual_priors_on_tau_give_a_whole_report(cli, file, prior):
         ("ai,n1i,ci,n2i\n0,0,3,10\n", "", "above 0"),
         ("ai,n1i,ci\n2,10,3\n", "", "total_control"),
         ("ai,n1i,ci,n2i\n2,10,3,10\n", "--measure md", "holds counts"),
-        ("ai,n1i,ci,n2i\n2,10,3,10\n", "--measure rd --likelihood binomial", "odds or risk ratio"),
+        ("ai,n1i,ci,n2i\n2,10,3,10\n", "--likelihood poisson", "person-time"),
         ("ai,n1i,ci,n2i\n2,10,3,10\n", "--measure rd --threshold 5", "write 0.05"),
         ("ai,n1i,ci,n2i\n2,10,3,10\n", "--threshold -0.2", "odds ratio itself"),
         ("ai,n1i,ci,n2i\n2,10,3,10\n", "--trial-prior 50", "fraction"),

@@ -22,7 +22,7 @@ _SHORT_NAMES = {
     "events": ("ai x1i tpos xti xt rt r1 e1", "ci x2i cpos xci xc rc r2 e2"),
     "nonevents": ("bi tneg", "di cneg"),
     "total": ("n1i nti", "n2i nci"),
-    "mean": ("m1i m1", "m2i m2"),
+    "mean": ("m1i m1 mt", "m2i m2 mc"),
     "sd": ("sd1i s1", "sd2i s2"),
     "time": ("t1i", "t2i"),
 }
@@ -37,7 +37,7 @@ LOG_NAMES |= {"standardisedmeandifference": "smd", "standardizedmeandifference":
 
 # In order of preference, as a sheet often has several.
 LABELS = ("study", "slab", "studlab", "_meta_studylabel", "study id", "study name", "study or subgroup", "name")
-LABELS += ("author", "authors", "first author", "trial", "label", "source")
+LABELS += ("author", "authors", "first author", "trial", "article", "paper", "label", "source")
 
 
 def _limits(side: str) -> list[str]:
@@ -85,10 +85,10 @@ ROLES: dict[str, tuple[str, ...]] = {
         "_meta_ciu",
         *_limits("upper"),
     ),
-    "o_minus_e": ("O-E",),
+    "o_minus_e": ("O-E", "OmE"),
     # For a table with a row for each arm.
     "arm": ("group", "treatment", "treat", "trt", "intervention", "allocation"),
-    "events": ("event", "cases", "deaths", "responders", "xi", "r"),
+    "events": ("event", "cases", "deaths", "death", "responders", "xi", "r"),
     "total": ("n", "ni", "sample size", "patients"),
     "mean": ("mi",),
     "sd": ("sdi", "std dev"),

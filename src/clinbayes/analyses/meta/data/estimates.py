@@ -25,7 +25,7 @@ def read(
     header, y = table.header("estimate"), table.numbers("estimate")
     measure, named_scale = _measure(table, request, stated)
     level = _level(table, request)
-    se = None if layout is WITH_LIMITS else _standard_errors(table, layout, request)
+    se = None if layout is WITH_LIMITS else _standard_errors(table, layout)
     ratios = measure in RATIOS and (request.scale or named_scale or _scale(table, y, se, level)) == "ratio"
     if ratios:
         for role in layout.roles if se is None else ["estimate"]:
@@ -41,7 +41,7 @@ def read(
             "is 0. Say which with --measure: or, rr, hr or irr for ratios; md, smd or rd for differences."
         )
     if layout is not WITH_LIMITS:
-        se = _against_limits(table, layout.roles[1], se, ratios, level, request, notes)
+        se = against_limits(table, layout.roles[1], se, ratios, level, request, notes)
     slack = rounding(y) / y if ratios else rounding(y)
     y = np.log(y) if ratios else y
     _require_plausible(table, y, measure)
@@ -81,15 +81,18 @@ def _level(table: Table, request: Request) -> float:
     return request.ci_level or min(levels, default=0.95)
 
 
-def _standard_errors(table: Table, layout: Layout, request: Request) -> Array:
+def _standard_errors(table: Table, layout: Layout) -> Array:
     spread = arms.validated(table, layout.roles[1:])[0]
-    if layout.roles[1] == "variance":
-        return np.sqrt(spread)
-    variance = table.readable("variance")
-    if (variance > 0).any() and request.use != "se":
-        problem = "is not the square of the standard error. Correct it, or choose the standard errors with --use se"
-        table.refuse(np.abs(np.sqrt(variance) - spread) > 0.25 * spread + 0.03 * spread.max(), "variance", problem)
-    return spread
+    return np.sqrt(spread) if layout.roles[1] == "variance" else spread
+
+
+def check_variances(table: Table) -> None:
+    """Refuse a variance that is not the square of the standard error beside it."""
+    se, variance = table.readable("se"), table.readable("variance")
+    slack = rounding(variance)
+    beyond = np.fmax(np.sqrt(variance - slack) - se, se - np.sqrt(variance + slack)) - rounding(se)
+    problem = "is not the square of the standard error. Correct it, or choose the standard errors with --use se"
+    table.refuse((variance > 0) & (beyond > 0.1 * se), "variance", problem)
 
 
 def _require_plausible(table: Table, y: Array, measure: str) -> None:
@@ -135,7 +138,7 @@ def _scale(table: Table, y: Array, se: Array | None, level: float) -> str:
     )
 
 
-def _against_limits(
+def against_limits(
     table: Table, role: str, se: Array, ratios: bool, level: float, request: Request, notes: list[str]
 ) -> Array:
     """Standard errors on the analysis scale, checked against the limits beside them."""

@@ -15,6 +15,8 @@ from clinbayes.tables import Sheet
 _FIVE, _WEB = ("Comparison Number", "Outcome Number"), ("Analysis group", "Analysis number")
 HEADERS = (*_FIVE, *_WEB)
 NO_SUBGROUP = "No subgroup"
+# By the first letters of the data type, in RevMan 5 and then in RevMan Web.
+_FORMS = {"dic": "counts", "con": "means", "iv": "estimates", "ipd": "logrank", "dich": "counts", "o-e ": "logrank"}
 _ANSWERS = dict.fromkeys(("true", "yes", "1"), True) | dict.fromkeys(("false", "no", "0"), False)
 
 
@@ -22,6 +24,7 @@ _ANSWERS = dict.fromkeys(("true", "yes", "1"), True) | dict.fromkeys(("false", "
 class Setup:
     """What RevMan says of an analysis, with ``""`` or None for what it does not say."""
 
+    form: str = ""
     measure: str = ""
     swapped: bool | None = None
     logged: bool | None = None
@@ -89,6 +92,7 @@ def _setup(sheet: Sheet) -> Setup:
     if "ratio" in words(cell("effect", "measure")) and not measure:
         measure = "ratio"
     return Setup(
+        form=_FORMS.get(cell("data", "type").lower()[:4], ""),
         measure=measure,
         swapped=_ANSWERS.get(cell("swap").lower()),
         logged=True if scale == "ratio" else logged,

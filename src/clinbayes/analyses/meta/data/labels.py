@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from clinbayes.analyses.meta.data import repeats
 from clinbayes.analyses.meta.data.columns import LABELS, ROLES
 from clinbayes.analyses.meta.data.table import Table
 from clinbayes.core.arrays import Array
@@ -20,7 +21,7 @@ def column(table: Table) -> str | None:
         if table.has(key):
             return key
     first = table.sheet.headers[0]
-    if first not in table.sheet.unused(*map(table.key, ROLES)):
+    if first not in table.sheet.unused(*map(table.key, ROLES)) or repeats.for_outcomes(first):
         return None
     wordy = sum(any(map(str.isalpha, text)) for text in table.sheet.text(first))
     return first if wordy > len(table) / 2 else None

@@ -83,7 +83,7 @@ def _explain_absence(table: Table, allowed: Sequence[Layout], request: Request) 
         return len(request.named.intersection(layout.roles)), sum(map(table.has, layout.roles)), -len(layout.roles)
 
     nearest = max(reversed(allowed), key=closeness)
-    if nearest in ARM_LAYOUTS or request.use:
+    if (nearest in ARM_LAYOUTS and sum(map(table.has, nearest.roles)) > 1) or request.use:
         table.sheet.require(*map(table.key, nearest.roles))
     raise InputError(
         f"{table.name} has the columns {listing(map(repr, table.sheet.headers[:40]))}. Say which is which with "

@@ -142,7 +142,7 @@ def _different(table: Table, headers: Sequence[str], intervals: Sequence[str]) -
 def _same(one: np.ndarray, other: np.ndarray) -> bool:
     slack, other_slack = rounding(one), rounding(other)
     gaps = (
-        np.abs(one - other) - slack - other_slack,
+        np.abs(one - other) - np.maximum(slack, other_slack),
         np.abs(np.exp(one) - other) - slack * np.exp(one + slack) - other_slack,
         np.abs(one - np.exp(other)) - slack - other_slack * np.exp(other + other_slack),
     )

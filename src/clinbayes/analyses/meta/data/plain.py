@@ -50,8 +50,10 @@ def read(sheet: Sheet, request: Request) -> Reading:
     levels = labels.of_column(table.sheet, request.subgroup) if request.subgroup else []
     groups = labels.groups(levels, request.subgroup) if request.subgroup else {}
     apart = "" if request.independent_rows else _require_one_row_each(table, studies, names, spare, levels, request)
-    notes += repeats.note(names, repeats.repeated(names, levels if apart else ()))
-    account = assembly.account(table, layout, len(studies))
+    rows = repeats.repeated(names, levels if apart else ())
+    notes += repeats.note(names, rows)
+    concerns += [] if request.independent_rows else repeats.unverified(spare, studies, rows, names)
+    account = assembly.account(table, layout, len({*names}) if apart and all(names) else len(studies))
     return Reading(studies, table.sheet, account, notes, concerns, groups, apart)
 
 
@@ -104,6 +106,8 @@ def _from_estimates(
     stated = [found for found in map(repeats.stated_measures, table.spare(used).values()) if len(found) == 1]
     repeats.mixed_outcomes(table, table.spare(used), request.needed)
     found, measure, slack = estimates.read(table, layout, request, min(stated[0]) if stated else "", notes)
+    if layout == layouts.WITH_SE and request.use != "se":
+        estimates.check_variances(table)
     names = labels.names(table, label)
     studies = assembly.studies(table, layout, names, found, np.empty(0), measure)
     if not request.independent_rows:
@@ -178,10 +182,15 @@ def _require_one_row_each(
     request: Request,
 ) -> str:
     """Stop if patients are counted twice, unless the subgroups keep them apart; then say why they stay apart."""
-    if not any(names) and studies.arms.size and any(map(repeats.for_outcomes, spare)):
+    if not any(names) and studies.arms.size:
+        # With no labels, a study is known by the sizes of its arms, which a few may share by chance.
         sizes = studies.arms[[len(studies.arms) // 2 - 1, -1]]
-        names = [f"The study of {first:g} and {second:g}" for first, second in sizes.T]
-        spare = {header: cells for header, cells in spare.items() if repeats.for_outcomes(header)}
+        by_size = [f"The study of {first:g} and {second:g}" for first, second in sizes.T]
+        rows = repeats.repeated(by_size)
+        throughout = len(rows) > 1 and sum(map(len, rows)) == len(studies)
+        telling = repeats.for_outcomes if throughout else repeats.names_outcomes
+        spare = {header: cells for header, cells in spare.items() if telling(header) and len({*cells}) > 1}
+        names = by_size if spare else names
     repeats.require_independent(table, spare, studies, repeats.repeated(names, levels), names)
     try:
         repeats.require_independent(table, spare, studies, repeats.repeated(names) if levels else [], names)

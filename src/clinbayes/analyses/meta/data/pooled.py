@@ -87,7 +87,7 @@ def _scan(order: Sequence[int], numbers: Array, hinted: Array, dated: Array) -> 
         last = place == order[-1]
         if hinted[place] or last or (len(order) <= _MOST_SCANNED and not dated[place]):
             blocks = [studies[start:], studies] if start else [studies]
-            if any(_pools(numbers[:, place], numbers[:2, block], hinted[place]) for block in blocks):
+            if any(_pools(numbers[:, place], numbers[:, block], hinted[place]) for block in blocks):
                 found.append(place)
                 start = len(studies)
                 continue
@@ -99,7 +99,7 @@ def _scan(order: Sequence[int], numbers: Array, hinted: Array, dated: Array) -> 
 
 def _pools(row: Array, block: Array, hinted: bool) -> bool:
     """Whether a row is a common-effect or random-effects summary of a block of studies."""
-    (estimate, error, slack), (y, se) = row, block
+    (estimate, error, slack), (y, se, slacks) = row, block
     if len(y) < 2:
         return bool(hinted and len(y) and abs(estimate - y[0]) + abs(error - se[0]) <= _CENTRE * error + slack)
     common = (se**-2.0).sum() ** -0.5
@@ -109,8 +109,9 @@ def _pools(row: Array, block: Array, hinted: bool) -> bool:
     if hinted:  # by any method, such as Mantel and Haenszel's, with an interval of any kind
         centres = np.average(y, weights=se**-2.0), y.mean()
         return bool(min(centres) - error <= estimate <= max(centres) + error)
-    if (se == error).any():
+    if ((se == error) & (y != estimate)).any():  # Equal standard errors were typed, not computed.
         return False
+    slack += np.average(slacks, weights=se**-2.0) / 2
     near, alike = _CENTRE * error + slack, _SPREAD * error + slack / 2
     return any(
         abs(estimate - mu) <= near and abs(error - its) <= alike for mu, its in _summaries(y, se, estimate, error, near)

@@ -28,6 +28,11 @@ _MOST_COMPARED = 30  # rows of one study
 type Columns = Mapping[str, Sequence[str]]
 
 
+def names_outcomes(header: str) -> bool:
+    """Whether a header names the outcome of each row."""
+    return bool(_OUTCOME_WORDS.intersection(words(header)))
+
+
 def is_stratum(header: str) -> bool:
     """Whether a header names a division of a study's patients."""
     return bool(_STRATUM_WORDS.intersection(words(header)))
@@ -76,14 +81,15 @@ def require_independent(
     table: Table, spare: Columns, studies: Studies, rows: Sequence[Sequence[int]], names: Sequence[str]
 ) -> None:
     """Stop at a study whose ``rows`` seem to hold the same patients."""
+    mostly_repeats = len(rows) > 1 and 2 * sum(map(len, rows)) > len(studies)
     for places in rows:
         columns = telling(spare, places)
         stratified = any(map(is_stratum, columns))
         sign = "" if stratified else shared_patients(studies, places)
         by_name = [header for header in columns if for_outcomes(header)]
         # Estimates show nothing of the patients, so there only a column of strata vouches for them.
-        unknown = not studies.arms.size and columns and not stratified and len(rows) > 1
-        if by_name or sign or unknown:
+        unknown = not studies.arms.size and mostly_repeats and not stratified
+        if by_name or sign or (unknown and columns):
             how = f"with {sign}" if sign and not by_name else f"which differ in {next(iter(columns))!r}"
             numbers = [str(table.sheet.rows[place]) for place in places[:_MOST_COMPARED]]
             advice = selection(columns, places) or "Keep one of these rows, or merge them."
@@ -96,6 +102,16 @@ def require_independent(
 def for_outcomes(header: str) -> bool:
     """Whether a header names outcomes, times or ways of analysis, which are different looks at the same patients."""
     return bool(_REPEAT_WORDS.intersection(words(header)))
+
+
+def unverified(spare: Columns, studies: Studies, rows: Sequence[Sequence[int]], names: Sequence[str]) -> list[str]:
+    """A concern if a study has several estimates, and nothing shows that they are of different patients."""
+    found = [names[places[0]] for places in rows if not any(map(is_stratum, telling(spare, places)))]
+    if studies.arms.size or not found:
+        return []
+    return [
+        f"These studies have several estimates, so the interval is too narrow if they share patients: {some(found, 5)}."
+    ]
 
 
 def across_groups(names: Sequence[str], levels: Sequence[str]) -> list[str]:

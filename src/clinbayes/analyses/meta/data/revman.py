@@ -39,6 +39,8 @@ def read(analysis: Analysis, request: Request) -> Reading:
     """The studies of an analysis."""
     table = Table(analysis.sheet)
     request.forbid(f"RevMan gives the arms and the standard errors in {table.name}.", "control", "ci_level")
+    if request.use == "limits":
+        raise InputError(f"RevMan computes the limits in {table.name} from the other columns. Leave out --use.")
     own_groups = fold(request.subgroup or "") == "subgroup"
     way = _way(table, analysis, request)
     layout = _LAYOUTS[way.form]
@@ -82,7 +84,7 @@ def _shown(table: Table, header: str) -> Shown:
 def _way(table: Table, analysis: Analysis, request: Request) -> Way:
     """How the analysis turns its numbers into estimates."""
     setup, shown = analysis.setup, _shown(table, analysis.shown)
-    ways = [way for way in _ways(table, analysis) if _allowed(way, setup, request)]
+    ways = [way for way in _ways(table, analysis, request) if _allowed(way, setup, request)]
     if not ways:
         raise InputError(f"{table.name} has no usable data for analysis {analysis.title}. Choose another analysis.")
     if np.isnan(shown.estimate).all():
@@ -91,14 +93,17 @@ def _way(table: Table, analysis: Analysis, request: Request) -> Way:
     for place in np.flatnonzero(match.wrong)[:1]:
         way = match.way
         ours = np.exp(way.effects.estimate[place]) if way.measure in RATIOS else way.effects.estimate[place]
-        gives = f"give the {MEASURES.get(way.measure, 'effect')} {number(ours)}" if np.isfinite(ours) else "give none"
+        of = " of non-events, as its settings ask," if way.swapped else ""
+        gives = (
+            f"give the {MEASURES.get(way.measure, 'effect')}{of} {number(ours)}" if np.isfinite(ours) else "give none"
+        )
         row = where_option(table.header(analysis.label), table.sheet.text(analysis.label)[place], "!=")
         problem = f"is not what the row's {way.form} give: they {gives}. Export the review again, or add {row}"
         table.refuse(match.wrong, analysis.shown, problem)
     return match.way
 
 
-def _ways(table: Table, analysis: Analysis) -> Iterator[Way]:
+def _ways(table: Table, analysis: Analysis, request: Request) -> Iterator[Way]:
     for layout in _LAYOUTS.values():
         if not table.has(*layout.roles):
             continue
@@ -108,7 +113,7 @@ def _ways(table: Table, analysis: Analysis) -> Iterator[Way]:
         if np.isnan(values).any(axis=0).all():
             continue
         if layout is WITH_SE:
-            yield from _given_ways(table, analysis, values)
+            yield from _given_ways(table, analysis, values, request.use not in (None, "arms"))
         else:
             yield from (way for way in agreement.ways(layout.form, values) if way.variant in ("", "Peto"))
         if layout is COUNTS:
@@ -116,16 +121,25 @@ def _ways(table: Table, analysis: Analysis) -> Iterator[Way]:
             yield from (way for way in swapped if way.variant in ("", "Peto"))
 
 
-def _given_ways(table: Table, analysis: Analysis, values: Array) -> Iterator[Way]:
+def _given_ways(table: Table, analysis: Analysis, values: Array, asked: bool) -> Iterator[Way]:
     """RevMan Web holds a ratio as its logarithm. RevMan 5 holds only the estimate that it shows."""
-    yield Way("estimates", "", Effects(*values))
     as_shown = table.has(analysis.shown) and table.header("estimate") == table.header(analysis.shown)
+    if as_shown and _filled(table)[:1] != ["estimates"] and analysis.setup.form != "estimates" and not asked:
+        return  # The estimates would only be checked against themselves.
+    yield Way("estimates", "", Effects(*values))
     yield Way("estimates", "ratio", Effects(np.log(values[0]) if as_shown else values[0], values[1]), "exp" * as_shown)
+
+
+def _filled(table: Table) -> list[str]:
+    """The forms of data whose columns are not all zeros."""
+    return [form for form, roles in _TELLING.items() if np.nan_to_num([*map(table.readable, roles)]).any()]
 
 
 def _allowed(way: Way, setup: Setup, request: Request) -> bool:
     """Whether a way fits RevMan's settings, and the user's choice of data."""
     if request.use and (way.form in FORMULAS) != (request.use == "arms"):
+        return False
+    if setup.form not in ("", way.form) and not request.use:
         return False
     if way.form == "counts" and setup.swapped not in (None, way.swapped):
         return False
@@ -136,8 +150,7 @@ def _allowed(way: Way, setup: Setup, request: Request) -> bool:
 
 def _by_filled_columns(table: Table, ways: Sequence[Way]) -> Way:
     """With no estimates to go by, the form whose columns are not all zeros. All events may truly be zero."""
-    filled = [form for form, roles in _TELLING.items() if np.nan_to_num([*map(table.readable, roles)]).any()]
-    found = [way for form in filled or ["counts"] for way in ways if way.form == form]
+    found = [way for form in _filled(table) or ["counts"] for way in ways if way.form == form]
     if not found:
         raise InputError(f"{table.name}: no study in this analysis has usable data. Choose another analysis.")
     return found[0]
@@ -205,11 +218,13 @@ def _given(table: Table, way: Way, analysis: Analysis, request: Request, notes: 
     scale = request.scale or ("ratio" if way.variant else "log")
     if request.scale and way.measure in RATIOS and request.scale != ("ratio" if way.variant else "log"):
         raise InputError(f"{table.name}: RevMan's own estimates show the scale. Leave out --scale.")
-    as_typed = replace(request, measure=measure or None, scale=scale if measure in RATIOS else request.scale, use=None)
+    as_typed = replace(request, measure=measure or None, scale=scale if measure in RATIOS else request.scale)
     if measure == "ratio":
         notes.append("The export does not say which ratio this is. Name it with --measure, or give the whole zip.")
     if not measure and known:
-        return Effects(*arms.validated(table, WITH_SE.roles)), ""
+        request.forbid(f"{table.name}: RevMan pooled these estimates as differences.", "scale")
+        y, se = arms.validated(table, WITH_SE.roles)
+        return Effects(y, estimates.against_limits(table, "se", se, False, 0.95, request, notes)), ""
     return estimates.read(table, WITH_SE, as_typed, "", notes)[0], measure
 
 
