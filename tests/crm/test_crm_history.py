@@ -49,7 +49,7 @@ def test_files_that_stop(cli, name, options, cause):
     ("name", "options", "answer", "reading"),
     [
         ("milligrams", "--doses 2,4,8,16,32", "dose level 3 (8 mg)", "6 patients"),
-        ("visits", "--where redcap_event_name=week_1_arm_1 --no-safety-stop", "dose level 1", "3 patients"),
+        ("visits", "--where redcap_event_name=week_1_arm_1", "dose level 1", "3 patients"),
         ("unevaluable", "", "dose level 2", "3 rows were left out"),
         ("ongoing", "", "dose level 2", "3 rows were left out"),
         ("days", "--window 4weeks --followup-unit days", "dose level 2", "6 patients"),
@@ -97,6 +97,15 @@ AS_LEVELS, IN_DAYS = {"columns": {"level": "dose"}}, {"window": "4weeks", "follo
     ("content", "design", "keywords", "cause", "advice", "expected"),
     [
         ("dose,dlt|2,0|4,0", DESIGN, {}, "seems to hold amounts", AS_LEVELS, "2N 4N"),
+        ("level,dlt,npts|1,0,3", DESIGN, {}, "counts patients", {"ignore": "npts"}, "1N"),
+        (
+            "amount,dlt|1,0|2,0",
+            DESIGN,
+            {},
+            "does not say that they are levels",
+            {"design": LOW, "columns": {"dose": "amount"}},
+            "2N 3N",
+        ),
         ("dose,dlt|1,0|3,0", DESIGN, {}, "would skip one", AS_LEVELS, "1N 3N"),
         ("dose,unit,dlt|1,mg,0|2,mg,0", DESIGN, {}, "it is in mg", {"design": LOW}, "2N 3N"),
         ("dose_mg_kg,dlt|1,0|2,0", DESIGN, {}, "it is in mg/kg", {"design": LOW}, "2N 3N"),

@@ -159,7 +159,8 @@ def test_neuenschwander_2008():
     above = [0, 0, 0.001, 0.022, 0.095, 0.221, 0.372, 0.517, 0.738, 0.865]
     assert report.tables["doses"]["estimate"].tolist() == pytest.approx(means, abs=6e-4)
     assert report.tables["doses"]["above"].tolist() == pytest.approx(above, abs=1e-3)
-    assert [report.values[key] for key in ("model_dose", "mtd", "next_dose", "rule")] == [7, 6, 6, "overdose_control"]
+    # Levels 5 and 6 were skipped, so the dose selected now is 4.
+    assert [report.values[key] for key in ("model_dose", "mtd", "next_dose", "rule")] == [7, 4, 6, "overdose_control"]
 
 
 TITE = pd.DataFrame({"level": [1, 1, 2, 2, 3, 3], "dlt": [0, 0, 0, 0, 1, 0], "followup": [28, 28, 28, 20, 5, 7]})

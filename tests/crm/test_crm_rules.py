@@ -127,6 +127,12 @@ def test_a_patient_in_follow_up_does_not_keep_a_dose_open():
     assert (closed_from(14), closed_from(28)) == (2, None)
 
 
+def test_a_cohort_that_has_just_begun_does_not_lift_coherence():
+    level, cohort = [1] * 6 + [2] * 12, np.arange(18) // 3
+    data = pd.DataFrame({"level": level, "cohort": cohort, "dlt": np.arange(18) == 14, "followup": [28] * 15 + [1] * 3})
+    assert decision(S, data, window=28)[::2] == (2, "coherence")
+
+
 def test_only_a_tried_dose_is_selected():
     assert decision(replace(S, patients=6), "1NNN 2NNN") == (0, 2, "sample_size")
     assert decision(replace(S, patients=6, tried_only=False), "1NNN 2NNN")[1] == 5

@@ -29,7 +29,7 @@ fit$MTD
 PATHS = """
 lapply(seq_len(d$trials), function(seed) {
   fit <- dfcrm::crmsim(d$truth, d$skeleton, 0.25, 18, 1, nsim = 1, mcohort = d$cohort, count = FALSE, seed = seed)
-  c(fit$last$level, fit$last$tox, which(fit$MTD == 1))
+  c(fit$level, fit$tox, fit$MTD)
 })
 """
 

@@ -136,7 +136,8 @@ def distinct(*columns: Array) -> tuple[Array, Array]:
     """For columns, or tables, of whole numbers side by side: one row of each kind, and each row's kind."""
     table = np.column_stack(columns)
     # Each row's key reads its cells as the digits of one number. Keys that would overflow are first renumbered.
-    key, span, first, place_values = np.zeros(len(table), np.int64), 1, 0, []
+    key, span, first = np.zeros(len(table), np.int64), 1, 0
+    place_values: list[int] = []
     for column, largest in enumerate(table.max(axis=0, initial=0).tolist()):
         if span * (largest + 1) >= 2**63:
             key = np.unique(key + table[:, first:column] @ place_values, return_inverse=True)[1]

@@ -31,7 +31,22 @@ ROLES = {
         *(f"{name} {unit}" for name in ("followup", "fu") for unit in DAYS),
     ],
     "patient": ["id"],
-    "total": ["n", "patients", "treated", "n patients"],
+    "total": [
+        "n",
+        "patients",
+        "treated",
+        "n patients",
+        "n treated",
+        "npts",
+        "no of patients",
+        "number of patients",
+        "number treated",
+        "subjects",
+        "enrolled",
+        "count",
+        "freq",
+        "frequency",
+    ],
 }
 _YES = {"1", "yes", "y", "true", "t", "checked"}
 _NO = {"0", "no", "n", "false", "f", "unchecked"}

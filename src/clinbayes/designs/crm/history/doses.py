@@ -61,6 +61,7 @@ def read_doses(file: PatientFile, design: Plan) -> Doses:
     """Read the dose column as amounts or as levels, and stop if it could be either."""
     table, key, amounts = file.table, dose_key(file), getattr(design, "doses", None)
     values, unit = _values(file, key)
+    table.refuse(np.isnan(values), key, "gives no dose. Fill it in")
     if key == "dose" and amounts:
         doses = Doses(_from_amounts(file, design, values, unit), key, True, unit)
     else:
@@ -105,8 +106,10 @@ def _from_levels(file: PatientFile, design: Plan, key: str, values: Array, unit:
     says_level = fold(table.header(key)) == "level" or (key == "level" and file.has("dose"))
     fits_amounts = amounts and _could_be_levels(_places(ordered, amounts), design)
     doubt = ""
-    if unit or fold(table.header(key)) == "amount":
-        doubt = f"it is in {unit}" if unit else "its header says so"
+    if unit:
+        doubt = f"it is in {unit}"
+    elif fold(table.header(key)) not in ("dose", "level", "doselevel"):
+        doubt = "its header does not say that they are levels"
     elif (fits_amounts or not says_level) and not _could_be_levels(ordered, design):
         doubt = f"as levels they would skip one, or not begin at --start {getattr(design, 'start', 1)}"
     if doubt:
@@ -120,7 +123,7 @@ def _from_levels(file: PatientFile, design: Plan, key: str, values: Array, unit:
 def _values(file: PatientFile, key: str, strict: bool = True) -> tuple[Array, str | None]:
     """A dose column's numbers, and the unit that its header, its cells or a column of units gives."""
     table, cells = file.table, file.table.text(key)
-    units = {_UNITS.get(re.sub("^(doselevel|dose|amount)", "", fold(table.header(key))))}
+    units = {_UNITS.get(re.sub("^(doselevel|level|dose|amount)", "", fold(table.header(key))))}
     for header, others in file.others().items():
         if key == "dose" and fold(header) in ("unit", "units", "doseunit", "doseunits", "doseu"):
             units |= {_UNITS.get(fold(cell), cell) for cell in others}

@@ -108,7 +108,8 @@ def read_outcomes(file: PatientFile, followed: Array | None) -> Outcomes:
         advice = or_ignore(table.header(key))
         problem = "does not say whether the outcome is known. Write complete, ongoing, withdrawn or not evaluable"
         table.refuse((statuses == Status.UNCLEAR) & free & unfinished, key, f"{problem}. {advice}")
-        disputed = np.isin(statuses, [Status.WITHDRAWN, Status.ONGOING]) & left_out & ~rows(Status.UNEVALUABLE)
+        doubted = (statuses == Status.WITHDRAWN) | (statuses == Status.ONGOING)
+        disputed = doubted & left_out & ~rows(Status.UNEVALUABLE)
         if followed is None and key != file.outcome:
             problem = f"puts the outcome in doubt, but another column says that it is known. Correct one. {advice}"
             table.refuse(disputed & (rows(Status.EVALUABLE) | rows(Status.COMPLETE)), key, problem)

@@ -47,9 +47,13 @@ class History:
 
     @property
     def now(self) -> States:
-        """The trial as it stands. A pending patient counts in the last cohort's rate by the follow-up done."""
+        """The trial as it stands. A pending patient counts in the last cohort's rate by the follow-up done.
+
+        A last cohort with no known outcome does not hide the toxicity of the cohort before it at the same dose.
+        """
         last, waiting = self.replay[-1:], self.weight < 1
-        latest = self.cohort == self.cohort.max(initial=0)
+        last_known = self.cohort[~waiting].max(initial=0)
+        latest = (self.cohort >= last_known) & (self.dose == last.dose[0])
         rate = self.event[latest].sum() / max(self.weight[latest].sum(), 1)
         pending = tuple(zip(self.dose[waiting].tolist(), self.weight[waiting].tolist(), strict=True))
         return States(last.patients, last.events, last.dose, np.array([rate]), pending)

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Sequence
 from shlex import quote
 
 from clinbayes.core.errors import InputError
-from clinbayes.designs.crm.history.columns import PatientFile, or_ignore, words
+from clinbayes.designs.crm.history.columns import PatientFile, or_ignore, words, yes_or_no
 from clinbayes.tables.sheet import fold
 
 _PERSON = (
@@ -54,7 +54,7 @@ def require_one_row_each(file: PatientFile, groups: Sequence[Hashable]) -> None:
     table = file.table
     if file.has("total"):
         problem = f"counts patients. Give one row for each patient. {or_ignore(table.header('total'))}"
-        table.refuse(table.numbers("total") != 1, "total", problem)
+        table.refuse(yes_or_no(table.text("total")) != 1, "total", problem)
     named = identifiers(file)
     for key, cells in named.items():
         advice = f"{_ONE_ROW}. {or_ignore(table.header(key))}"

@@ -17,7 +17,7 @@ from clinbayes.designs.crm.history.outcomes import Outcomes, Status, events, is_
 from clinbayes.designs.crm.history.record import History, counted
 from clinbayes.designs.crm.states import Plan
 from clinbayes.designs.crm.validate import MAX_PATIENTS
-from clinbayes.tables import Content, Sheet, Source, read_table
+from clinbayes.tables import Content, Source, read_table
 from clinbayes.tables.cells import read_bytes
 
 
@@ -59,7 +59,10 @@ def from_table(
     keys = [doses.key, *outcomes.keys, *(role for role in ("cohort", "followup") if file.has(role))]
     return History(
         design.levels,
-        *(column[order] for column in (dose, event, weight, cohort)),
+        dose[order],
+        event[order],
+        weight[order],
+        cohort[order],
         notes=(*file.table.notes, *outcomes.notes, f"{_how_read(file, doses, keys)} {note}"),
         guessed=numbers is None,
         reading=_account(file, keys, placebos),
@@ -168,7 +171,7 @@ def _unknown_concerns(file: PatientFile, outcomes: Outcomes) -> list[str]:
     if ongoing := outcomes.unknown[Status.ONGOING].sum():
         concerns.append(
             f"The decision is provisional: it takes no account of {counted(ongoing, 'patient')} still being "
-            "followed, not even in the sample size."
+            "followed, not even in the sample size. If their outcomes are known, --ignore the column that says not."
         )
     if file.outcome == "efficacy" and (withdrawn := outcomes.unknown[Status.WITHDRAWN].sum()):
         concerns.append(
@@ -183,7 +186,7 @@ def _account(file: PatientFile, keys: Sequence[str], placebos: int) -> str:
 
 
 def _how_read(file: PatientFile, doses: Doses, keys: Sequence[str]) -> str:
-    table: Sheet = file.table
+    table = file.table
     sentence = f"{table.header(doses.key)!r} is read as {'amounts' if doses.are_amounts else 'dose levels, from 1'}."
     checked = [role for role in ROLES if file.has(role)]
     if unused := table.unused(*keys, *checked, *rows.identifiers(file)):
