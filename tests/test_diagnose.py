@@ -13,8 +13,8 @@ from scipy.special import logsumexp
 
 import clinbayes as cb
 from case_studies import diagnostic_tests
-from clinbayes.analyses import diagnose, prevalence
-from clinbayes.analyses.prevalence.likelihood import _terms
+from clinbayes.analyses.prevalence.data import Survey
+from clinbayes.analyses.prevalence.likelihood import integrand
 from clinbayes.engines.tensor.density import Density
 from clinbayes.priors.chances import as_chance
 from clinbayes.tables.counts import Counts
@@ -40,7 +40,7 @@ def test_repeats_share_the_uncertain_rates():
 
 def test_diagnose_is_its_pymc_model():
     inputs = {"pretest": 0.2, "sensitivity": "8/10", "specificity": 0.9}
-    density = Density(diagnose.model(*(as_chance(value, "") for value in inputs.values()), [True, False, True]))
+    density = Density(cb.diagnose(**inputs, results="+-+").model)
     logits = np.linspace(-15, 15, 601)
     well, ill = (np.exp(density(np.c_[np.full(601, state), logits])).sum() for state in (0, 1))
     assert cb.diagnose(**inputs, results="+-+").probabilities["disease"].value == approx(ill / (ill + well))
@@ -138,7 +138,7 @@ def test_uncertain_rates_agree_with_solving_for_the_prevalence(survey, sensitivi
 def test_a_survey_that_contradicts_the_validation_is_fitted_and_flagged():
     # Given no positives, and so almost no prevalence, the specificity is beta(901 + n, 101).
     report = cb.prevalence("0/1000000", sensitivity="103/122", specificity="900/1000")
-    assert report.ok and "No prevalence explains" in report.answer
+    assert report.ok and "No prevalence explains" in report.concerns[0]
     assert report.estimates["specificity"].mean == approx(1 - 101 / 1_001_002, abs=1e-7)
 
 
@@ -146,13 +146,13 @@ def test_a_survey_that_contradicts_the_validation_is_fitted_and_flagged():
 def test_the_likelihood_is_the_pymc_models(sensitivity):
     survey, test = Counts(7, 30), (as_chance(sensitivity, ""), as_chance("18/20", ""))
     density, z, grid = (
-        Density(prevalence.model(survey, *test, cb.priors.Beta(1, 1))),
+        Density(cb.prevalence(survey, sensitivity=sensitivity, specificity="18/20").model),
         np.array([-3.0, 0, 2]),
         np.arange(-18, 18, 0.3),
     )
     points = np.stack(np.meshgrid(z, grid, grid, indexing="ij"), axis=-1)
     exact = logsumexp(density(points), axis=(1, 2)) + 2 * np.log(0.3) - stats.logistic.logpdf(z)
-    assert logsumexp(_terms(survey, *test, z, np.zeros((2, 3)))[2], axis=1) == approx(exact, abs=1e-4)
+    assert logsumexp(integrand(Survey(survey, *test), z, np.zeros((2, 3)))[2], axis=1) == approx(exact, abs=1e-4)
 
 
 def test_other_priors_on_the_prevalence():

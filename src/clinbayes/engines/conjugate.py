@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
-from scipy.special import betaln, gammaln, logsumexp, softmax, xlogy
+from scipy.special import betainc, betaincc, betaln, gammaln, logsumexp, softmax, xlogy
 
 from clinbayes.core.arrays import Numeric
 from clinbayes.priors import Beta, Gamma, Improper, Mixture, Normal, Prior, Uniform
@@ -14,6 +14,14 @@ type Update = tuple[Prior, Numeric]  # the posterior, and the log evidence (NaN 
 def log_choose(total: Numeric, events: Numeric) -> Numeric:
     """The log of the binomial coefficient."""
     return -np.log1p(total) - betaln(events + 1, total - events + 1)
+
+
+def binomial_tails(events: int, total: int, p: Numeric) -> Numeric:
+    """At each ``p``, the chance of so few events or fewer, and of so many or more, on a new first axis."""
+    p, misses = np.clip(p, 0, 1), total - events
+    at_most = betaincc(events + 1, misses, p) if misses else np.ones_like(p)
+    at_least = betainc(events, misses + 1, p) if events else np.ones_like(p)
+    return np.array([at_most, at_least])
 
 
 def is_beta(prior: Prior) -> bool:

@@ -1,6 +1,6 @@
 """A probability that the user knows exactly, from counts, or by a prior: a test's sensitivity, for example."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,14 +18,14 @@ MAX_PRIORS = 10
 
 @dataclass(frozen=True)
 class Chance:
-    """A number or a law. One that comes from ``counts`` is their posterior under a uniform prior."""
+    """A number or a prior. One that comes from ``counts`` is their posterior under a uniform prior."""
 
     law: float | Prior
     counts: Counts | None = None
 
     @property
     def mean(self) -> float:
-        """The number itself, or the law's mean."""
+        """The number itself, or the prior's mean."""
         return float(self.law.moments()[0] or 0) if isinstance(self.law, Prior) else self.law
 
     def ppf(self, p: Array) -> Array:
@@ -40,14 +40,19 @@ class Chance:
 
         return float(self.law.expect(sequence) if isinstance(self.law, Prior) else sequence(self.law))
 
-    def to_pymc(self, name: str) -> Numeric:
-        """A variable of the current PyMC model, or the number."""
-        return self.law.to_pymc(name) if isinstance(self.law, Prior) else self.law
+    def to_pymc(self, name: str, priors: Mapping[str, Prior]) -> Numeric:
+        """The number if it is known, or else a variable of the current PyMC model with the prior of this name."""
+        return priors[name].to_pymc(name) if isinstance(self.law, Prior) else self.law
 
     def __str__(self) -> str:
         if self.counts:
             return f"counts {self.counts}, so {self.law}"
         return str(self.law) if isinstance(self.law, Prior) else f"exactly {100 * self.law:.6g}%"
+
+
+def priors_of(**chances: Chance) -> dict[str, Prior]:
+    """By name, the priors of those that are not known exactly."""
+    return {name: chance.law for name, chance in chances.items() if isinstance(chance.law, Prior)}
 
 
 def as_chance(value: ChanceLike, what: str, certain: bool = False) -> Chance:

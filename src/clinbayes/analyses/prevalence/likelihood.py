@@ -6,31 +6,27 @@ prevalence the log of the integrand is concave in the two rates, so each of two 
 and bisection finds it however far the survey is from the validation data.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import betaln, expit, log_expit, logit, logsumexp, ndtr, softmax, xlogy
+from scipy.special import betaln, expit, logsumexp, xlogy
 
+from clinbayes.analyses.prevalence.data import Survey, share_positive
 from clinbayes.core.arrays import Array, Numeric, bisect
-from clinbayes.core.checks import Check
-from clinbayes.core.distributions import Distribution, Estimate, Grid, Mapped
 from clinbayes.core.errors import InputError
-from clinbayes.core.posterior import Posterior
 from clinbayes.engines.conjugate import log_choose
 from clinbayes.priors import Beta, Mixture, Prior, ScaledBeta, Uniform
 from clinbayes.priors.chances import Chance
 from clinbayes.tables.counts import Counts
 
-TOLERANCE = 5e-4  # on any cumulative probability of the prevalence
 LEAST_SHAPE = 0.5
 MAX_COMPONENTS = 3
-_MOST_NODES = 1500
 _STEP = 0.3
 _STEPS = np.arange(-13, 13) * _STEP
-_REACH = 34.0  # of a logit: beyond it a probability rounds to 1
+REACH = 34.0  # of a logit: beyond it a probability rounds to 1
 
 
 class _Powers(NamedTuple):
@@ -62,6 +58,11 @@ class _Rate:
     def log(self, u: Array, rest: Array) -> Array:
         return _Powers(self.a - 1, self.b - 1).log(u, rest) - betaln(self.a, self.b) + np.log(self.weight)
 
+    def log_density(self, rate: Array) -> Array:
+        """The weighted density of the rate itself."""
+        u = (rate - self.low) / self.width
+        return np.where((u > 0) & (u < 1), self.log(np.abs(u), np.abs(1 - u)) - np.log(self.width), -np.inf)
+
     def at(self, u: Array, rest: Array) -> tuple[Array, Array]:
         """The rate and one minus it, each with all its digits."""
         return self.low + self.width * u, max(1 - self.low - self.width, 0) + self.width * rest
@@ -86,7 +87,7 @@ def _rates(chance: Chance, flip: bool) -> list[_Rate]:
 
 def _peak(slope: Callable[[Array, Array], Array], like: Array) -> tuple[Array, Array]:
     """Where a function on (0, 1) turns, as ``u`` and ``1 - u``."""
-    z = bisect(lambda z: -slope(expit(z), expit(-z)), np.full(like.shape, -_REACH), _REACH, 26)
+    z = bisect(lambda z: -slope(expit(z), expit(-z)), np.full(like.shape, -REACH), REACH, 26)
     return expit(z), expit(-z)
 
 
@@ -150,75 +151,24 @@ def _nested(data: Counts, first: _Rate, second: _Rate, shares: Array, shift: Arr
     return tuple(part.reshape(len(w1), -1) for part in parts)  # type: ignore[return-value]
 
 
-def _terms(data: Counts, sensitivity: Chance, specificity: Chance, z: Array, shift: Array) -> Array:
+def integrand(survey: Survey, z: Array, shift: Array) -> Array:
     """The true-positive rates, false-positive rates and log terms at each logit ``z`` of the prevalence."""
     parts, shares = [], np.array([expit(z), expit(-z)])
-    for true, false in product(_rates(sensitivity, False), _rates(specificity, True)):
+    for true, false in product(_rates(survey.sensitivity, False), _rates(survey.specificity, True)):
         if false.width:
-            parts.append(_nested(data, true, false, shares, shift))
+            parts.append(_nested(survey.counts, true, false, shares, shift))
         else:
-            second, first, terms = _nested(data, false, true, shares[::-1], shift)
+            second, first, terms = _nested(survey.counts, false, true, shares[::-1], shift)
             parts.append((first, second, terms))
     return np.concatenate(parts, axis=2)
 
 
-def _logit(p: Numeric) -> Array:
-    return np.clip(logit(np.clip(p, 0, 1)), -700, _REACH)
-
-
-def _update(prior: Prior, z: Array, heights: Array) -> Grid:
-    """The posterior of the prevalence's logit, from the log likelihood at the nodes ``z``."""
-    parts = getattr(prior, "components", [prior])
-    quantiles = [_logit(part.ppf(ndtr(np.linspace(-7, 7, 141)))) for part in parts]
-    jumps = [_logit(part.support) + side for part in parts for side in (-1e-9, 1e-9)]
-
-    def log_density(x: Array) -> Array:
-        return prior.logpdf(expit(x)) + log_expit(x) + log_expit(-x) + np.interp(x, z, heights)
-
-    return Grid.fit(log_density, np.concatenate([z, *quantiles, *jumps]))
-
-
-def fit(
-    data: Counts, sensitivity: Chance, specificity: Chance, priors: Sequence[Prior], rng: np.random.Generator
-) -> tuple[Posterior, list[Distribution]]:
-    """The joint posterior under the first prior, and the prevalence's law under each."""
-    for prior in priors:
-        if prior.cdf(1e-300) + prior.sf(expit(_REACH)) > 1e-4:
-            raise InputError(f"The prior {prior} piles its mass on 0 or 1. Use beta shapes of 0.3 or more.")
-    z, heights = np.empty(0), np.empty(0)
-    new = np.unique(np.r_[np.linspace(-_REACH, _REACH, 18), np.linspace(-6, 6, 13)])
-    for _ in range(40):
-        terms = _terms(data, sensitivity, specificity, new, np.full((2, new.size), 0.5))[2]
-        z, order = np.unique(np.r_[z, new], return_index=True)
-        heights = np.r_[heights, logsumexp(terms, axis=1)][order]
-        grids = [_update(prior, z, heights) for prior in priors]
-        # Halve each cell that has mass in or beside it, and in which a straight line fits the log likelihood badly.
-        masses = np.convolve(np.max([np.diff(grid.cdf(z)) for grid in grids], axis=0), np.ones(3), "same")
-        kinks = np.pad(np.abs(np.diff(np.diff(heights) / np.diff(z))), 1)
-        coarse = masses * np.maximum(kinks[1:], kinks[:-1]) * np.diff(z) > 3e-5
-        if not (new := (z[1:] + z[:-1])[coarse] / 2).size or z.size > _MOST_NODES:
-            break
-    laws: list[Distribution] = [Mapped(grid, expit, lambda p: logit(np.clip(p, 0, 1))) for grid in grids]
-
-    # Shifted rules at fresh prevalences give the joint posterior, and must find the same likelihood.
-    law, count = grids[0], 48
-    fresh = np.maximum(
-        law.ppf((np.arange(count) + (np.arange(8)[:, None] + rng.random()) / 8) / count).ravel(), -_REACH
-    )
-    shift = (np.arange(count) * np.array([0.7548777, 0.5698403])[:, None, None] + rng.random((2, 8, 1))) % 1
-    true, false, terms = _terms(data, sensitivity, specificity, fresh, shift.reshape(2, -1))
-    terms -= np.interp(fresh, z, heights)[:, None]
-    masses = softmax(logsumexp(terms, axis=1))[np.argsort(fresh)]
-    error = np.abs(np.cumsum(masses - 1 / masses.size)).max() + law.error
-    weights = softmax(terms).reshape(8, -1)
-    values = {"prevalence": np.broadcast_to(expit(fresh)[:, None], terms.shape), "sensitivity": true}
-    values["specificity"] = 1 - false
-    posterior = Posterior(
-        f"Nested numerical integration at {z.size:,} prevalences.",
-        {name: points.reshape(8, -1) for name, points in values.items()},
-        np.where(weights > 1e-14, weights, 0),
-        {"prevalence": laws[0]},
-        checks=(Check.close("integration error", error, 0, TOLERANCE, "The change on moving every node."),),
-        log_evidence=Estimate(law.log_integral, error),
-    )
-    return posterior, laws
+def log_density(survey: Survey, draws: Mapping[str, Array]) -> Array:
+    """What `integrand` integrates, at draws of the prevalence and of the test's two rates."""
+    true, false = draws["sensitivity"], 1 - draws["specificity"]
+    positive = share_positive(draws["prevalence"], draws["sensitivity"], draws["specificity"])
+    total = _Powers(survey.counts.events, survey.counts.total - survey.counts.events).log(positive, 1 - positive)
+    for rate, parts in ((true, _rates(survey.sensitivity, False)), (false, _rates(survey.specificity, True))):
+        if parts[0].width:
+            total = total + logsumexp([part.log_density(rate) for part in parts], axis=0)
+    return total

@@ -10,7 +10,7 @@ Examples:
 from typing import Any
 
 import clinbayes
-from clinbayes.cli.arguments import finish
+from clinbayes.cli.arguments import add_cross_check, finish
 from clinbayes.cli.parser import Parser
 
 
@@ -20,6 +20,7 @@ def configure(parser: Parser) -> None:
     add("--specificity", required=True, help="the share of people without it who test negative")
     add("--pretest", "--prevalence", required=True, help="the probability of disease before testing")
     add("--results", "--result", action="append", help="in order, as in positive,negative")
+    add_cross_check(parser)
     finish(parser, "diagnose", _run)
 
 

@@ -6,7 +6,7 @@ Example:
   clinbayes prevalence 50/3330 --sensitivity 103/122 --specificity 399/401
 """
 
-from clinbayes.cli.arguments import finish, number
+from clinbayes.cli.arguments import add_cross_check, finish, number
 from clinbayes.cli.parser import Parser
 
 
@@ -17,4 +17,5 @@ def configure(parser: Parser) -> None:
     add("--specificity", required=True, help="the share of non-cases that test negative")
     add("--prior", action="append", help="on the prevalence (default: 'beta(1, 1)'); repeats")
     add("--threshold", type=number, action="append", help="give probabilities either side; repeats")
+    add_cross_check(parser)
     finish(parser, "prevalence")

@@ -137,7 +137,8 @@ def _table(rows: Sequence[Row], parameters: Sequence[Parameter], named: bool, le
         scale, unit = (100, "%") if by_name[row["parameter"]].percent else (1, "")
         return with_interval(*(scale * row[f"prior_{key}"] for key in ("median", "lower", "upper")), unit)
 
-    columns: dict[str, Any] = {"Name": "name"} if named and any(row["name"] != row["prior"] for row in rows) else {}
+    named = named and any(row["name"] != row["prior"] for row in rows[len(parameters) :])
+    columns: dict[str, Any] = {"Name": "name"} if named else {}
     columns |= {"On": lambda row: row["meaning"] or row["parameter"], "Prior": "prior"}
     columns[f"Implied median (central {100 * level:g}%)"] = implied
     caption = "A small conflict p means that the prior did not expect data like these."
