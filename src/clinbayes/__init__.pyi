@@ -65,6 +65,7 @@ from .reports.report import Section as Section
 from .reports.report import Table as Table
 from .reports.report import interval_cell as interval_cell
 from .tables import effects as effects
+from .tables.frame import read_data as read_data
 from .teaching import graphs as graphs
 from .teaching import montecarlo as montecarlo
 from .teaching.abc import abc as abc
@@ -73,6 +74,7 @@ from .workflow import decisions as decisions
 from .workflow import diagnostics as diagnostics
 from .workflow import evidence as evidence
 from .workflow.analysis import analyse as analyse
+from .workflow.arms import arm_risks as arm_risks
 from .workflow.crosscheck import agreement as agreement
 from .workflow.crosscheck import cross_check as cross_check
 from .workflow.crosscheck import engines_table as engines_table

@@ -8,7 +8,8 @@ from clinbayes.core.errors import InputError
 from clinbayes.core.settings import Options, Settings
 from clinbayes.priors import PriorLike, as_prior
 from clinbayes.reports.calls import reproducible
-from clinbayes.reports.report import Block, Report
+from clinbayes.reports.report import Block, Report, Section
+from clinbayes.tables.frame import Reading
 from clinbayes.workflow.fit import Fit, fit_model
 from clinbayes.workflow.formulas import Described, as_pymc
 from clinbayes.workflow.parts.estimates import estimates_table, result_section
@@ -34,8 +35,8 @@ def analyse(
     percent: Collection[str] = (),
     priors: Mapping[str, Mapping[str, PriorLike]] | None = None,
     conditionals: "Conditionals | None" = None,
-    code: Callable[..., Any] | None = None,
-    reading: str = "",
+    code: Callable[..., Any] | Sequence[Callable[..., Any]] | None = None,
+    reading: str | Reading = "",
     **options: Unpack[Options],
 ) -> Report:
     """Fit any PyMC or Bambi model, check it, and report on it.
@@ -54,7 +55,8 @@ def analyse(
     conditionals
         Full conditionals, so that the Gibbs sampler gives the second opinion.
     code, reading
-        The function that built the model, which the report then shows, and a sentence on the data that were read.
+        The function or functions that built the model, which the report then shows, and a sentence on the data that
+        were read, such as ``attrs["reading"]`` of `read_data`'s result.
 
     Examples
     --------
@@ -73,18 +75,26 @@ def analyse(
         named = dict.fromkeys([*thresholds, *main_parameters(described)], "")
     named |= {name: "" for name in (*thresholds, *percent) if name not in named}
 
-    fit = fit_model(described.model, settings, [code] if code else [])
+    fit = fit_model(described.model, settings, [code] if callable(code) else code or [])
     chosen = quantities_of(fit.posterior, named, described, thresholds, percent)
     fit, others = _with_other_priors(fit, priors or {})
     headline = _headline(chosen, named_by_user=quantities is not None)
     centred = [Parameter(name, described.labels[name]) for name in described.hidden]
     sections = [
         result_section(fit, chosen, *_ratios(fit, described, chosen)),
+        *_data_section(reading),
         priors_section(fit, centred, panel=others if priors else (), quantities=chosen[:1]),
         sensitivity_section(fit, others, chosen, watched=headline),
     ]
     answer = " ".join(filter(None, [*(_sentences(fit, quantity) for quantity in headline), described.outcome]))
-    return write_report(fit, title, answer, chosen, sections, conditionals=conditionals, reading=reading)
+    return write_report(fit, title, answer, chosen, sections, conditionals=conditionals, reading=str(reading))
+
+
+def _data_section(reading: str | Reading) -> list[Section]:
+    """The rows that were left out and the doubts about the rest, if there are any."""
+    if isinstance(reading, str) or not (reading.notes or reading.concerns):
+        return []
+    return [Section("Data", [" ".join(reading.notes) or reading.sentence], concerns=reading.concerns)]
 
 
 def _with_other_priors(fit: Fit, given: Mapping[str, Mapping[str, PriorLike]]) -> tuple[Fit, Sequence[Fit]]:

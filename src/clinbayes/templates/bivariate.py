@@ -1,0 +1,43 @@
+"""A meta-analysis of test accuracy: logit sensitivity and specificity are bivariate normal."""
+
+from pathlib import Path
+from typing import Any
+
+import pymc as pm
+
+import clinbayes as cb
+
+# EDIT: the data file, and what each of its columns holds.
+FILE = Path(__file__).with_name("bivariate.csv")
+COLUMNS = {"study": "name", "tp": "count", "fn": "count", "fp": "count", "tn": "count"}
+
+
+def model(data: Any) -> pm.Model:  # EDIT: the priors and the model.
+    with pm.Model(coords={"study": data.study, "rate": ["sensitivity", "specificity"]}) as bivariate:
+        mu = pm.Normal("mu", 0, sigma=1.5, dims="rate")
+        sd = pm.HalfNormal("sd", 1, dims="rate")
+        rho = pm.Deterministic("rho", 2 * pm.Beta("shifted_rho", 2, 2) - 1)  # this is LKJ(2)
+        z, w = pm.Normal("z", 0, 1, dims="study"), pm.Normal("w", 0, 1, dims="study")
+        logit_sensitivity = mu[0] + sd[0] * z
+        logit_specificity = mu[1] + sd[1] * (rho * z + pm.math.sqrt(1 - rho**2) * w)
+        pm.Binomial("tp", pm.Data("cases", data.tp + data.fn), logit_p=logit_sensitivity, observed=data.tp)
+        pm.Binomial("tn", pm.Data("controls", data.tn + data.fp), logit_p=logit_specificity, observed=data.tn)
+        pm.Deterministic("summary", pm.math.sigmoid(mu), dims="rate")
+    return bivariate
+
+
+def run(**options: Any) -> cb.Report:
+    data = cb.read_data(FILE, COLUMNS)
+    return cb.analyse(  # EDIT: the labels. The first quantity is the headline.
+        model(data),
+        {"summary": "Summary", "sd": "SD of the logit", "rho": "Correlation of the logits"},
+        percent=["summary"],
+        title="Meta-analysis of test accuracy",
+        code=model,
+        reading=data.attrs["reading"],
+        **options,
+    )
+
+
+if __name__ == "__main__":
+    cb.main(run)
