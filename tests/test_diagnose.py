@@ -80,7 +80,7 @@ def test_a_perfect_test_settles_it():
         ("prevalence 1.5/100 --sensitivity 0.9 --specificity 0.9", "whole numbers"),
         ("prevalence 5/100 --sensitivity 0.9 --specificity 99.5", "For 99.5% write 0.995"),
         ("prevalence 5/100 --sensitivity 0.9 --specificity 0.9 --threshold 5", "For 5% write 0.05"),
-        ("prevalence 5/100 --sensitivity 9/10 --sensitivity 8/10 --specificity 0.9", "one sensitivity"),
+        ("prevalence 5/100 --sensitivity 9/10 --sensitivity 8/10 --specificity 0.9", "given twice"),
         ("prevalence 5/100 --sensitivity beta(0.1,0.1) --specificity 0.9", "shapes of 0.5"),
     ],
 )

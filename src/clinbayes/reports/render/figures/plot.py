@@ -76,18 +76,29 @@ def _mark(axes: Any, mark: plots.Mark) -> Any:
             return (axes.barh if horizontal else axes.bar)(position, length, width, base, **ink)
         case plots.Rule(value, vertical, style):
             return (axes.axvline if vertical else axes.axhline)(value, linestyle=style, linewidth=1, **ink)
-        case plots.Text(x, y, text, offset, boxed):
-            across, up = (int(np.sign(shift)) + 1 for shift in offset)
-            ink |= {"ha": ("right", "center", "left")[across], "va": ("top", "center", "bottom")[up]}
-            ink |= {"bbox": _BOX} if boxed else {}
-            axes.annotate(printable(text), (x, y), offset, textcoords="offset points", fontsize=8.5, **ink)
-        case plots.Heat(x, y, z, contours, limits, diverging):
-            low, high = limits or (None, None)
-            colours = "RdBu" if diverging else "Blues"
-            mesh = axes.pcolormesh(x, y, z, cmap=colours, vmin=low, vmax=high, rasterized=True, shading="nearest")
-            axes.figure.colorbar(mesh, ax=axes, label=printable(mark.label))
-            if levels := [level for level in sorted(set(contours)) if np.min(z) < level < np.max(z)]:
-                lines = axes.contour(x, y, z, levels, colors="black", linewidths=0.7)
-                for label in axes.clabel(lines, fmt="%g", fontsize=8):
-                    label.set_bbox(_BOX)
+        case plots.Text():
+            _text(axes, mark, ink)
+        case plots.Heat():
+            _heat(axes, mark)
     return None
+
+
+def _text(axes: Any, mark: plots.Text, ink: dict[str, Any]) -> None:
+    across, up = (int(np.sign(shift)) + 1 for shift in mark.offset)
+    style = ink | {"ha": ("right", "center", "left")[across], "va": ("top", "center", "bottom")[up]}
+    style |= {"bbox": _BOX} if mark.boxed else {}
+    axes.annotate(
+        printable(mark.text), (mark.x, mark.y), mark.offset, textcoords="offset points", fontsize=8.5, **style
+    )
+
+
+def _heat(axes: Any, mark: plots.Heat) -> None:
+    x, y, z = mark.x, mark.y, mark.z
+    low, high = mark.limits or (None, None)
+    colours = "RdBu" if mark.diverging else "Blues"
+    mesh = axes.pcolormesh(x, y, z, cmap=colours, vmin=low, vmax=high, rasterized=True, shading="nearest")
+    axes.figure.colorbar(mesh, ax=axes, label=printable(mark.label))
+    if levels := [level for level in sorted(set(mark.contours)) if np.min(z) < level < np.max(z)]:
+        lines = axes.contour(x, y, z, levels, colors="black", linewidths=0.7)
+        for label in axes.clabel(lines, fmt="%g", fontsize=8):
+            label.set_bbox(_BOX)
