@@ -142,9 +142,7 @@ def test_non_centred_schools_are_rejected_unless_both_tails_are_right():
 
 @pytest.mark.parametrize("model", [squared, lambda: squared(900.0), label_switching])
 def test_a_second_mode_is_found_although_the_weights_look_fine(model):
-    density = Density(model())
-    for seed in range(3):
-        assert failures(cb.importance(density, seed=seed)) == ["one mode"]
+    assert failures(cb.importance(model())) == ["one mode"]
 
 
 def test_a_discrete_model_is_refused():

@@ -27,7 +27,7 @@ MIN_EFFICIENCY = 0.2
 _ONE_MODE = "one mode"  # the check's name, here and in `integrate`
 
 _REPLICATES = 64  # groups of points, whose spread gives every result its error
-_BATCH, _PILOT = 4096, 2048
+_BATCH, _PILOT = 4608, 1024
 _MOST_PILOTS = 4
 _HOPELESS, _AMPLE = 0.002, 0.6  # a pilot's efficiency
 _FAR, _MAX_FAR_MASS = 6, 1e-3  # in the proposal's SDs; and the share of mass that may lie beyond
@@ -87,8 +87,9 @@ def _effective(log_weights: Array) -> float:
 def _adapted(density: Density, peak: Peak, rng: np.random.Generator) -> tuple[Student, Array, Array]:
     """Move the proposal from the mode to the posterior's mean and spread. Also returns the last pilot sample."""
     proposal = Student(peak.mode, peak.frame)
+    count = _PILOT * (1 + density.size // 20)
     for _ in range(_MOST_PILOTS - 1):
-        scores, log_weights = _draw(density, proposal, _PILOT, rng)
+        scores, log_weights = _draw(density, proposal, count, rng)
         efficiency = evenness(log_weights)
         if not efficiency > _HOPELESS:
             return proposal, scores, log_weights
@@ -96,7 +97,7 @@ def _adapted(density: Density, peak: Peak, rng: np.random.Generator) -> tuple[St
         if efficiency > _AMPLE:
             return better, scores, log_weights
         proposal = better
-    return proposal, *_draw(density, proposal, _PILOT, rng)
+    return proposal, *_draw(density, proposal, count, rng)
 
 
 def _matched(proposal: Student, scores: Array, weights: Array) -> Student:
@@ -114,7 +115,7 @@ def _matched(proposal: Student, scores: Array, weights: Array) -> Student:
 def _enough_draws(density: Density, proposal: Student, rng: np.random.Generator) -> tuple[Array, Array]:
     scores, log_weights = _draw(density, proposal, _BATCH, rng)
     while _effective(log_weights) < MIN_EFFECTIVE_DRAWS and log_weights.size < MIN_EFFECTIVE_DRAWS / MIN_EFFICIENCY:
-        more_scores, more_weights = _draw(density, proposal, _BATCH // 2, rng)
+        more_scores, more_weights = _draw(density, proposal, _PILOT, rng)
         scores, log_weights = np.vstack([scores, more_scores]), np.append(log_weights, more_weights)
     return scores, log_weights
 

@@ -14,8 +14,8 @@ from clinbayes.core.arrays import Array
 from clinbayes.engines.proposals import _broken_line as broken_line
 
 _MOST_PIVOTS = 3
-_MIN_INFLUENCE = 0.05  # the sum of a pivot's squared correlations with the others' absolute deviations
-_EDGE = 3.0  # beyond this normal score, the cubics are held level and the quantiles go on in a straight line
+_MIN_INFLUENCE = 0.05
+_EDGE = 3.0  # beyond this normal score, the cubics and the quantiles go on in straight lines
 _SCORES = np.linspace(-_EDGE, _EDGE, 9)
 
 
@@ -30,14 +30,21 @@ class Warp:
 
     @classmethod
     def fit(cls, points: Array) -> Self:
-        """Fit to draws shaped (draw, parameter) by least squares. Without a funnel, it only shifts and scales."""
-        pivots = _pivots(points)
-        quantiles = np.quantile(points[:, pivots], ndtr(_SCORES), axis=0).T
+        """Fit to draws shaped (draw, parameter), adding pivots one by one. With none, it only shifts and scales."""
+        warp = cls._around(points, np.zeros(0, int))
+        while len(warp.pivots) < _MOST_PIVOTS:
+            influence = _influence(warp.straighten(points))
+            influence[warp.pivots] = 0
+            if influence.max() < _MIN_INFLUENCE:
+                break
+            warp = cls._around(points, np.append(warp.pivots, influence.argmax()))
+        return warp
+
+    @classmethod
+    def _around(cls, points: Array, pivots: Array) -> Self:
+        quantiles = _open_tailed(np.quantile(points[:, pivots], ndtr(_SCORES), axis=0).T)
         terms = _cubics(_normal_scores(points[:, pivots], quantiles))
-        regress = np.linalg.pinv(terms)
-        mean = regress @ points
-        deviations = np.abs(points - terms @ mean)
-        log_sd = regress @ np.log(deviations + 0.2 * deviations.mean(axis=0) + np.finfo(float).tiny)
+        mean, log_sd = _mean_and_log_sd(terms, points)
         mean[:, pivots] = log_sd[:, pivots] = 0
         return cls(pivots, quantiles, mean, log_sd)
 
@@ -60,16 +67,38 @@ class Warp:
         return points, log_jacobian
 
 
-def _pivots(points: Array) -> Array:
-    """The parameters that most affect the spread of the others."""
-    size = points.shape[1]
-    with np.errstate(all="ignore"):
-        correlations = np.corrcoef(points.T, np.abs(points - np.median(points, axis=0)).T)[:size, size:]
+def _influence(points: Array) -> Array:
+    """How much each parameter affects the spread of the others: a sum of squared rank correlations, less its noise."""
+    count, size = points.shape
+    ranks = points.argsort(axis=0).argsort(axis=0) - (count - 1) / 2
+    correlations = np.corrcoef(ranks.T, np.abs(ranks).T)[:size, size:]
     np.fill_diagonal(correlations, 0)
-    influence = np.nansum(correlations**2, axis=1)
-    distinct = np.all(np.diff(np.quantile(points, ndtr(_SCORES), axis=0), axis=0) > 0, axis=0)
-    ranked = np.argsort(-influence)[:_MOST_PIVOTS]
-    return ranked[(influence[ranked] > _MIN_INFLUENCE) & distinct[ranked]]
+    distinct = np.all(np.diff(np.quantile(points, [0.25, 0.5, 0.75], axis=0), axis=0) > 0, axis=0)
+    return np.where(distinct, np.sum(correlations**2, axis=1) - size / count, 0)
+
+
+def _open_tailed(quantiles: Array) -> Array:
+    """Quantiles with no gap narrower than those at the median, so that a tail the draws missed can be reached."""
+    middle = len(_SCORES) // 2
+    gaps = np.diff(quantiles)
+    gaps = np.maximum(gaps, gaps[:, middle - 1 : middle + 1].min(axis=1, keepdims=True))
+    spaced = np.cumsum(np.pad(gaps, ((0, 0), (1, 0))), axis=1)
+    return spaced + (quantiles - spaced)[:, [middle]]
+
+
+def _mean_and_log_sd(terms: Array, points: Array) -> tuple[Array, Array]:
+    """Each parameter's two regressions, by iteratively reweighted least squares."""
+    regress = np.linalg.pinv(terms)
+    ridge = 1e-9 * np.eye(terms.shape[1])
+    products = (terms[:, :, None] * terms[:, None, :]).reshape(len(terms), -1)
+    log_sd = regress @ np.broadcast_to(np.log(points.std(axis=0) + 1e-100), points.shape)
+    for _ in range(3):
+        sd = np.exp(terms @ log_sd)
+        weights = (sd.min(axis=0) / sd) ** 2
+        normal_equations = (weights.T @ products).reshape(-1, *ridge.shape) + ridge
+        mean = np.linalg.solve(normal_equations, ((weights * points).T @ terms)[..., None])[..., 0].T
+        log_sd = regress @ np.log(np.abs(points - terms @ mean) + 0.2 * sd)  # a deviation near zero must not dominate
+    return mean, log_sd
 
 
 def _normal_scores(pivots: Array, quantiles: Array) -> Array:
@@ -80,5 +109,8 @@ def _normal_scores(pivots: Array, quantiles: Array) -> Array:
 
 
 def _cubics(scores: Array) -> Array:
-    held = np.clip(scores, -_EDGE, _EDGE)
-    return np.hstack([np.ones((len(scores), 1)), held, held**2, held**2 * held])
+    """The first three powers of each score, which follow their tangents for a while past the edge."""
+    inner = np.clip(scores, -_EDGE, _EDGE)
+    beyond = np.clip(scores - inner, -_EDGE, _EDGE)
+    powers = [inner + beyond, inner * (inner + 2 * beyond), inner**2 * (inner + 3 * beyond)]
+    return np.hstack([np.ones((len(scores), 1)), *powers])

@@ -4,12 +4,14 @@ That answer sets only where the chains start and what they propose. Every move i
 own density, so a wrong answer slows the chains down and cannot bias them.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from clinbayes.core.arrays import Array
+from clinbayes.core.checks import Check
 from clinbayes.core.posterior import Posterior
 from clinbayes.engines.convergence import verdict
 from clinbayes.engines.reference.metropolis import Proposal, metropolis_hastings
@@ -22,8 +24,10 @@ MAX_PARAMETERS = 150
 # Chains advance together as arrays, so many short ones cost less than a few long ones. Those of a group start at one
 # point, and R-hat compares the groups (Margossian et al. 2024, Bayesian Analysis, on nested R-hat).
 _GROUPS, _CHAINS = 8, 64
-_DRAWS = 128  # kept from each chain
+_DRAWS = 96  # kept from each chain
 _THINNINGS = (1, 3, 9, 27, 81)  # each run is the burn-in of the next
+_MOST_CONFIRMATIONS = 3
+_FAIR_TRIAL = 9  # chains that are still stuck at this thinning will not be saved by the rest
 _MOST_CELLS = 2**31  # no further run is begun whose evaluations, times the size of the data, would exceed this
 _TUNING_ROUNDS, _ACCEPTANCE = 8, 0.3
 _GUIDE_DRAWS, _OVERDISPERSION = 8000, 1.5
@@ -40,7 +44,10 @@ class _Walk:
     @classmethod
     def like(cls, density: Density, points: Array) -> Self:
         warp = Warp.fit(points)
-        return cls(density, warp, Student.fit(warp.straighten(points)))
+        shape = Student.fit(warp.straighten(points))
+        # A first answer most often goes wrong by missing a funnel's neck, so proposals reach further along it.
+        widths = np.where(np.isin(np.arange(density.size), warp.pivots), _OVERDISPERSION, 1)
+        return cls(density, warp, Student(shape.centre, widths[:, None] * shape.frame))
 
     def log_density(self, straight: Array) -> Array:
         points, log_jacobian = self.warp.restore(straight)
@@ -66,30 +73,59 @@ class _Walk:
         return starts if np.isfinite(self.density(starts)).all() else self.density.starts(len(draws), rng)
 
 
+class _Run(NamedTuple):
+    """Draws shaped (group, draw, parameter), the verdict on them, and how they were made."""
+
+    draws: Array
+    checks: tuple[Check, ...]
+    method: str
+    at_odds: bool  # with the draws that shaped its proposals
+
+    @property
+    def converged(self) -> bool:
+        return all(check.status == "pass" for check in self.checks)
+
+
 def guided_metropolis(density: Density, guide: Posterior, seed: int) -> Posterior:
-    """Run ever longer chains until they converge or a fixed number of density evaluations is spent."""
+    """Run ever longer chains until they converge or a fixed number of density evaluations is spent.
+
+    Short chains can seem to have converged before they reach a tail. So a run that is at odds with the guide is
+    replaced by a longer one.
+    """
     rng = np.random.default_rng([seed, 1])  # not the numbers that the guide was made with
     points = _unconstrained_draws(density, guide, rng)
+    converged: list[_Run] = []
+    for run in _longer_runs(density, points, rng):
+        if run.converged:
+            converged.append(run)
+            if not run.at_odds or len(converged) == _MOST_CONFIRMATIONS:
+                break
+    run = converged[-1] if converged else run
+    return density.posterior(run.method, run.draws, checks=run.checks)
+
+
+def _longer_runs(density: Density, points: Array, rng: np.random.Generator) -> Iterator[_Run]:
     walk, stride, steps = _Walk.like(density, points), 1.0, 0
     x = np.repeat(walk.overdispersed(points[:_GROUPS], rng), _CHAINS // _GROUPS, axis=0)
     affordable = max(_THINNINGS[1], _MOST_CELLS / (_CHAINS * _DRAWS * density._width))
     for thin in [thin for thin in _THINNINGS if thin <= affordable]:
-        round_length = 4 + 2 * thin
+        round_length = 2 + 2 * thin
         x, stride = walk.tune(x, stride, round_length, rng)
         burn_in = steps + _TUNING_ROUNDS * round_length
         draws, rate = walk.run(x, stride, _DRAWS, thin, rng)
         x, steps = draws[:, -1], burn_in + _DRAWS * thin
+        method = (
+            f"Reference Metropolis-Hastings, with proposals shaped by the first fit: {_CHAINS} chains of "
+            f"{_DRAWS * thin:,} steps after {burn_in:,} of burn-in; {rate:.0%} accepted."
+        )
         grouped = draws.reshape(_GROUPS, -1, density.size)
-        checks = verdict(grouped, {})
-        if all(check.status == "pass" for check in checks):
-            break
-        if _differ(points, latest := draws[:, _DRAWS // 2 :].reshape(-1, density.size)):
-            points, walk = latest, _Walk.like(density, latest)  # the guide was wrong, so follow the chains instead
-    method = (
-        f"Reference Metropolis-Hastings, with proposals shaped by the first fit: {_CHAINS} chains of "
-        f"{_DRAWS * thin:,} steps after {burn_in:,} of burn-in; {rate:.0%} accepted."
-    )
-    return density.posterior(method, grouped, checks=checks)
+        run = _Run(grouped, verdict(grouped, {}), method, _at_odds(points, grouped))
+        yield run
+        if thin >= _FAIR_TRIAL and _stuck(draws):
+            return
+        latest = draws[:, _DRAWS // 2 :].reshape(-1, density.size)
+        if run.converged or _differ(points, latest):  # the guide seems wrong, so follow the chains instead
+            points, walk = latest, _Walk.like(density, latest)
 
 
 def autoregressive(shape: Student, stride: float) -> Proposal:
@@ -119,6 +155,21 @@ def _unconstrained_draws(density: Density, guide: Posterior, rng: np.random.Gene
 
 
 def _differ(first: Array, second: Array) -> bool:
-    """Whether any parameter's quartiles differ by more than a third of the narrower interquartile range."""
-    quartiles = np.array([np.quantile(points, [0.25, 0.75], axis=0) for points in (first, second)])
-    return bool(np.any(np.abs(quartiles[0] - quartiles[1]) > np.ptp(quartiles, axis=1).min(axis=0) / 3))
+    """Whether an end of any parameter's 80% interval differs by more than a sixth of the narrower interval."""
+    ends = np.array([np.quantile(points, [0.1, 0.9], axis=0) for points in (first, second)])
+    return bool(np.any(np.abs(ends[0] - ends[1]) > np.ptp(ends, axis=1).min(axis=0) / 6))
+
+
+def _at_odds(guide: Array, draws: Array) -> bool:
+    """Whether the share of draws under one of the guide's quantiles is out by more than chance allows."""
+    levels = np.array([0.025, 0.25, 0.5, 0.75, 0.975])[:, None]
+    cuts = np.quantile(guide, levels.ravel(), axis=0)
+    shares = np.mean(draws[:, :, None] < cuts, axis=1)  # by group, level and parameter
+    binomial = levels * (1 - levels) / len(guide)
+    error = np.sqrt(np.maximum(shares.var(axis=0, ddof=1) / _GROUPS, binomial) + 2 * binomial)
+    return bool(np.any(np.abs(shares.mean(axis=0) - levels) > 3.5 * error))
+
+
+def _stuck(draws: Array) -> bool:
+    """Whether the chains lie much further apart than they move, in some parameter."""
+    return bool(np.any(draws.mean(axis=1).std(axis=0) > 10 * draws.std(axis=1).mean(axis=0)))

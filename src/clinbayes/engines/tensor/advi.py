@@ -8,6 +8,7 @@ import pymc as pm
 import pytensor
 
 from clinbayes.core.arrays import Array
+from clinbayes.engines.tensor.cache import nothing_on_disk
 from clinbayes.engines.tensor.compile import quietly
 
 BLOCK = 2000
@@ -31,7 +32,7 @@ class Progress:
 def advi_blocks(model: pm.Model, seed: int, full_rank: bool) -> Iterator[Progress]:
     """The fit after each block of steps, without end. The step shrinks whenever the loss stops falling."""
     step = pytensor.shared(_FIRST_STEP)
-    with quietly():
+    with quietly(), nothing_on_disk():
         inference = (pm.FullRankADVI if full_rank else pm.ADVI)(model=model, random_seed=seed)
         inference.fit(BLOCK, obj_optimizer=pm.adam(learning_rate=step), progressbar=False)
     fitted = inference.approx.groups[0]
@@ -44,7 +45,7 @@ def advi_blocks(model: pm.Model, seed: int, full_rank: bool) -> Iterator[Progres
         yield Progress(mean[order], covariance[np.ix_(order, order)], level)
         if level:
             step.set_value(step.get_value() / _SHRINKING)
-        with quietly():
+        with quietly(), nothing_on_disk():
             inference.refine(BLOCK, progressbar=False)
         earlier, later = inference.hist[-2 * BLOCK :].reshape(2, -1)
         level = bool(earlier.mean() - later.mean() < 2 * later.std() / np.sqrt(BLOCK / 2))
