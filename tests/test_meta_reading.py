@@ -203,7 +203,7 @@ def test_a_pooled_row_is_never_a_study(pooled, top):
 
 
 def test_a_trial_with_a_pooled_row_s_name_is_kept():
-    assert len(reading("\n".join(["study,HR,lower,upper", *RATIOS, "ALL-HEART,1.04,0.89,1.21"])).studies) == 5
+    assert len(reading("\n".join(["study,HR,lower,upper", *RATIOS, "ALL-HEART,0.72,0.45,1.15"])).studies) == 5
 
 
 def test_outcomes_as_subgroups_are_never_pooled():

@@ -142,6 +142,9 @@ def against_limits(
     table: Table, role: str, se: Array, ratios: bool, level: float, request: Request, notes: list[str]
 ) -> Array:
     """Standard errors on the analysis scale, checked against the limits beside them."""
+    if not table.has("lower", "upper"):
+        notes += [f"The column {table.header(role)!r} is taken to be on the log scale."] * ratios
+        return se
     y, limits = table.numbers("estimate"), _limits(table)
     limits[:, limits[0] == limits[1]] = np.nan  # filler
     slack = rounding(limits)

@@ -106,7 +106,7 @@ def _from_estimates(
     stated = [found for found in map(repeats.stated_measures, table.spare(used).values()) if len(found) == 1]
     repeats.mixed_outcomes(table, table.spare(used), request.needed)
     found, measure, slack = estimates.read(table, layout, request, min(stated[0]) if stated else "", notes)
-    if layout == layouts.WITH_SE and request.use != "se":
+    if layout == layouts.WITH_SE and table.has("variance") and request.use != "se":
         estimates.check_variances(table)
     names = labels.names(table, label)
     studies = assembly.studies(table, layout, names, found, np.empty(0), measure)

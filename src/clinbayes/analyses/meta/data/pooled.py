@@ -15,14 +15,19 @@ from clinbayes.tables import Content, read_table
 from clinbayes.tables.cells import where_option
 
 MODEL = re.compile(r"((random|fixed|common|equal)[ -]effects?( model)?|[rfec]e model|pooled .*)( ?\(.*)?", re.I)
-_HINT = re.compile(
-    r"^$|pool|\b(sub)?totals?\b|overall|summary|combined|\b(fixed|random|common|model|meta|all|reml|diamond|average"
-    r"|weighted|mean|prediction|[rf]e|d[+-]?l|i-?v|m-?h)\b",
-    re.IGNORECASE,
-)
+# A label's hint at pooling is strong, or weak if a trial's name may hold the word too, as ALL-HEART does.
+_NONE, _WEAK, _STRONG = range(3)
+_HINTS = {
+    _STRONG: re.compile(r"pool|\b(sub)?totals?\b|overall|summary|diamond|meta-?analys|predicti", re.IGNORECASE),
+    _WEAK: re.compile(
+        r"^$|\b(combined|fixed|random|common|model|all|reml|average|weighted|mean|[rf]e|d[+-]?l|i-?v|m-?h)\b",
+        re.IGNORECASE,
+    ),
+}
 _YEAR = re.compile(r"\b(19|20)\d\d[a-z]?\b")
 # How near a row must be to a pooled result, beyond rounding, in its own standard errors.
 _CENTRE, _SPREAD, _MOST_ROUNDING = 0.06, 0.03, 0.2
+_TAU_GRID = np.linspace(0, 1, 200) ** 2  # times the range of the estimates
 _MOST_SCANNED = 300  # In longer tables, a row in the middle is tried only if its label hints at pooling.
 
 
@@ -31,14 +36,16 @@ def find(table: Table, label: str | None, names: Sequence[str], y: Array, se: Ar
 
     A row may pool those above it or those below. Where only the arithmetic says so, the user must confirm it.
     """
-    labelled = sum(map(bool, names)) > len(names) / 2
-    hinted = np.array([labelled and bool(_HINT.search(name)) and not _YEAR.search(name) for name in names], bool)
+    hints = np.array([*map(_hint, names)])
+    if (hints > _NONE).sum() > _MOST_SCANNED or not any(names):
+        hints[:] = _NONE
+    hinted = hints > _NONE
     numbers, order = np.array([y, se, np.minimum(slack, _MOST_ROUNDING * se)]), np.arange(len(y))
     dated = np.array([bool(_YEAR.search(name)) for name in names], bool)
     found = np.zeros(len(y), bool)
     for direction in (order, order[::-1]):
         rest = direction[~found[direction]].tolist()
-        found[_scan(rest, numbers, hinted, dated)] = True
+        found[_scan(rest, numbers, hints, dated)] = True
     if label and table.sheet.is_confirmed(label):
         return found & hinted
     if doubtful := np.flatnonzero(found & ~hinted).tolist():
@@ -50,6 +57,11 @@ def find(table: Table, label: str | None, names: Sequence[str], y: Array, se: Ar
             "--independent-rows."
         )
     return found
+
+
+def _hint(name: str) -> int:
+    found = (strength for strength, pattern in _HINTS.items() if pattern.search(name))
+    return _NONE if _YEAR.search(name) else next(found, _NONE)
 
 
 def without_sums(table: Table, label: str | None, roles: Sequence[str]) -> Table:
@@ -78,51 +90,52 @@ def without_sums(table: Table, label: str | None, roles: Sequence[str]) -> Table
     return table.leave_out(~np.isin(np.add(table.sheet.rows, shift), kept), "it is the sum of other rows", data=False)
 
 
-def _scan(order: Sequence[int], numbers: Array, hinted: Array, dated: Array) -> list[int]:
+def _scan(order: Sequence[int], numbers: Array, hints: Array, dated: Array) -> list[int]:
     """The rows that pool the studies since the last such row, or all the studies before them."""
     found: list[int] = []
     studies: list[int] = []
     start = 0
     for place in order:
         last = place == order[-1]
-        if hinted[place] or last or (len(order) <= _MOST_SCANNED and not dated[place]):
+        if hints[place] or last or (len(order) <= _MOST_SCANNED and not dated[place]):
             blocks = [studies[start:], studies] if start else [studies]
-            if any(_pools(numbers[:, place], numbers[:, block], hinted[place]) for block in blocks):
+            if any(_pools(numbers[:, place], numbers[:, block], hints[place]) for block in blocks):
                 found.append(place)
                 start = len(studies)
                 continue
         studies.append(place)
     # Chance can give one match in the middle of a table; subtotals come in numbers, and a total comes at the end.
-    alone = len(found) == 1 and not hinted[found[0]] and found[0] != order[-1]
+    alone = len(found) == 1 and not hints[found[0]] and found[0] != order[-1]
     return [] if alone else found
 
 
-def _pools(row: Array, block: Array, hinted: bool) -> bool:
+def _pools(row: Array, block: Array, hint: int) -> bool:
     """Whether a row is a common-effect or random-effects summary of a block of studies."""
     (estimate, error, slack), (y, se, slacks) = row, block
     if len(y) < 2:
-        return bool(hinted and len(y) and abs(estimate - y[0]) + abs(error - se[0]) <= _CENTRE * error + slack)
-    common = (se**-2.0).sum() ** -0.5
-    between = y.min() - slack <= estimate <= y.max() + slack
-    if not between or error < 0.7 * common - slack:
+        return bool(hint and len(y) and abs(estimate - y[0]) + abs(error - se[0]) <= _CENTRE * error + slack)
+    weights = se**-2.0
+    if not y.min() - slack <= estimate <= y.max() + slack or error < 0.7 * weights.sum() ** -0.5 - slack:
         return False
-    if hinted:  # by any method, such as Mantel and Haenszel's, with an interval of any kind
-        centres = np.average(y, weights=se**-2.0), y.mean()
+    if hint == _STRONG:  # by any method, such as Mantel and Haenszel's, with an interval of any kind
+        centres = weights @ y / weights.sum(), y.mean()
         return bool(min(centres) - error <= estimate <= max(centres) + error)
-    if ((se == error) & (y != estimate)).any():  # Equal standard errors were typed, not computed.
+    if not hint and ((se == error) & (y != estimate)).any():  # Equal standard errors were typed, not computed.
         return False
-    slack += np.average(slacks, weights=se**-2.0) / 2
-    near, alike = _CENTRE * error + slack, _SPREAD * error + slack / 2
-    return any(
-        abs(estimate - mu) <= near and abs(error - its) <= alike for mu, its in _summaries(y, se, estimate, error, near)
-    )
+    slack += weights @ slacks / weights.sum() / 2
+    leeway = error * (4 if hint else 1)
+    centres, errors = _summaries(y, se)
+    near = np.abs(centres - estimate) <= _CENTRE * leeway + slack
+    return bool((near & (np.abs(errors - error) <= _SPREAD * leeway + slack / 2)).any())
 
 
-def _summaries(y: Array, se: Array, estimate: float, error: float, near: float) -> list[tuple[float, float]]:
-    """The usual pooled estimates with their standard errors, or none if no value of tau comes near this row."""
-    tau = np.linspace(0, 1, 40)[:, None] ** 2 * np.ptp(y)
-    weights = 1 / (se**2 + tau**2)
-    centres, errors = weights @ y / weights.sum(axis=1), weights.sum(axis=1) ** -0.5
-    if not ((np.abs(centres - estimate) <= 1.5 * near) & (np.abs(errors - error) <= near + 0.1 * error)).any():
-        return []
-    return [(fit.mu, fit.se) for fit in classical.estimates(y, se).values()]
+def _summaries(y: Array, se: Array) -> tuple[Array, Array]:
+    """The common-effect, DerSimonian-Laird and REML estimates, and their standard errors. REML's tau is from a grid."""
+    q, df, slope = classical.cochran(y, se)
+    tau = np.append(_TAU_GRID * (y.max() - y.min()), (max(q - df, 0) / slope) ** 0.5)
+    weights = 1 / (se**2 + tau[:, None] ** 2)
+    total = weights.sum(axis=1)
+    centres = weights @ y / total
+    restricted = (np.log(weights) - weights * (y - centres[:, None]) ** 2).sum(axis=1) - np.log(total)
+    chosen = [0, -1, restricted.argmax()]
+    return centres[chosen], total[chosen] ** -0.5

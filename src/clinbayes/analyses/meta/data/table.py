@@ -28,6 +28,7 @@ class Table:
 
     sheet: Sheet
     derived: Mapping[str, Derived] = field(default_factory=dict)
+    _parsed: dict[str, Array] = field(default_factory=dict, init=False, repr=False)
 
     def __len__(self) -> int:
         return len(self.sheet)
@@ -48,6 +49,11 @@ class Table:
 
     def numbers(self, role: str) -> Array:
         """A role's numbers, with NaN where missing. Those of events and patients must be counts."""
+        if role not in self._parsed:
+            self._parsed[role] = self._parse(role)
+        return self._parsed[role]
+
+    def _parse(self, role: str) -> Array:
         values = self.derived[role].values if role in self.derived else None
         if values is not None:
             return np.array([values[row] for row in self.sheet.rows], float)
