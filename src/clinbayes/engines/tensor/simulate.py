@@ -211,5 +211,5 @@ def _draw(op: Any, rng: np.random.Generator, parameters: Sequence[Array], size: 
         totals = np.cumsum(parameters[0], axis=-1)
         return (rng.random((*size, 1)) * totals[..., -1:] >= totals[..., :-1]).sum(axis=-1)
     if isinstance(op, MultinomialRV):
-        return rng.multinomial(*parameters, size=size)
+        return rng.multinomial(parameters[0], parameters[1], size)
     return op.rng_fn(rng, *parameters, size)
