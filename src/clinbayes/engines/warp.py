@@ -15,7 +15,8 @@ from clinbayes.engines.proposals import _broken_line as broken_line
 
 _MOST_PIVOTS = 3
 _MIN_INFLUENCE = 0.05
-_EDGE = 3.0  # beyond this normal score, the cubics and the quantiles go on in straight lines
+_CLEAR_F = 5  # the F statistic of a clear trend; high, since draws are autocorrelated
+_EDGE = 3.0  # beyond this normal score, the quantiles go on in a straight line
 _SCORES = np.linspace(-_EDGE, _EDGE, 9)
 
 
@@ -25,6 +26,7 @@ class Warp:
 
     pivots: Array
     quantiles: Array
+    seen: Array  # the lowest and highest score of each pivot that the draws cover well
     mean: Array
     log_sd: Array
 
@@ -43,22 +45,23 @@ class Warp:
     @classmethod
     def _around(cls, points: Array, pivots: Array) -> Self:
         quantiles = _open_tailed(np.quantile(points[:, pivots], ndtr(_SCORES), axis=0).T)
-        terms = _cubics(_normal_scores(points[:, pivots], quantiles))
-        mean, log_sd = _mean_and_log_sd(terms, points)
+        scores = _normal_scores(points[:, pivots], quantiles)
+        seen = np.quantile(scores, [0.02, 0.98], axis=0) if len(pivots) else np.zeros((2, 0))
+        mean, log_sd = _mean_and_log_sd(_cubics(scores, seen), points)
         mean[:, pivots] = log_sd[:, pivots] = 0
-        return cls(pivots, quantiles, mean, log_sd)
+        return cls(pivots, quantiles, seen, mean, log_sd)
 
     def straighten(self, points: Array) -> Array:
         """From the model's parameters to the straightened ones."""
         scores = _normal_scores(points[:, self.pivots], self.quantiles)
-        terms = _cubics(scores)
+        terms = _cubics(scores, self.seen)
         straight = (points - terms @ self.mean) / np.exp(terms @ self.log_sd)
         straight[:, self.pivots] = scores
         return straight
 
     def restore(self, straight: Array) -> tuple[Array, Array]:
         """The inverse of `straighten`, and the log of its Jacobian."""
-        terms = _cubics(straight[:, self.pivots])
+        terms = _cubics(straight[:, self.pivots], self.seen)
         log_sd = terms @ self.log_sd
         points, log_jacobian = terms @ self.mean + straight * np.exp(log_sd), log_sd.sum(axis=1)
         for pivot, quantiles in zip(self.pivots, self.quantiles, strict=True):
@@ -97,8 +100,17 @@ def _mean_and_log_sd(terms: Array, points: Array) -> tuple[Array, Array]:
         weights = (sd.min(axis=0) / sd) ** 2
         normal_equations = (weights.T @ products).reshape(-1, *ridge.shape) + ridge
         mean = np.linalg.solve(normal_equations, ((weights * points).T @ terms)[..., None])[..., 0].T
+        mean = _constant_unless_clear(mean, terms, points, weights)
         log_sd = regress @ np.log(np.abs(points - terms @ mean) + 0.2 * sd)  # a deviation near zero must not dominate
     return mean, log_sd
+
+
+def _constant_unless_clear(mean: Array, terms: Array, points: Array, weights: Array) -> Array:
+    """Drop the trends that may be noise, since in a funnel's neck a small error in a mean is many SDs."""
+    constant = np.zeros_like(mean)
+    constant[0] = np.average(points, axis=0, weights=weights)
+    with_trend, without = (np.sum(weights * (points - terms @ each) ** 2, axis=0) for each in (mean, constant))
+    return np.where(without > with_trend * (1 + _CLEAR_F * len(mean) / len(points)), mean, constant)
 
 
 def _normal_scores(pivots: Array, quantiles: Array) -> Array:
@@ -108,9 +120,9 @@ def _normal_scores(pivots: Array, quantiles: Array) -> Array:
     return scores
 
 
-def _cubics(scores: Array) -> Array:
-    """The first three powers of each score, which follow their tangents for a while past the edge."""
-    inner = np.clip(scores, -_EDGE, _EDGE)
+def _cubics(scores: Array, seen: Array) -> Array:
+    """The first three powers of each score, which follow their tangents for a while past the range ``seen``."""
+    inner = np.clip(scores, *seen)
     beyond = np.clip(scores - inner, -_EDGE, _EDGE)
     powers = [inner + beyond, inner * (inner + 2 * beyond), inner**2 * (inner + 3 * beyond)]
     return np.hstack([np.ones((len(scores), 1)), *powers])
