@@ -148,6 +148,6 @@ def _decisive_study(result: Result) -> list[str]:
         if _overturns(result.fit["mu"], without):
             return [
                 f"One study decides the result: without {result.studies.labels[study]!r}, the pooled "
-                f"{result.studies.name} is {result.text(*result.limits(without).values())}."
+                f"{result.studies.name} is {result.cell()(result.limits(without))}."
             ]
     return []

@@ -122,7 +122,7 @@ def _conflict(data: Strata, prior: SharePrior) -> float:
 
 
 def _row(data: Strata, prior: SharePrior, after: Distribution, thresholds: Sequence[float], settings: Settings) -> Row:
-    row = {
+    row: dict[str, Any] = {
         "prior": str(prior.share),
         "person_time": "equal" if prior.time_ratio == 1 else "observed",
         "weight_cases": weight_in_patients(prior.share),

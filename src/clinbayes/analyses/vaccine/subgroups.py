@@ -15,7 +15,7 @@ from clinbayes.core.text import listing
 from clinbayes.plots import Axis, Intervals, Panel, Plot, Rule
 from clinbayes.priors import Beta, Prior
 from clinbayes.reports.blocks import estimates_table
-from clinbayes.reports.report import Code, Figure, Row, Section, Table, interval_cell
+from clinbayes.reports.report import Block, Code, Figure, Row, Section, Table, interval_cell
 from clinbayes.teaching.graphs import dag_figure
 
 # The usual change-in-estimate rule: a factor confounds if stratifying by it changes the rate ratio by 10%.
@@ -76,7 +76,7 @@ def sections(
     table = Table("subgroups", caption, rows, columns)
     figure = Figure("subgroups", caption, lambda: _forest(rows, data.labels, threshold))
     graph = dag_figure(lambda: subgroup_model(data, priors), "subgroups_dag")
-    blocks = [*data.notes, *notes, table, figure, words, estimates_table(spreads, "factors")]
+    blocks: list[Block] = [*data.notes, *notes, table, figure, words, estimates_table(spreads, "factors")]
     return [
         Section("Subgroups", blocks, concerns=data.concerns),
         Section("Model for the subgroups", [Code.of(subgroup_model), graph], detail=True),
