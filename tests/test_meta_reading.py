@@ -112,6 +112,10 @@ def test_ways_to_write_estimates(text):
     assert numbers(text) == pytest.approx(np.array([[-1.2, 0.5], [0.8 / 1.96, 1 / 1.96]]), abs=1e-4)
 
 
+def test_one_limit_shows_the_scale_of_a_standard_error():
+    assert numbers("HR,SE,lower\n3.0,1.05,1.51\n2.5,1.00,1.14")[1] == pytest.approx([0.35, 0.4])
+
+
 def test_short_names_for_means():
     common_effect = cb.meta(FAULTS / "meta-hint.csv").tables["classical"].estimate[0]
     assert common_effect == pytest.approx(-1.69, abs=0.005)
@@ -166,6 +170,7 @@ def test_two_readings_stop_and_each_choice_works(cli, file, text, answers):
 @pytest.mark.parametrize(
     ("text", "options", "message"),
     [
+        ("study,HR,lower,upper\nB,0.90,0.55,1.48\nC,0.80,0.50,1.28\nD+L pooled ES,0.73,0.57,0.95", "", "its label"),
         ("meta-one-arm.csv", "", "one arm's results"),
         ("ai,bi,n1i,ci,di,n2i\n5,40,50,8,42,50", "", "not the sum of the arm's events and non-events"),
         ("study,arm,events,n\nA,x,5,50\nA,y,6,50\nA,z,7,50", "--control z", "Choose two arms"),

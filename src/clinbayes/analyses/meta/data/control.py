@@ -14,7 +14,7 @@ from clinbayes.analyses.meta.data.table import Table, some
 from clinbayes.core.arrays import Array
 from clinbayes.core.errors import InputError
 from clinbayes.tables.cells import where_option
-from clinbayes.tables.numerals import is_number
+from clinbayes.tables.numerals import is_number, match_key
 from clinbayes.tables.sheet import fold
 
 _ONE_ARM = (("mean", "sd", "total"), ("events", "time"), ("events", "total"))
@@ -57,7 +57,7 @@ def join_arm_rows(table: Table, label: str | None, request: Request) -> Table:
 
 
 def _same_name(name: str, control: str | None) -> bool:
-    return control is not None and name.casefold().split() == control.casefold().split()
+    return control is not None and match_key(name) == match_key(control)
 
 
 def _arm_column(table: Table, label: str, roles: Sequence[str], control: str | None) -> str:

@@ -142,7 +142,7 @@ def against_limits(
     table: Table, role: str, se: Array, ratios: bool, level: float, request: Request, notes: list[str]
 ) -> Array:
     """Standard errors on the analysis scale, checked against the limits beside them."""
-    if not table.has("lower", "upper"):
+    if not (table.has("lower") or table.has("upper")):
         notes += [f"The column {table.header(role)!r} is taken to be on the log scale."] * ratios
         return se
     y, limits = table.numbers("estimate"), _limits(table)
@@ -151,6 +151,9 @@ def against_limits(
     off_centre = [np.nansum(np.abs(y - pair.mean(axis=0))) for pair in (limits, np.log(limits))]
     if ratios or (not (limits <= 0).any() and off_centre[1] < off_centre[0]):
         limits, slack = np.log(limits), slack / limits
+    centre = np.log(y) if ratios else y
+    alone = np.isnan(limits)  # One limit is enough, as the other mirrors it.
+    limits, slack = np.where(alone, 2 * centre - limits[::-1], limits), np.where(alone, 3 * slack[::-1], slack)
     implied = effects.from_interval(y, *limits, level).se
     se_slack = rounding(table.numbers(role)) / (2 * se if role == "variance" else 1)
     if ratios:
@@ -162,7 +165,6 @@ def against_limits(
         allowed = _SE_TOLERANCE * np.fmax(se, implied) + se_slack + slack.sum(axis=0) / 3
         advice = "Correct one, or choose with --use limits or --use se"
         table.refuse(np.abs(se - implied) > allowed, role, f"does not agree with the row's confidence limits. {advice}")
-        centre = np.log(y) if ratios else y
         outside = (centre < limits[0] - slack[0]) | (centre > limits[1] + slack[1])
         table.refuse(outside, "estimate", "is outside its confidence interval. Correct one, or add --use se")
     return se

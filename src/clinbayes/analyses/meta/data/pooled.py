@@ -48,13 +48,14 @@ def find(table: Table, label: str | None, names: Sequence[str], y: Array, se: Ar
         found[_scan(rest, numbers, hints, dated)] = True
     if label and table.sheet.is_confirmed(label):
         return found & hinted
-    if doubtful := np.flatnonzero(found & ~hinted).tolist():
+    if doubtful := np.flatnonzero(np.where(found, ~hinted, hints == _STRONG)).tolist():
         key = label or table.key("estimate")
         options = [where_option(table.sheet.header(key), table.sheet.text(key)[place], "!=") for place in doubtful]
+        sign = "its estimate and interval are what pooling the rows next to it gives"
         raise InputError(
-            f"{table.name}, row {table.sheet.rows[doubtful[0]]}: its estimate and interval are what pooling the rows "
-            f"next to it gives. If it is a pooled result, add {' '.join(options)}. If it is a study, add "
-            "--independent-rows."
+            f"{table.name}, row {table.sheet.rows[doubtful[0]]}: "
+            f"{sign if found[doubtful[0]] else 'its label is that of a pooled result, though not of these rows'}. "
+            f"If it is a pooled result, add {' '.join(options)}. If it is a study, add --independent-rows."
         )
     return found
 
@@ -104,9 +105,14 @@ def _scan(order: Sequence[int], numbers: Array, hints: Array, dated: Array) -> l
                 start = len(studies)
                 continue
         studies.append(place)
-    # Chance can give one match in the middle of a table; subtotals come in numbers, and a total comes at the end.
-    alone = len(found) == 1 and not hints[found[0]] and found[0] != order[-1]
-    return [] if alone else found
+    # Chance can give a match in the middle of a table, but subtotals come in numbers, and a total leaves them out.
+    unlabelled = [place for place in found if not hints[place] and place != order[-1]]
+    if not unlabelled:
+        return found
+    end, sure = order[-1], [place for place in found if place not in unlabelled]
+    if _pools(numbers[:, end], numbers[:, [place for place in order[:-1] if place not in sure]], hints[end]):
+        return [*sure, end]
+    return found if len(found) > 1 else []
 
 
 def _pools(row: Array, block: Array, hint: int) -> bool:
@@ -120,12 +126,14 @@ def _pools(row: Array, block: Array, hint: int) -> bool:
     if hint == _STRONG:  # by any method, such as Mantel and Haenszel's, with an interval of any kind
         centres = weights @ y / weights.sum(), y.mean()
         return bool(min(centres) - error <= estimate <= max(centres) + error)
-    if not hint and ((se == error) & (y != estimate)).any():  # Equal standard errors were typed, not computed.
+    if not hint and (se == error).sum() > 1:  # Equal standard errors were typed, not computed.
         return False
     slack += weights @ slacks / weights.sum() / 2
     leeway = error * (4 if hint else 1)
     centres, errors = _summaries(y, se)
-    near = np.abs(centres - estimate) <= _CENTRE * leeway + slack
+    # Rounding moves the weights too, which matters where the studies differ much.
+    reweighted = np.linalg.norm(weights * slacks / se * (y - estimate)) / weights.sum() / 2
+    near = np.abs(centres - estimate) <= _CENTRE * leeway + slack + reweighted
     return bool((near & (np.abs(errors - error) <= _SPREAD * leeway + slack / 2)).any())
 
 

@@ -86,11 +86,13 @@ def _way(table: Table, analysis: Analysis, request: Request) -> Way:
     setup, shown = analysis.setup, _shown(table, analysis.shown)
     ways = [way for way in _ways(table, analysis, request) if _allowed(way, setup, request)]
     if not ways:
+        _require_numbers(table)
         raise InputError(f"{table.name} has no usable data for analysis {analysis.title}. Choose another analysis.")
     if np.isnan(shown.estimate).all():
         return _by_filled_columns(table, ways)
     match = agreement.best(shown, ways)
     for place in np.flatnonzero(match.wrong)[:1]:
+        _require_numbers(table)
         way = match.way
         ours = np.exp(way.effects.estimate[place]) if way.measure in RATIOS else way.effects.estimate[place]
         of = " of non-events, as its settings ask," if way.swapped else ""
@@ -101,6 +103,12 @@ def _way(table: Table, analysis: Analysis, request: Request) -> Way:
         problem = f"is not what the row's {way.form} give: they {gives}. Export the review again, or add {row}"
         table.refuse(match.wrong, analysis.shown, problem)
     return match.way
+
+
+def _require_numbers(table: Table) -> None:
+    """Name a cell that is no number, as that is the likely cause when no reading fits."""
+    for role in filter(table.has, (role for layout in _LAYOUTS.values() for role in layout.roles)):
+        table.numbers(role)
 
 
 def _ways(table: Table, analysis: Analysis, request: Request) -> Iterator[Way]:
