@@ -82,5 +82,15 @@ from .workflow.crosscheck import run_engines as run_engines
 from .workflow.evidence.factors import bayes_factor as bayes_factor
 from .workflow.evidence.marginal import log_evidence as log_evidence
 from .workflow.evidence.marginal import model_bayes_factor as model_bayes_factor
+from .workflow.fit import FastPath as FastPath
+from .workflow.fit import Fit as Fit
+from .workflow.fit import fit_analysis as fit_analysis
+from .workflow.fit import fit_model as fit_model
+from .workflow.parts.engines import second_opinion_section as second_opinion_section
+from .workflow.parts.estimates import result_section as result_section
+from .workflow.parts.predictive import PredictiveCheck as PredictiveCheck
+from .workflow.parts.priors import priors_section as priors_section
+from .workflow.quantities import Quantity as Quantity
+from .workflow.reporting import write_report as write_report
 
 __version__: str

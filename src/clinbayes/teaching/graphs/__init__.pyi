@@ -2,6 +2,7 @@ from .decomposable import Ranking as Ranking
 from .decomposable import rank_decomposable as rank_decomposable
 from .directed import DAG as DAG
 from .directed import dag as dag
+from .figures import conditionals_table as conditionals_table
 from .figures import dag_figure as dag_figure
 from .figures import dag_section as dag_section
 from .figures import graph_figure as graph_figure

@@ -28,14 +28,21 @@ def dag_section(model: Any, prefix: str = "") -> Section:
     from clinbayes.teaching.graphs.directed import dag
 
     graph = dag(model)
+    return Section("Graph", [dag_figure(graph, f"{prefix}dag"), conditionals_table(graph, prefix)], detail=True)
+
+
+def conditionals_table(source: Any, prefix: str = "") -> Table:
+    """The factorisation of a DAG or a PyMC model, and each unknown's full conditional and Markov blanket."""
+    from clinbayes.teaching.graphs.directed import DAG, dag
+
+    graph = source if isinstance(source, DAG) else dag(source)
     rows = [
         {"variable": v, "factors": " ".join(graph.full_conditional(v)), "blanket": ", ".join(sorted(graph.blanket(v)))}
         for v, kind in graph.stochastic.nodes(data="kind")
         if kind not in ("observed", "potential")
     ]
     columns = {"Variable": "variable", "Full conditional, up to a constant": "factors", "Markov blanket": "blanket"}
-    table = Table(f"{prefix}conditionals", f"The joint density is {graph.factorisation()}.", rows, columns)
-    return Section("Graph", [dag_figure(graph, f"{prefix}dag"), table], detail=True)
+    return Table(f"{prefix}conditionals", f"The joint density is {graph.factorisation()}.", rows, columns)
 
 
 def graph_figure(graph: Any, name: str, caption: str, labels: Mapping[str, str] | None = None) -> Figure:

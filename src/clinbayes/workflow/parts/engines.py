@@ -19,7 +19,7 @@ def second_opinion_section(
     """Fit the PyMC model with another engine, and compare the numbers in ``names``. The checks include the fit's."""
     from clinbayes.engines.choice import Solved
 
-    if fit.guard:
+    if fit.guard and not conditionals:
         opinion = _beside_fast_path(fit, names[:_MOST_COMPARED])
     else:
         first = Solved(fit.engine, fit.posterior)
