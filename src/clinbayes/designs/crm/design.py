@@ -15,6 +15,8 @@ from clinbayes.designs.crm.validate import settled
 if TYPE_CHECKING:
     from clinbayes.designs.crm.nodes import Nodes  # which imports PyMC
 
+_FEW_STATES = 256  # up to which computing a posterior twice costs less than finding the repeats
+
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Design(Specification):
@@ -87,6 +89,8 @@ class Design(Specification):
 
     def fit(self, states: States, power: float = 1) -> DoseEstimates:
         """Each trial's estimates and tail probabilities, with the prior's density raised to ``power``."""
+        if len(states.dose) * self.cost <= _FEW_STATES:
+            return self._nodes.fit(states.followed, states.events, states.pending, power)
         rows, kind = distinct(states.patients, states.events)
         return self._nodes.fit(states.followed[rows], states.events[rows], states.pending, power)[kind]
 

@@ -104,6 +104,8 @@ def _tried(design: Specification, states: States, choice: Array) -> Array:
     """The nearest dose with a known outcome on the cautious side of the choice: below it or, for efficacy, above."""
     followed, selected = states.followed, choice.copy()
     untried = np.flatnonzero((choice > 0) & (at_dose(followed, choice) == 0))
+    if not untried.size:
+        return selected
     doses, tried = np.arange(1, design.levels + 1), followed[untried] > 0
     if design.outcome == "toxicity":
         selected[untried] = (doses * (tried & (doses < choice[untried, None]))).max(axis=1)
