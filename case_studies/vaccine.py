@@ -116,7 +116,9 @@ def run(**options: Unpack[cb.Options]) -> cb.Report:
         for line in PUBLISHED[index : index + 1]:
             rows[-1]["published"] = "{} ({} to {})".format(*line.split())
             ours = {"crude": crude} | dict(zip(("lower", "upper"), fit["efficacy"].interval(), strict=True))
-            errors = 0, *map(cb.Empirical(fit.points("efficacy"), fit.weights).error_of_quantile, (0.025, 0.975))
+            efficacy = fit["efficacy"]
+            assert isinstance(efficacy, cb.Empirical)
+            errors = 0, *map(efficacy.error_of_quantile, (0.025, 0.975))
             for (key, value), text, error in zip(ours.items(), line.split(), errors, strict=True):
                 published.append(printed(f"{name}: {key}", 100 * value, text, PAPER, errors=[100 * error]))
             published.append(printed(f"{name}: P(efficacy > 30%)", success.value, ">0.9999", PAPER))

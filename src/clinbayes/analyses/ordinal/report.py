@@ -10,6 +10,7 @@ from scipy.special import ndtr, softmax
 from clinbayes.analyses.ordinal.criticism import by_threshold, proportional_odds
 from clinbayes.analyses.ordinal.data import Patients
 from clinbayes.analyses.ordinal.model import COVARIATE_PRIOR, fit, model
+from clinbayes.core.arrays import Array
 from clinbayes.core.distributions import Empirical, Mapped
 from clinbayes.core.posterior import Posterior
 from clinbayes.core.settings import Settings
@@ -39,16 +40,13 @@ def write(given: Patients, priors: Sequence[Prior], thresholds: Sequence[float],
     estimates = {name: law.summary(settings.level, settings.interval) for name, law in laws.items()}
     probabilities = {k: p for name, law in laws.items() for k, p in either_side(name, law, thresholds).items()}
 
-    effects = np.insert(posterior.values["log_or"], 0, 0, axis=-1)
+    log_or, weights = _log_or(posterior)
+    effects = np.insert(log_or, 0, 0, axis=-1)
     rows: list[Row] = [
         {"arm": arm, **estimates[f"or[{arm}]"].row(), "harm": probabilities[f"or[{arm}] < 1"]}
         | {"superiority": probabilities[f"or[{arm}] > 1"]}
         | {f"or > {x:g}": probabilities[f"or[{arm}] > {x:.10g}"] for x in thresholds[1:]}
-        | {
-            "best": Empirical(effects[..., i] - np.delete(effects, i, -1).max(-1), posterior.weights).probability(
-                above=0
-            )
-        }
+        | {"best": Empirical(effects[..., i] - np.delete(effects, i, -1).max(-1), weights).probability(above=0)}
         for i, arm in enumerate(arms, start=1)
     ]
     columns: dict[str, Any] = {
@@ -99,7 +97,7 @@ def write(given: Patients, priors: Sequence[Prior], thresholds: Sequence[float],
         *posterior.checks,
         *(c.about(str(by)) for by, each in zip(priors[1:], fits[1:], strict=True) for c in each.checks),
     ]
-    ratios = {"or": np.exp(np.minimum(posterior.values["log_or"], 700))}
+    ratios = {"or": lambda values: np.exp(np.minimum(values["log_or"], 700))}
     labelled = replace(posterior.derive(**ratios), dims={"or": ["arm"]}, coords={"arm": arms})
     return Report(
         "Ordinal outcome",
@@ -115,10 +113,17 @@ def write(given: Patients, priors: Sequence[Prior], thresholds: Sequence[float],
     )
 
 
+def _log_or(posterior: Posterior) -> tuple[Array, Array | None]:
+    """The log odds ratios at an integral's own points with their weights, or else the draws."""
+    if posterior.weighted:
+        return posterior.weighted.points["log_or"], posterior.weighted.weights
+    return posterior.values["log_or"], None
+
+
 def _under(prior: Prior, primary: Prior, posterior: Posterior, data: Patients, settings: Settings) -> Posterior:
     """The posterior under another prior: the same points reweighted if enough of them still count, else a new fit."""
-    log_or = posterior.values["log_or"]
-    before = np.ones(log_or.shape[:2]) if posterior.weights is None else posterior.weights
+    log_or, weights = _log_or(posterior)
+    before = np.ones(log_or.shape[:2]) if weights is None else weights
     if prior.spread <= primary.spread and primary.support == (-np.inf, np.inf):
         with np.errstate(divide="ignore"):
             weights = softmax(np.log(before) + (prior.logpdf(log_or) - primary.logpdf(log_or)).sum(axis=-1))
