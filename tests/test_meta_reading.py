@@ -149,6 +149,7 @@ SIDE_BY_SIDE = "study,exp_ar_events,exp_deaths,exp_total,cont_ar_events,cont_dea
         ("study,treat1,treat2,TE,seTE\nA,x,y,-0.5,0.2\nB,y,x,0.3,0.2", 2),
         (f"{COUNTS},OR,se\nA,12,50,20,52,1.98,0.44", 2),
         (f"{COUNTS},HR,se\nA,12,50,20,52,0.6,0.4", 2),
+        ("m1,s1,n1,m2,s2,n2,MD,se\n8,0.57,50,10,0.57,50,-2.0,0.80", 2),
         ("study,MD,se,lower,upper\nA,-1.2,3.1,-2.0,-0.4", 2),
         ("\n".join(["study,HR,lower,upper", *RATIOS, "Gesamt,0.71,0.61,0.82"]), 2),
     ],
@@ -171,6 +172,7 @@ def test_two_readings_stop_and_each_choice_works(cli, file, text, answers):
     ("text", "options", "message"),
     [
         ("study,HR,lower,upper\nB,0.90,0.55,1.48\nC,0.80,0.50,1.28\nD+L pooled ES,0.73,0.57,0.95", "", "its label"),
+        ("study,Drug,Placebo\nA,12/50 (42%),20/50 (40%)", "", "percentage"),
         ("meta-one-arm.csv", "", "one arm's results"),
         ("ai,bi,n1i,ci,di,n2i\n5,40,50,8,42,50", "", "not the sum of the arm's events and non-events"),
         ("study,arm,events,n\nA,x,5,50\nA,y,6,50\nA,z,7,50", "--control z", "Choose two arms"),

@@ -6,6 +6,7 @@ from typing import Any
 from clinbayes.analyses.meta import figures
 from clinbayes.analyses.meta.data import Reading
 from clinbayes.analyses.meta.result import Result
+from clinbayes.core.distributions import Summary
 from clinbayes.core.text import listing
 from clinbayes.reports.blocks import either_side
 from clinbayes.reports.report import Report, Section, Table
@@ -17,7 +18,8 @@ def write(results: Mapping[str, Result], reading: Reading, why: str) -> Report:
     """``results`` are by subgroup, all under the same likelihood and priors."""
     first, studies = next(iter(results.values())), reading.studies
     rows = [{"subgroup": name, "studies": len(one.studies), **one.pooled(one.fit)} for name, one in results.items()]
-    estimates, probabilities = {}, {}
+    estimates: dict[str, Summary] = {}
+    probabilities = {}
     for name, result in results.items():
         estimates |= {f"{key}[{name}]": result.summary(result.fit[key]) for key in ("mu", "tau")}
         for shown, value in result.thresholds.items():

@@ -7,13 +7,15 @@ import numpy as np
 from scipy.special import ndtri
 
 from clinbayes.analyses.meta.data.table import rounding
-from clinbayes.analyses.meta.studies import FORMULAS, RATIOS
+from clinbayes.analyses.meta.studies import FORMULAS, MEASURES, RATIOS
 from clinbayes.core.arrays import Array
+from clinbayes.core.text import number
 from clinbayes.tables import effects
 from clinbayes.tables.effects import Effects
 
 TOLERANCE = 0.15  # standard errors, beyond rounding
 _WITH_A_ZERO = 1.5  # standard errors, as programs correct a zero count in different ways
+_WIDTH_TOLERANCE = 0.5
 _WIDTHS = 2 * ndtri(np.array([[0.95], [0.975], [0.995]]))  # of 90%, 95% and 99% intervals
 
 
@@ -85,6 +87,19 @@ def best(shown: Shown, candidates: Iterable[Way]) -> Match:
     return min(matches, key=lambda match: (match.wrong.sum(), round(match.distance, 4)))
 
 
+def described(way: Way, place: int, logged: bool = False) -> str:
+    """What a way gives for one row, for a message. A ratio is ``logged`` if the table's own are."""
+    estimate, se = way.effects.estimate[place], way.effects.se[place]
+    if not np.isfinite(estimate):
+        return "they give no estimate"
+    name = MEASURES.get(way.measure, "effect") + (" of non-events" if way.swapped else "")
+    if way.measure not in RATIOS:
+        return f"they give the {name} {number(estimate)}, with the standard error {number(se)}"
+    return (
+        f"they give the log {name} {number(estimate)}" if logged else f"they give the {name} {number(np.exp(estimate))}"
+    )
+
+
 def _compare(shown: Shown, slack: Array, way: Way, take_logs: bool) -> Match:
     values = np.array([shown.estimate, shown.estimate - slack, shown.estimate + slack, shown.lower, shown.upper])
     theirs, least, most, lower, upper = np.log(np.maximum(values, 1e-300)) if take_logs else values
@@ -95,5 +110,7 @@ def _compare(shown: Shown, slack: Array, way: Way, take_logs: bool) -> Match:
     wrong = given & ~infinite & ~(beyond <= np.where(corrected, _WITH_A_ZERO, TOLERANCE))
     # The width of the interval tells apart measures whose estimates agree, as all do for equal arms.
     width = np.abs((upper - lower) / _WIDTHS / se - 1).min(axis=0)
+    if way.form == "means":  # A standard error typed as an sd shows only in the interval.
+        wrong |= given & (width > _WIDTH_TOLERANCE + 2 * slack / _WIDTHS[0] / se)
     gaps = np.fmin(np.abs(theirs - ours) / se, 1) + np.fmin(np.where(np.isnan(lower + upper), 0, width), 1)
     return Match(way, wrong, float(gaps[given].mean()))

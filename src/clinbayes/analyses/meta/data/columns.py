@@ -36,7 +36,16 @@ LOG_NAMES |= {"meandifference": "md", "wmd": "md", "riskdifference": "rd", "stdm
 LOG_NAMES |= {"standardisedmeandifference": "smd", "standardizedmeandifference": "smd"}
 
 # In order of preference, as a sheet often has several.
-LABELS = ("study", "slab", "studlab", "_meta_studylabel", "study id", "study name", "study or subgroup", "name")
+LABELS: tuple[str, ...] = (
+    "study",
+    "slab",
+    "studlab",
+    "_meta_studylabel",
+    "study id",
+    "study name",
+    "study or subgroup",
+    "name",
+)
 LABELS += ("author", "authors", "first author", "trial", "article", "paper", "label", "source")
 
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from clinbayes.analyses.meta.data.columns import ARMS, arm_named, words
-from clinbayes.analyses.meta.data.table import Table, number, option, some, texts
+from clinbayes.analyses.meta.data.table import Table, number, option, rounding, some, texts
 from clinbayes.core.arrays import Array
 from clinbayes.core.errors import InputError
 from clinbayes.tables.numerals import MISSING
@@ -41,6 +41,11 @@ def split(table: Table, header: str, pattern: re.Pattern[str], roles: Sequence[s
         )
     read = _count if pattern is _FRACTION else number
     values: Array = np.array([[*map(read, match.groups())] if match else [np.nan] * len(roles) for match in found])
+    if pattern is _FRACTION:
+        stated = np.array([number("".join(re.findall(r"\(([\d.,]+)", cell))) for cell in cells])
+        wrong = np.abs(100 * values[:, 0] / values[:, 1] - stated) > 2 * rounding(stated) + 1e-9
+        wrong &= np.abs(values[:, 0] / values[:, 1] - stated) > 2 * rounding(stated)  # nor is it a proportion
+        table.sheet.refuse(wrong, header, "has a percentage that its counts do not give. Correct one of them")
     return table.derive(header, dict(zip(roles, values.T, strict=True)))
 
 

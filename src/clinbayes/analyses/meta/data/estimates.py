@@ -119,7 +119,7 @@ def _scale(table: Table, y: Array, se: Array | None, level: float) -> str:
         return "log"
     if se is None:
         return "ratio"
-    as_given, logged = (effects.from_interval(y, *pair, level).se for pair in (limits, np.log(limits)))
+    as_given, logged = (effects.from_interval(y, pair[0], pair[1], level).se for pair in (limits, np.log(limits)))
     # Each reading has its own middle of the interval, and its own standard error.
     misfit = {
         "log": min(
@@ -154,7 +154,7 @@ def against_limits(
     centre = np.log(y) if ratios else y
     alone = np.isnan(limits)  # One limit is enough, as the other mirrors it.
     limits, slack = np.where(alone, 2 * centre - limits[::-1], limits), np.where(alone, 3 * slack[::-1], slack)
-    implied = effects.from_interval(y, *limits, level).se
+    implied = effects.from_interval(y, limits[0], limits[1], level).se
     se_slack = rounding(table.numbers(role)) / (2 * se if role == "variance" else 1)
     if ratios:
         of_ratio = np.nansum(np.abs(se / y - implied)) < np.nansum(np.abs(se - implied))

@@ -9,6 +9,7 @@ from clinbayes.analyses.meta.data import compound
 from clinbayes.analyses.meta.data.columns import ARMS, ROLES, arm_named, both, measure_named, words
 from clinbayes.analyses.meta.data.records import Request
 from clinbayes.analyses.meta.data.table import Table, option, rounding, some, texts
+from clinbayes.core.arrays import Array
 from clinbayes.core.errors import InputError
 
 _EVENT_WORDS = frozenset({"events", "event", "cases", "deaths", "death", "died", "dead", "mortality", "responders"})
@@ -131,7 +132,7 @@ def _different(table: Table, headers: Sequence[str], intervals: Sequence[str]) -
     if len(headers) < 2:
         return [*headers]
     preferred = "log" if table.has("se") or table.has("variance") else "ratio"
-    kept = {}
+    kept: dict[str, Array] = {}
     for header in sorted(headers, key=lambda header: measure_named(header)[1] != preferred):
         values = _as_estimate(table, header, intervals).readable("estimate")
         if not any(_same(values, other) for other in kept.values()):
@@ -139,7 +140,7 @@ def _different(table: Table, headers: Sequence[str], intervals: Sequence[str]) -
     return [*kept]
 
 
-def _same(one: np.ndarray, other: np.ndarray) -> bool:
+def _same(one: Array, other: Array) -> bool:
     slack, other_slack = rounding(one), rounding(other)
     gaps = (
         np.abs(one - other) - np.maximum(slack, other_slack),

@@ -22,9 +22,9 @@ from clinbayes.analyses.meta.data.columns import measure_named
 from clinbayes.analyses.meta.data.layouts import Layout
 from clinbayes.analyses.meta.data.records import Reading, Request
 from clinbayes.analyses.meta.data.table import Table
-from clinbayes.analyses.meta.studies import FORMULAS, MEASURES, RATIOS, Studies
+from clinbayes.analyses.meta.studies import FORMULAS, MEASURES, Studies
+from clinbayes.core.arrays import Array
 from clinbayes.core.errors import InputError
-from clinbayes.core.text import number
 from clinbayes.tables import Sheet, effects
 
 
@@ -143,11 +143,11 @@ def _from_raw_data(
     return table, assembly.studies(table, layout, labels.names(table, label), found, values, measure)
 
 
-def _turned_note(table: Table, turned: np.ndarray) -> list[str]:
+def _turned_note(table: Table, turned: Array) -> list[str]:
     return [f"Row {table.sheet.rows[i]} is turned round: its first arm is the control." for i in np.flatnonzero(turned)]
 
 
-def _own_measure(table: Table, layout: Layout, values: np.ndarray, turned: np.ndarray, request: Request) -> str:
+def _own_measure(table: Table, layout: Layout, values: Array, turned: Array, request: Request) -> str:
     """The measure of the table's own estimates, which the raw data must reproduce. It is ``""`` if there are none."""
     theirs = table.readable("estimate")
     if request.use == "arms" or not np.nan_to_num(theirs).any():
@@ -162,15 +162,22 @@ def _own_measure(table: Table, layout: Layout, values: np.ndarray, turned: np.nd
     orders = [values, arms.turned(values, turned)] if turned.any() else [values]
     ways = [way for order in orders for way in agreement.ways(layout.form, order)]
     ways = [way for way in ways if way.measure == named] or ways
-    match = agreement.best(agreement.Shown(theirs, table.readable("lower"), table.readable("upper"), scale), ways)
+    match = agreement.best(_shown(table, scale), ways)
     for place in np.flatnonzero(match.wrong)[:1]:
-        measure, ours = match.way.measure, match.way.effects.estimate[place]
-        logged = measure in RATIOS and (scale == "log" or (theirs < 0).any())
-        name = f"log {MEASURES[measure]}" if logged else MEASURES[measure]
-        shown = np.exp(ours) if measure in RATIOS and not logged else ours
-        problem = f"is not what the row's {layout.form} give: their {name} is {number(shown)}"
-        table.refuse(match.wrong, "estimate", f"{problem}. Correct the row, or add {choose}")
+        gives = agreement.described(match.way, place, logged=scale == "log" or bool((theirs < 0).any()))
+        problem = f"is not what the row's {layout.form} give: {gives}. Correct the row, or add {choose}"
+        table.refuse(match.wrong, "estimate", problem)
     return named or match.way.measure
+
+
+def _shown(table: Table, scale: str) -> agreement.Shown:
+    """The table's own estimates, with their limits or, for those that are not ratios, limits from their spread."""
+    y = table.readable("estimate")
+    if table.has("lower", "upper") or scale == "ratio":
+        return agreement.Shown(y, table.readable("lower"), table.readable("upper"), scale)
+    margin = 1.96 * (table.readable("se") if table.has("se") else np.sqrt(table.readable("variance")))
+    margin[margin == 0] = np.nan
+    return agreement.Shown(y, y - margin, y + margin, scale)
 
 
 def _require_one_row_each(

@@ -124,8 +124,8 @@ def _pools(row: Array, block: Array, hint: int) -> bool:
     if not y.min() - slack <= estimate <= y.max() + slack or error < 0.7 * weights.sum() ** -0.5 - slack:
         return False
     if hint == _STRONG:  # by any method, such as Mantel and Haenszel's, with an interval of any kind
-        centres = weights @ y / weights.sum(), y.mean()
-        return bool(min(centres) - error <= estimate <= max(centres) + error)
+        least, most = sorted([weights @ y / weights.sum(), y.mean()])
+        return bool(least - error <= estimate <= most + error)
     if not hint and (se == error).sum() > 1:  # Equal standard errors were typed, not computed.
         return False
     slack += weights @ slacks / weights.sum() / 2

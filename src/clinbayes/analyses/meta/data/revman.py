@@ -19,7 +19,6 @@ from clinbayes.analyses.meta.data.table import Table, some
 from clinbayes.analyses.meta.studies import FORMULAS, MEASURES, RATIOS, Studies
 from clinbayes.core.arrays import Array
 from clinbayes.core.errors import InputError
-from clinbayes.core.text import number
 from clinbayes.tables import effects
 from clinbayes.tables.cells import where_option
 from clinbayes.tables.effects import Effects
@@ -78,7 +77,8 @@ def _shown(table: Table, header: str) -> Shown:
     """RevMan's own estimates, without the zeros that stand for none."""
     estimate, lower, upper = (table.readable(key) for key in (header, "lower", "upper"))
     none = (lower == upper) | (np.isnan(lower) & (not np.nan_to_num(estimate).any()))
-    return Shown(*np.where(none, np.nan, [estimate, lower, upper]), scale="ratio")
+    estimate, lower, upper = np.where(none, np.nan, [estimate, lower, upper])
+    return Shown(estimate, lower, upper, "ratio")
 
 
 def _way(table: Table, analysis: Analysis, request: Request) -> Way:
@@ -93,14 +93,9 @@ def _way(table: Table, analysis: Analysis, request: Request) -> Way:
     match = agreement.best(shown, ways)
     for place in np.flatnonzero(match.wrong)[:1]:
         _require_numbers(table)
-        way = match.way
-        ours = np.exp(way.effects.estimate[place]) if way.measure in RATIOS else way.effects.estimate[place]
-        of = " of non-events, as its settings ask," if way.swapped else ""
-        gives = (
-            f"give the {MEASURES.get(way.measure, 'effect')}{of} {number(ours)}" if np.isfinite(ours) else "give none"
-        )
+        gives = agreement.described(match.way, place)
         row = where_option(table.header(analysis.label), table.sheet.text(analysis.label)[place], "!=")
-        problem = f"is not what the row's {way.form} give: they {gives}. Export the review again, or add {row}"
+        problem = f"is not what the row's {match.way.form} give: {gives}. Export the review again, or add {row}"
         table.refuse(match.wrong, analysis.shown, problem)
     return match.way
 
