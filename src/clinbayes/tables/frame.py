@@ -150,7 +150,7 @@ def _labels(table: Sheet, name: str, kind: Kind) -> Any:
     table.refuse(codes < 0, name, f"is none of the levels {listing(levels)}. Correct the cell, or the list of levels")
     if absent := [level for place, level in enumerate(levels) if place not in codes]:
         raise InputError(f"{table.name} has no complete row where {quote(table.header(name))} is {quote(absent[0])}.")
-    return pd.Categorical.from_codes(codes, levels)
+    return pd.Categorical.from_codes(codes, levels, ordered=True)  # or Bambi would sort them
 
 
 def _counts(table: Sheet, name: str, kind: str) -> Any:

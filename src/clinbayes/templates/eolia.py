@@ -35,7 +35,7 @@ def run(**options: Any) -> cb.Report:
     return cb.analyse(  # EDIT: the labels. The first quantity is the headline.
         model(data, next(iter(PRIORS.values()))),
         {"rr": "Risk ratio", "difference": "Risk difference", "risk": "Risk of death"},
-        thresholds={"rr": [1, 0.9, 0.8, 0.67]},
+        thresholds={"rr": [1, 0.9, 0.8]},
         percent=["difference", "risk"],
         priors={label: {"log_rr": prior} for label, prior in PRIORS.items()},
         title="Deaths: {1} against {0}".format(*COLUMNS["arm"]),

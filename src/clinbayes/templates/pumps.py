@@ -29,7 +29,7 @@ def run(**options: Any) -> cb.Report:
     data = cb.read_data(FILE, COLUMNS)
     return cb.analyse(  # EDIT: the labels. The first quantity is the headline.
         model(data),
-        {"mean_rate": "Mean rate per unit of time", "alpha": "Shape of the rates' distribution", "theta": "Rate"},
+        {"mean_rate": "Mean rate per unit of time", "alpha": "Gamma shape", "theta": "Rate for pump"},
         title="Failure rates by pump",
         code=[priors, model],
         reading=data.attrs["reading"],

@@ -10,6 +10,7 @@ from clinbayes.priors import PriorLike, as_prior
 from clinbayes.reports.calls import reproducible
 from clinbayes.reports.report import Block, Report, Section
 from clinbayes.tables.frame import Reading
+from clinbayes.workflow.answer import answer_of, headline_of
 from clinbayes.workflow.fit import Fit, fit_model
 from clinbayes.workflow.formulas import Described, as_pymc
 from clinbayes.workflow.parts.estimates import estimates_table, result_section
@@ -21,8 +22,6 @@ from clinbayes.workflow.selection import Names, Thresholds, labelled, main_param
 
 if TYPE_CHECKING:
     from clinbayes.engines.reference.gibbs import Conditionals
-
-_MOST_IN_ANSWER = 3
 
 
 @reproducible
@@ -77,16 +76,17 @@ def analyse(
 
     fit = fit_model(described.model, settings, [code] if callable(code) else code or [])
     chosen = quantities_of(fit.posterior, named, described, thresholds, percent)
-    fit, others = _with_other_priors(fit, priors or {})
-    headline = _headline(chosen, named_by_user=quantities is not None)
+    fit, panel = _with_other_priors(fit, priors or {})
+    others = panel or under_other_priors(fit)
+    headline = headline_of(chosen, named_by_user=quantities is not None)
     centred = [Parameter(name, described.labels[name]) for name in described.hidden]
     sections = [
         result_section(fit, chosen, *_ratios(fit, described, chosen)),
         *_data_section(reading),
-        priors_section(fit, centred, panel=others if priors else (), quantities=chosen[:1]),
-        sensitivity_section(fit, others, chosen, watched=headline),
+        priors_section(fit, centred, panel=panel, quantities=chosen[:1]),
+        sensitivity_section(fit, others, chosen, watched=[each for group in headline for each in group]),
     ]
-    answer = " ".join(filter(None, [*(_sentences(fit, quantity) for quantity in headline), described.outcome]))
+    answer = " ".join(filter(None, [answer_of(fit, headline, panel), described.outcome]))
     return write_report(fit, title, answer, chosen, sections, conditionals=conditionals, reading=str(reading))
 
 
@@ -99,8 +99,6 @@ def _data_section(reading: str | Reading) -> list[Section]:
 
 def _with_other_priors(fit: Fit, given: Mapping[str, Mapping[str, PriorLike]]) -> tuple[Fit, Sequence[Fit]]:
     """The fit, which takes the label of given priors that are its own, and the fits under the others."""
-    if not given:
-        return fit, under_other_priors(fit)
     others = {}
     for label, changes in given.items():
         if not isinstance(changes, Mapping):
@@ -112,21 +110,7 @@ def _with_other_priors(fit: Fit, given: Mapping[str, Mapping[str, PriorLike]]) -
             fit = replace(fit, label=label)
         else:
             others[label] = parsed
-    return fit, [fit.under(changes, label) for label, changes in others.items()] or under_other_priors(fit)
-
-
-def _headline(quantities: Sequence[Quantity], named_by_user: bool) -> list[Quantity]:
-    """The first quantity and those with thresholds; or, if the user has shown no preference, the first few."""
-    preferred = [each for index, each in enumerate(quantities) if each.thresholds or (named_by_user and not index)]
-    return (preferred or list(quantities))[:_MOST_IN_ANSWER]
-
-
-def _sentences(fit: Fit, quantity: Quantity) -> str:
-    posterior = quantity.within(fit.posterior)
-    text = f"The estimate of {quantity.title!r} is {quantity.text(fit)}."
-    for event in quantity.events(fit)[:1]:
-        text += f" The probability that it is {event.words} is {event.probability(posterior)}."
-    return text
+    return fit, [fit.under(changes, label) for label, changes in others.items()]
 
 
 def _ratios(fit: Fit, described: Described, chosen: Sequence[Quantity]) -> list[Block]:

@@ -1,5 +1,6 @@
 """The numbers that a report is about, before and after the data."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -9,11 +10,12 @@ from clinbayes.core.errors import InputError
 from clinbayes.core.posterior import Posterior
 from clinbayes.priors import Prior
 from clinbayes.workflow.comparison.replication import replicate
-from clinbayes.workflow.fit import Fit
+from clinbayes.workflow.fit import Fit, Model
 
 type Side = Literal["<", ">"]
 
-_PRIOR_DRAWS = 20_000
+# There are fewer draws from the prior of a large model, to bound time and memory.
+_MOST_DRAWS, _FEWEST_DRAWS, _CELLS = 100_000, 20_000, 1_000_000
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,11 @@ class Quantity:
     @property
     def title(self) -> str:
         return self.label or self.name
+
+    @property
+    def variable(self) -> str:
+        """What the elements of one vector have in common: the name up to its index."""
+        return self.name.partition("[")[0]
 
     @property
     def heading(self) -> str:
@@ -152,11 +159,19 @@ def _simulated(fit: Fit, quantities: Sequence[Quantity]) -> Posterior:
     from clinbayes.engines.tensor.density import labels
 
     names = [name for name in variables_of(fit, quantities) if name in fit.model.named_vars]
+    count = min(max(_CELLS // _size(fit.model), _FEWEST_DRAWS), _MOST_DRAWS)
     try:
-        draws = replicate(fit.model, None, draws=_PRIOR_DRAWS, seed=fit.settings.seed, names=names) if names else {}
+        draws = replicate(fit.model, None, draws=count, seed=fit.settings.seed, names=names) if names else {}
     except (ValueError, NotImplementedError):  # a flat prior, or a constraint in a transform
         draws = {}
     return Posterior("The priors.", {name: values[None] for name, values in draws.items()}, **labels(fit.model))
+
+
+def _size(model: Model) -> int:
+    """How many numbers one simulation of the model holds."""
+    from clinbayes.engines.tensor.structure import value_of
+
+    return max(1, sum(math.prod(value_of(rv.shape).tolist()) for rv in model.basic_RVs))
 
 
 def variables_of(fit: Fit, quantities: Sequence[Quantity]) -> list[str]:

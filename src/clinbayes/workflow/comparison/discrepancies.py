@@ -3,7 +3,7 @@
 Each function takes data sets as rows, the one seen first, and treats every row alike.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -27,8 +27,11 @@ class Statistic(NamedTuple):
     one_sided: bool = False
 
 
-def of_observations(sets: Array, family: str) -> Iterator[Statistic]:
+def of_observations(sets: Array, family: str, labels: Sequence[object] = ()) -> Iterator[Statistic]:
     """For a variable that is seen whole; ``family`` is PyMC's name of its distribution."""
+    if 1 < len(labels) == sets.shape[1] <= FEW:
+        yield from (Statistic(f"value for {label}", values) for label, values in zip(labels, sets.T, strict=True))
+        return
     if sets.shape[1] <= FEW:
         for index, values in enumerate(sets.T, start=1):
             yield Statistic("value" if sets.shape[1] == 1 else f"value {index}", values)

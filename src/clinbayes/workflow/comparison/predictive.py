@@ -1,6 +1,6 @@
 """The predictive check: the data seen, beside repeats simulated from the fitted model's own observed variables."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Unpack
 
@@ -31,6 +31,7 @@ class Repeats:
     family: str
     sets: Array
     censored: Array | None = None
+    labels: Sequence[object] = ()
 
     @property
     def flat(self) -> Array:
@@ -39,7 +40,7 @@ class Repeats:
     def suited(self) -> Iterable[Statistic]:
         """The statistics that suit this kind of variable."""
         if self.censored is None:
-            return discrepancies.of_observations(self.flat, self.family)
+            return discrepancies.of_observations(self.flat, self.family, self.labels)
         return discrepancies.of_censored(self.flat, self.censored)
 
     def measured(self, statistics: Statistics) -> Iterable[Statistic]:
@@ -63,7 +64,8 @@ def repeats_of(model: Any, posterior: Posterior, new: Collection[str], seed: int
         if name in bounds:
             found.append(_censored(name, sets.reshape(len(sets), -1), bounds[name], seen.shape, seed))
         elif seen.size:
-            found.append(Repeats(name, family(model[name]), sets))
+            axis, *_ = model.named_vars_to_dims.get(name) or [None]
+            found.append(Repeats(name, family(model[name]), sets, labels=model.coords.get(axis) or ()))
     return found
 
 

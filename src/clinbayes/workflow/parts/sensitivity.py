@@ -87,7 +87,7 @@ def results_row(fit: Fit, quantities: Sequence[Quantity], primary: Fit) -> dict[
 
 def _table(name: str, rows: Sequence[Row], fit: Fit, quantities: Sequence[Quantity]) -> Table:
     columns: dict[str, Any] = {"Prior": lambda row: row["name"] + ("" if row["accurate"] else " (unreliable)")}
-    shown = sorted(quantities, key=lambda quantity: not quantity.thresholds)[:_MOST_COLUMNS]
+    shown = _shown(quantities)
     for quantity in (each for each in quantities if each in shown):
         columns[quantity.heading] = interval_cell(f"{quantity.name}_", quantity.scale)
     events = [event for quantity in shown for event in quantity.events(fit)]
@@ -98,6 +98,13 @@ def _table(name: str, rows: Sequence[Row], fit: Fit, quantities: Sequence[Quanti
     caption += ", and probabilities before → after the data." if events else "."
     caption += " The JSON has the other quantities." if len(quantities) > len(shown) else ""
     return Table(name, caption, rows, columns)
+
+
+def _shown(quantities: Sequence[Quantity]) -> list[Quantity]:
+    """The first few, led by those with thresholds, and without an arbitrary part of a vector that has none."""
+    ordered = sorted(quantities, key=lambda quantity: not quantity.thresholds)
+    first, cut = ordered[:_MOST_COLUMNS], {quantity.variable for quantity in ordered[_MOST_COLUMNS:]}
+    return [each for each in first if each.thresholds or each.variable not in cut] or first
 
 
 def _before_and_after(event: Event) -> Any:
@@ -120,12 +127,13 @@ def _change(fit: Fit, others: Sequence[Fit], quantity: Quantity) -> str:
     """A sentence on the largest change that another prior makes to a conclusion or, with no threshold, an estimate."""
     if not others:
         return ""
+    primary = f"under the prior {fit.label!r}" if fit.own and fit.label != Fit.label else Fit.label
     if not quantity.thresholds:
         other = max(others, key=lambda each: _movement(fit, each, quantity))
         if _movement(fit, other, quantity) < 1:
             return ""
         return (
-            f"The prior decides much of the result for {quantity.title!r}: it is {_brief(fit, quantity)} as stated, "
+            f"The prior decides much of the result for {quantity.title!r}: it is {_brief(fit, quantity)} {primary}, "
             f"and {_brief(other, quantity)} under the prior {other.label!r}."
         )
     for event in quantity.events(fit):
@@ -136,7 +144,7 @@ def _change(fit: Fit, others: Sequence[Fit], quantity: Quantity) -> str:
         if high - low > CHANGE and (high >= CONVINCING or low <= 1 - CONVINCING):
             return (
                 f"The conclusion changes with the prior: the probability that {quantity.title!r} is {event.words} is "
-                f"{stated} as stated, and {changed[label]} under the prior {label!r}."
+                f"{stated} {primary}, and {changed[label]} under the prior {label!r}."
             )
     return ""
 
