@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any, get_args
 
-from clinbayes.core.machine import ensure_writable_cache, one_thread
+from clinbayes.core.machine import one_thread
 from clinbayes.reports.report import Report
 
 _BRIEF = reprlib.Repr(maxlist=30, maxtuple=30, maxdict=30, maxstring=400, maxother=400)
@@ -21,7 +21,6 @@ def reproducible[**P](analysis: Callable[P, Report]) -> Callable[P, Report]:
     def recording(*args: P.args, **keywords: P.kwargs) -> Report:
         require_known(analysis, keywords)
         arguments = [*map(_written, args), *(f"{name}={_written(value)}" for name, value in keywords.items())]
-        ensure_writable_cache()
         with one_thread():
             report = analysis(*args, **keywords)
         return replace(report, command=f"{analysis.__name__}({', '.join(arguments)})")

@@ -11,6 +11,7 @@ from typing import Any
 from clinbayes.core.checks import Check
 from clinbayes.core.distributions import Estimate, Probability, Summary
 from clinbayes.core.errors import InputError
+from clinbayes.core.machine import one_thread
 from clinbayes.core.posterior import Posterior
 from clinbayes.core.settings import Settings
 from clinbayes.core.text import with_interval
@@ -28,7 +29,8 @@ class Later[T](Sequence[T]):
 
     @functools.cached_property
     def _items(self) -> list[T]:
-        return list(self._make())
+        with one_thread():
+            return list(self._make())
 
     def __len__(self) -> int:
         return len(self._items)
