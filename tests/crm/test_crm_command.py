@@ -65,8 +65,8 @@ def test_simulate_one_scenario_and_many(crm):
 @pytest.mark.parametrize(
     ("line", "figures"),
     [
-        (f"next {S} --outcomes '1NNN 2NTN'", {"curve", "history"}),
-        (f"next {S}", {"curve"}),
+        (f"next {S} --outcomes '1NNN 2NTN'", {"curve", "history", "dag"}),
+        (f"next {S}", {"curve", "dag"}),
         (f"pathways {S} --cohorts 2", {"tree"}),
         (f"pathways {S} --outcomes 1TTT", {"tree"}),
         ("skeleton --target 0.25 --levels 5 --prior-mtd 3", {"skeleton"}),

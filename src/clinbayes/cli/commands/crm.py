@@ -11,7 +11,7 @@ from dataclasses import fields
 from typing import Any
 
 import clinbayes
-from clinbayes.cli.arguments import add_file, add_workers, finish, number, numbers
+from clinbayes.cli.arguments import add_cross_check, add_file, add_workers, finish, number, numbers
 from clinbayes.cli.parser import Parser
 from clinbayes.core.errors import InputError
 
@@ -27,6 +27,7 @@ def configure(parser: Parser) -> None:
     sub = task("next", "The next dose, and why.")
     _add_history(sub)
     _add_design(sub)
+    add_cross_check(sub)
     finish(sub, "crm_next", _next, also="crm.Design")
 
     sub = task("pathways", "The dose that follows every outcome of the next few cohorts.")

@@ -1,9 +1,11 @@
 """One object for the statistician who designs a trial and the meeting that runs it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from clinbayes.core.arrays import Array
 from clinbayes.core.errors import InputError
 from clinbayes.core.posterior import Posterior
 from clinbayes.designs.crm import rules
@@ -107,6 +109,15 @@ class Design(Specification):
         """One trial's posterior of the parameters, and of ``toxicity[1]``, ``toxicity[2]``... (or ``efficacy``)."""
         return self._nodes.posterior(states.followed, states.events, states.pending)
 
+    def log_density(self, states: States, values: Mapping[str, Array]) -> Array:
+        """One trial's log posterior as the integration computes it, up to a constant, at values of the parameters."""
+        return self._nodes.log_density(values, states.followed, states.events, states.pending)
+
+    @property
+    def limits(self) -> list[float]:
+        """The probabilities that the rules compare a dose with."""
+        return sorted({self.target, self.stop_beyond, self.overdose_above, *(self.precision or ())})
+
     @cached_property
     def _first_clause(self) -> Clause:
         start = States.empty(self.levels)
@@ -116,8 +127,7 @@ class Design(Specification):
     def _nodes(self) -> "Nodes":
         from clinbayes.designs.crm.nodes import Nodes
 
-        limits = sorted({self.target, self.stop_beyond, self.overdose_above, *(self.precision or ())})
-        nodes = Nodes(self.pymc_model(), self.outcome, limits, self.estimate == "plugin")
+        nodes = Nodes(self.pymc_model(), self.outcome, self.limits, self.estimate == "plugin")
         if nodes.levels != self.levels:
             raise InputError(f"The curve returns {nodes.levels} values for {self.levels} doses. Return one for each.")
         return nodes

@@ -8,7 +8,7 @@ A posterior moves to finer or wider nodes until its own error estimates are smal
 depends on its counts alone, and not on which other posteriors are computed with it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -94,6 +94,16 @@ class Nodes:
         weights[weights < 1e-14] = 0
         method = f"Numerical integration of the PyMC model over {len(lattice.logs):,} nodes ({count:,} for intervals)."
         return self._density.posterior(method, self._place(z), weights=weights / weights.sum())
+
+    def log_density(self, values: Mapping[str, Array], patients: Array, events: Array, pending: Pending) -> Array:
+        """What the nodes weigh, up to a constant, at values of the parameters on their own scale."""
+        points = self._density.unconstrain(values)
+        z = np.arcsinh((points - self._density.start) / self._scale)[None]
+        exponents = _exponents(patients, events, 0)
+        exponents[-1] = 0  # neither the prior on the unconstrained scale, nor the size of a cell
+        logs = self._logs(z, self._curve(self._place(z))["p"])
+        prior = sum(term.reshape(len(points), -1).sum(axis=1) for term in self._density.factors(points).values())
+        return prior + _log_weights(logs, exponents, pending)[:, 0]
 
     def _settle(self, exponents: Array, pending: Pending) -> tuple[Array, Level]:
         """The expectations shaped (column, trial), each from the first nodes that resolve it; and the last level."""
@@ -214,11 +224,17 @@ def _exponents(patients: Array, events: Array, power: float) -> Array:
     return exponents
 
 
-def _weights(logs: Array, exponents: Array, pending: Pending) -> Array:
-    """The posterior shaped (node, trial), as a share of its peak. A pending patient counts 1 - share * p."""
+def _log_weights(logs: Array, exponents: Array, pending: Pending) -> Array:
+    """The log posterior shaped (node, trial), up to a constant. A pending patient counts 1 - share * p."""
     heights = logs @ exponents
     for dose, share in pending:
         heights += np.log1p(-share * np.exp(logs[:, dose - 1 : dose]))
+    return heights
+
+
+def _weights(logs: Array, exponents: Array, pending: Pending) -> Array:
+    """The posterior shaped (node, trial), as a share of its peak."""
+    heights = _log_weights(logs, exponents, pending)
     heights -= heights.max(axis=0)
     return np.exp(np.maximum(heights, -200, out=heights), out=heights)
 

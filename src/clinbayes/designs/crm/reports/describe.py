@@ -7,7 +7,7 @@ from typing import Any
 
 from clinbayes.core.errors import InputError
 from clinbayes.core.text import listing
-from clinbayes.designs.crm import Clause, Design, History, closing
+from clinbayes.designs.crm import Clause, Decisions, Design, History, closing
 from clinbayes.designs.crm.history.strings import LETTERS
 from clinbayes.designs.crm.models import CURVES, slope
 from clinbayes.designs.crm.validate import LOG_SLOPE_PRIOR
@@ -104,11 +104,24 @@ def clauses(design: Design) -> dict[Clause, str]:
     return {rule: str(clause) for rule, clause in every.items() if clause}
 
 
-def design_section(design: Design) -> Section:
-    """The model, its priors and the rules."""
+def decided(design: Design, decisions: Decisions) -> dict[str, Any]:
+    """One trial's decision as results."""
+    dose, rule = int(decisions.next_dose[0]), Clause(int(decisions.rule[0]))
+    return {
+        "next_dose": dose or None,
+        "mtd": int(decisions.selected[0]) or None,
+        "stop_reason": None if dose else Clause.key(rule),
+        "rule": Clause.key(rule),
+        "reason": clauses(design)[rule],
+    }
+
+
+def design_section(design: Design, with_model: bool = True) -> Section:
+    """The rules, after the design's model and its priors unless another model took their place."""
     rows = [{"rule": Clause.key(rule), "clause": clause} for rule, clause in clauses(design).items()]
     caption = "A limit can only lower the dose, and a stop with no dose overrides every other rule."
-    blocks: list[Block] = [_model(design), Table("rules", caption, rows, {"Rule": "rule", "Clause": "clause"})]
+    blocks: list[Block] = [_model(design)] if with_model else []
+    blocks += [Table("rules", caption, rows, {"Rule": "rule", "Clause": "clause"})]
     if design.selects_tried:
         side = "highest at or below" if design.outcome == "toxicity" else "lowest at or above"
         blocks.append(f"Only a tried dose is selected: the {side} the model's choice, or none.")

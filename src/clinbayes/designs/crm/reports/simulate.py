@@ -104,6 +104,7 @@ def crm_simulate(
         method,
         values=values,
         checks=[Check.close("every trial is counted", 1 + lost, 1, 1e-9, "The shares, with no dose, sum to 1.")],
+        build_model=design.pymc_model,
     )
 
 

@@ -83,6 +83,7 @@ def crm_pathways(
         "Every outcome is followed, with numerical integration of the PyMC model.",
         values={key: first[key] for key in ("next_dose", "mtd", "stop_reason")} | {"pathways": len(rows)},
         reading=history.reading,
+        build_model=lambda: design.pymc_model(history.now),
     )
 
 
