@@ -110,7 +110,7 @@ def _compare(shown: Shown, slack: Array, way: Way, take_logs: bool) -> Match:
     wrong = given & ~infinite & ~(beyond <= np.where(corrected, _WITH_A_ZERO, TOLERANCE))
     # The width of the interval tells apart measures whose estimates agree, as all do for equal arms.
     width = np.abs((upper - lower) / _WIDTHS / se - 1).min(axis=0)
-    if way.form == "means":  # A standard error typed as an sd shows only in the interval.
+    if way.measure == "md":  # A standard error typed as an sd shows only in the interval.
         wrong |= given & (width > _WIDTH_TOLERANCE + 2 * slack / _WIDTHS[0] / se)
     gaps = np.fmin(np.abs(theirs - ours) / se, 1) + np.fmin(np.where(np.isnan(lower + upper), 0, width), 1)
     return Match(way, wrong, float(gaps[given].mean()))
