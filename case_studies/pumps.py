@@ -4,6 +4,7 @@ The pumps ran for very different times, so those with little running time borrow
 that of George, Makov and Smith (1993), with the data and results of the BUGS example "Pumps".
 """
 
+from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
@@ -13,41 +14,12 @@ from scipy.special import gammaln
 import clinbayes as cb
 from clinbayes.plots import Axis
 from clinbayes.priors import Gamma
+from clinbayes.templates import pumps as template
 
-FAILURES = np.array([5, 1, 5, 14, 3, 19, 1, 1, 4, 22])
-TIMES = np.array([94.3, 15.7, 62.9, 126, 5.24, 31.4, 1.05, 1.05, 2.1, 10.5])  # thousands of hours
-PUMPS = [str(number + 1) for number in range(len(FAILURES))]
+DATA = cb.read_data(template.FILE, template.COLUMNS)
+PUMPS, FAILURES = list(DATA.pump), DATA.failures.to_numpy()
+TIMES = DATA.time.to_numpy()  # thousands of hours
 NEW_TIME = 10.0  # how long a new pump will run
-
-
-def model() -> pm.Model:
-    """Poisson failures at gamma rates. The priors are the publication's, and suit only this unit of time."""
-    with pm.Model(coords={"pump": PUMPS}) as pumps:
-        alpha = pm.Exponential("alpha", lam=1)
-        beta = pm.Gamma("beta", alpha=0.1, beta=1)
-        theta = pm.Gamma("theta", alpha=alpha, beta=beta, dims="pump")
-        pm.Poisson("failures", theta * TIMES, observed=FAILURES, dims="pump")
-    return pumps
-
-
-def alpha_given(s: cb.State) -> cb.Unnormalised:
-    """The conditional of alpha has no name, so it takes a Metropolis step within each Gibbs sweep."""
-    slope = len(PUMPS) * np.log(s["beta"]) + np.log(s["theta"]).sum(axis=1) - 1
-    return cb.Unnormalised(lambda alpha: alpha * slope - len(PUMPS) * gammaln(alpha), positive=True)
-
-
-CONDITIONALS = cb.Conditionals(
-    {
-        "theta": lambda s: Gamma(s["alpha"][:, None] + FAILURES, s["beta"][:, None] + TIMES),
-        "beta": lambda s: Gamma(0.1 + len(PUMPS) * s["alpha"], 1 + s["theta"].sum(axis=1)),
-        "alpha": alpha_given,
-    },
-    start=lambda n, rng: {
-        "theta": np.ones((n, len(PUMPS))),
-        "alpha": rng.uniform(0.2, 3, n),
-        "beta": rng.uniform(0.2, 3, n),
-    },
-)
 
 # The MultiBUGS manual: posterior means and their Monte Carlo errors.
 PUBLISHED = {
@@ -64,56 +36,102 @@ PUBLISHED = {
     "theta[9]": ("1.588", 0.006662),
     "theta[10]": ("1.995", 0.002895),
 }
-FINGERPRINT = -364.64118704  # of the model as published; after an edit, those checks are skipped
 
 
-def run(**options: Unpack[cb.Options]) -> cb.Report:
-    """Fit the model by NUTS and by Metropolis-within-Gibbs, and predict for a new pump."""
-    settings, compare, pumps = cb.Settings(**options), cb.comparison, model()
-    engines, stale = cb.run_engines(pumps, settings.seed, CONDITIONALS, only=("NUTS", "Gibbs"))
-    fit = engines["NUTS"]
-    population = [rv.name for rv in pumps.free_RVs if rv.name != "theta"]
+def bugs_priors() -> tuple[Any, Any]:
+    """The publication's priors on the rates' gamma distribution. They suit only this unit of time."""
+    return pm.Exponential("alpha", lam=1), pm.Gamma("beta", alpha=0.1, beta=1)
 
-    new_rate = compare.replicate(pumps, fit, new=["theta"], draws=8000, seed=settings.seed)["theta"][None, :, 0]
-    laws = {name: fit[name] for name in population} | {"new_rate": cb.Empirical(new_rate)}
-    laws["new_failures"] = cb.Empirical(settings.rng().poisson(new_rate * NEW_TIME))
-    estimates = {name: law.summary(settings.level, settings.interval) for name, law in laws.items()}
-    none = laws["new_failures"].probability(below=1)
 
-    crude, rates = FAILURES / TIMES, compare.summary_rows(fit.values["theta"], settings)
+def model() -> pm.Model:
+    """The template's model, under the publication's priors."""
+    return template.model(DATA, bugs_priors)
+
+
+def alpha_given(s: cb.State) -> cb.Unnormalised:
+    """The conditional of alpha has no name, so it takes a Metropolis step within each Gibbs sweep."""
+    slope = len(PUMPS) * np.log(s["beta"]) + np.log(s["theta"]).sum(axis=1) - 1
+    return cb.Unnormalised(lambda alpha: alpha * slope - len(PUMPS) * gammaln(alpha), positive=True)
+
+
+def start(chains: int, rng: np.random.Generator) -> cb.State:
+    """Where the Gibbs sampler's chains begin."""
+    alpha, beta = rng.uniform(0.2, 3, (2, chains))
+    return {"theta": np.ones((chains, len(PUMPS))), "alpha": alpha, "beta": beta}
+
+
+CONDITIONALS = cb.Conditionals(
+    {
+        "theta": lambda s: Gamma(s["alpha"][:, None] + FAILURES, s["beta"][:, None] + TIMES),
+        "beta": lambda s: Gamma(0.1 + len(PUMPS) * s["alpha"], 1 + s["theta"].sum(axis=1)),
+        "alpha": alpha_given,
+    },
+    start,
+)
+
+
+def pumps_section(fit: cb.Fit) -> cb.Section:
+    """Each pump's rate, crude and as the model estimates it."""
+    rates, crude = fit.posterior.values["theta"], FAILURES / TIMES
+    summaries = cb.comparison.summary_rows(rates, fit.settings)
     rows = [
-        {"pump": pump, "failures": FAILURES[i], "time": TIMES[i], "crude": crude[i], **rates[i]}
+        {"pump": pump, "failures": FAILURES[i], "time": TIMES[i], "crude": crude[i], **summaries[i]}
         for i, pump in enumerate(PUMPS)
     ]
     columns: dict[str, Any] = {key.capitalize(): key for key in ("pump", "failures", "time", "crude", "mean")}
-    columns[f"Median ({settings.label})"] = cb.interval_cell()
-    means = {"Crude": crude, "Posterior mean": fit.values["theta"].mean(axis=(0, 1))}
+    columns[f"Median ({fit.settings.label})"] = cb.interval_cell()
+    table = cb.Table("pumps", "Failures per 1,000 hours; times are in thousands of hours.", rows, columns)
+
     axis = Axis("Failures per 1,000 hours", log=True)
-    published = cb.published.if_unchanged(cb.published.means(fit, PUBLISHED, "MultiBUGS, Pumps."), FINGERPRINT, pumps)
-    return cb.Report(
+    means = {"Crude": crude, "Posterior mean": rates.mean(axis=(0, 1))}
+    intervals = cb.Figure("rates", "Each pump's rate.", lambda: cb.comparison.caterpillar(PUMPS, rows, axis))
+    caption = "The shorter a pump's running time, the further its estimate moves."
+    shrinkage = cb.Figure("shrinkage", caption, lambda: cb.comparison.shrinkage(PUMPS, means, axis))
+    return cb.Section("The pumps", [table, intervals, shrinkage])
+
+
+def predict_new_pump(fit: cb.Fit) -> dict[str, cb.Distribution]:
+    """A rate drawn from the fitted population, and the failures that it gives in `NEW_TIME`."""
+    simulated = cb.comparison.replicate(fit.model, fit.posterior, new=["theta"], draws=8000, seed=fit.settings.seed)
+    rate = simulated["theta"][None, :, 0]
+    failures = fit.settings.rng().poisson(rate * NEW_TIME)
+    return {"new_rate": cb.Empirical(rate), "new_failures": cb.Empirical(failures)}
+
+
+def run(**options: Unpack[cb.Options]) -> cb.Report:
+    """Fit the model, predict for a new pump, and compare with Metropolis-within-Gibbs and with BUGS."""
+    settings = cb.Settings(**options)
+    fit = cb.fit_model(model(), settings, code=[bugs_priors, template.model])
+    population = [
+        cb.Quantity("alpha", "The rates' shape, alpha"),
+        cb.Quantity("beta", "The rates' inverse scale, beta"),
+    ]
+
+    new_pump = predict_new_pump(fit)
+    predictions = {name: each.summary(settings.level, settings.interval) for name, each in new_pump.items()}
+    no_failure = new_pump["new_failures"].probability(below=1)
+    answer = (
+        f"A new pump's failure rate per 1,000 hours is {predictions['new_rate']}. Its chance of running "
+        f"{1000 * NEW_TIME:,.0f} hours with no failure is {no_failure}."
+    )
+    sections = [
+        cb.result_section(fit, population, cb.blocks.estimates_table(predictions, "predictions")),
+        pumps_section(fit),
+        cb.priors_section(fit),
+        cb.Section("Full conditionals", [cb.graphs.conditionals_table(fit.model)], detail=True),
+    ]
+    report = cb.write_report(
+        fit,
         "Pumps: failure rates in a power plant",
-        f"A new pump's failure rate per 1,000 hours is {estimates['new_rate']}. Its chance of running "
-        f"{1000 * NEW_TIME:,.0f} hours with no failure is {none}.",
-        [
-            cb.Section("The pumps", [
-                cb.Table("pumps", "Failures per 1,000 hours; times are in thousands of hours.", rows, columns),
-                cb.Figure("rates", "Each pump's rate.", lambda: compare.caterpillar(PUMPS, rows, axis)),
-                cb.Figure("shrinkage", "The shorter a pump's running time, the further its estimate moves.",
-                          lambda: compare.shrinkage(PUMPS, means, axis))]),
-            cb.Section("The population, and a new pump", [cb.blocks.estimates_table(estimates)]),
-            cb.Section("Checks of the model and of the samplers", [
-                compare.predictive_check(pumps, fit, **options), cb.engines_table(engines, population, settings)]),
-            cb.Section("Model", [cb.Code.of(model)], detail=True),
-            cb.graphs.dag_section(pumps),
-            cb.diagnostics.diagnostics_section(fit, [*population, "theta"]),
-        ],
-        settings,
-        " ".join(each.method for each in engines.values()),
-        estimates,
-        {"new_failures < 1": none},
-        checks=[*stale, *cb.agreement(engines, list(fit.values)), *published],
-        posterior=fit,
-    )  # fmt: skip
+        answer,
+        population,
+        sections,
+        conditionals=CONDITIONALS,
+        checks=cb.published.means(fit.posterior, PUBLISHED, "MultiBUGS, Pumps."),
+    )
+    return replace(
+        report, estimates={**report.estimates, **predictions}, probabilities={"new_failures < 1": no_failure}
+    )
 
 
 if __name__ == "__main__":

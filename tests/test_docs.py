@@ -3,6 +3,7 @@
 import re
 import runpy
 import shlex
+from importlib.util import find_spec
 from operator import attrgetter
 from pathlib import Path
 
@@ -55,7 +56,7 @@ def test_links_lead_somewhere(page):
 def test_the_map_of_the_lectures_names_real_things():
     text = PAGES["lectures.md"].read_text(encoding="utf-8").partition("##")[2]
     assert all(attrgetter(name)(cb) for name in re.findall(r"`([\w.]+)`", text))
-    assert all((ROOT / "case_studies" / f"{name}.py").exists() for name in re.findall(r"\*(\w+)\*", text))
+    assert all(find_spec(f"case_studies.{name}") for name in re.findall(r"\*(\w+)\*", text))
 
 
 def test_the_api_reference_is_current():

@@ -7,7 +7,7 @@ from scipy import stats
 from scipy.special import gammaln, logsumexp
 
 import clinbayes as cb
-from case_studies import surgical
+from case_studies.surgical import models as surgical
 from clinbayes import decisions, evidence
 from clinbayes.priors import Beta, Gamma, Normal
 

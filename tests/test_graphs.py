@@ -175,9 +175,9 @@ def centred(*levels):
 
 
 SAMPLERS = {
-    "laplace": lambda: (laplace.CONDITIONALS, laplace.hierarchy()),
+    "laplace": lambda: (laplace.models.CONDITIONALS, laplace.models.hierarchy()),
     "pumps": lambda: (pumps.CONDITIONALS, pumps.model()),
-    "surgical, beta": lambda: (surgical.BETA_CONDITIONALS, surgical.beta_hierarchy()),
+    "surgical, beta": lambda: (surgical.conditionals.BETA_CONDITIONALS, surgical.models.beta_hierarchy()),
     "meta-analysis": lambda: (meta_analysis.by_hand(ENDPOINT)[0], meta_analysis.model(ENDPOINT)),
     # These two samplers work on the centred form of their models.
     "surgical, logit": lambda: (surgical.LOGIT_CONDITIONALS, centred("log_odds mu tau", "deaths log_odds")),

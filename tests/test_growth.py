@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import clinbayes as cb
-from case_studies import rats
+from case_studies.rats import models as rats
 from clinbayes.analyses.growth.data import read
 from clinbayes.analyses.growth.model import SPREADS, default_priors, fit, marginal_model, model, with_subjects
 from clinbayes.engines.tensor.density import Density
@@ -24,7 +24,7 @@ PAIRS = pd.DataFrame({"subject": list("aabbcc"), "time": [0, 2, 0, 3, 1, 2], "va
 
 
 def visits_of(frame, times=None):
-    return read(frame, times, None, None)
+    return read(frame, times)
 
 
 def priors_of(visits, curved=False):

@@ -7,6 +7,8 @@ from hypothesis import strategies as st
 
 import clinbayes as cb
 from case_studies import monte_carlo
+from case_studies.monte_carlo.approximations import births
+from case_studies.monte_carlo.markov import DOUDOU
 from clinbayes import montecarlo as mc
 from clinbayes.priors import Beta, Cauchy, Normal, Uniform
 
@@ -55,7 +57,7 @@ def test_a_box_that_does_not_cover_is_an_error():
 
 
 def test_markov_chains():
-    doudou = mc.MarkovChain(monte_carlo.DOUDOU)
+    doudou = mc.MarkovChain(DOUDOU)
     assert doudou.stationary() == pytest.approx([0.88398, 0.04420, 0.07182], abs=5e-6)
     assert (doudou.irreducible, doudou.recurrent_classes, doudou.period()) == (True, [[0, 1, 2]], 1)
     assert mc.MarkovChain(np.roll(np.eye(3), 1, axis=1)).period() == 3
@@ -80,4 +82,4 @@ def test_abc_on_exact_matches_is_the_exact_posterior():
 
 
 def test_abc_says_when_its_tolerance_is_too_loose():
-    assert not cb.abc(monte_carlo.births(), simulations=20_000).ok
+    assert not cb.abc(births(), simulations=20_000).ok

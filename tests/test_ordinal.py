@@ -7,7 +7,7 @@ from scipy import stats
 from scipy.special import expit
 
 import clinbayes as cb
-from case_studies import adaptive_trial
+from case_studies.adaptive_trial import attacc
 from clinbayes.analyses.ordinal.data import Patients, read
 from clinbayes.analyses.ordinal.model import model
 from clinbayes.engines.tensor.density import Density
@@ -28,7 +28,7 @@ def patients(size, seed=0):
 
 
 def load(source, levels=LEVELS, control="placebo", covariates=()):
-    return read(source, levels, control, covariates, None, None)
+    return read(source, levels, control, covariates)
 
 
 @pytest.fixture(scope="module")
@@ -111,7 +111,7 @@ def test_collapsed_rows_have_the_likelihood_of_bambis_cumulative_family():
 def test_the_case_study_has_the_same_model():
     counts = np.array([[4, 0, 5], [2, 3, 8], [1, 1, 1]])
     points = np.random.default_rng(0).normal(size=(5, 4))
-    gaps = Density(adaptive_trial.model(counts))(points) - Density(model(Patients.of("abc", "xyz", counts), WEAK))(
+    gaps = Density(attacc.model(counts))(points) - Density(model(Patients.of("abc", "xyz", counts), WEAK))(
         points
     )
     assert np.ptp(gaps) < 1e-9
@@ -149,7 +149,7 @@ def test_units_and_row_order_leave_the_design_alone():
         ("arm,1,2,3,4\na,1,2,3,4\nb,1,2,3,4", "", "column '4'"),
         ("arm,outcome\nb,1\nc,2", "", "The arms are 'b', 'c'"),
         ("arm,outcome\na,1\na,2", "", "2 to 20 arms"),
-        ("arm,outcome,sex\na,1,f\nb,2,f", "--covariate sex", "has 1 values"),
+        ("arm,outcome,sex\na,1,f\nb,2,f", "--covariate sex", "the same in every row"),
         ("arm,outcome\na,1\nb,2", "--covariate outcome", "is the arm, level or count"),
         ("arm,outcome\na,1\nb,2", "--levels 1,1", "different levels"),
         ("arm,outcome\na,1\nb,2", "--levels 0..1e12", "2 to 101"),

@@ -51,7 +51,7 @@ MODELS = {
         alpha_sd_precision ~ dgamma(0.001, 0.001); beta_sd_precision ~ dgamma(0.001, 0.001)
         for (i in 1:30) { alpha[i] ~ dnorm(alpha_c, alpha_sd_precision); beta[i] ~ dnorm(beta_c, beta_sd_precision)
           for (j in 1:5) { y[i, j] ~ dnorm(alpha[i] + beta[i] * x[j], sigma_precision) } } }""",
-        {"y": rats.WEIGHTS, "x": rats.X},
+        {"y": rats.models.WEIGHTS, "x": rats.conditionals.X},
         {"alpha_c": 240, "beta_c": 6},
     ),
 }

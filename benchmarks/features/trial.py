@@ -23,7 +23,7 @@ def measure():
     plain = "plain PyMC", whole_process([sys.executable, "-m", "benchmarks.plain.eolia"])[0]
     yield Row("`trial`, EOLIA's five priors", *whole_process([*CLINBAYES, "trial", *counts, *priors]), *plain, 4)
     yield Row(
-        "EOLIA case study, three engines", *whole_process([sys.executable, "-m", "case_studies.eolia"]), *plain, 1
+        "EOLIA case study, two engines", *whole_process([sys.executable, "-m", "case_studies.eolia"]), *plain, 1
     )
 
     def probability():

@@ -5,13 +5,15 @@ import pandas as pd
 
 import clinbayes as cb
 from benchmarks.harness import has_r, in_r
-from case_studies import diagnostic_tests as study
+from case_studies.diagnostic_tests import models as study
 
 POLR = """
 x <- as.data.frame(d$rows); x$outcome <- factor(x$outcome); x$arm <- relevel(factor(x$arm), "placebo")
 fit <- MASS::polr(outcome ~ arm + age + site, x, Hess = TRUE)
 list(estimate = as.list(coef(fit)), se = as.list(sqrt(diag(vcov(fit)))))
 """
+# The validation samples of the simple model: correct results, and all results.
+POOLED = {"specificity": (399, 401), "sensitivity": (103, 122)}
 SIMPLE = """model { p ~ dunif(0, 1); sens ~ dunif(0, 1); spec ~ dunif(0, 1)
   se[1] ~ dbin(sens, se[2]); sp[1] ~ dbin(spec, sp[2]); y ~ dbin(p * sens + (1 - p) * (1 - spec), n) }"""
 HIERARCHY = """model { p ~ dunif(0, 1)
@@ -53,10 +55,10 @@ def polr():
 
 def jags():
     survey, (specificity, sensitivity) = {"y": study.POSITIVE, "n": study.TESTED}, study.STUDIES.values()
-    pooled = {"se": study.POOLED["sensitivity"], "sp": study.POOLED["specificity"]}
+    pooled = {"se": POOLED["sensitivity"], "sp": POOLED["specificity"]}
     studies = {"studies": specificity + sensitivity, "kind": [1] * len(specificity) + [2] * len(sensitivity)}
     fits = {
-        "prevalence": (SIMPLE, pooled, cb.prevalence((study.POSITIVE, study.TESTED), **study.POOLED).posterior),
+        "prevalence": (SIMPLE, pooled, cb.prevalence((study.POSITIVE, study.TESTED), **POOLED).posterior),
         "Santa Clara, hierarchical": (HIERARCHY, studies, cb.sample(study.hierarchy(0.3), target_accept=0.95)),
     }
     for name, (model, data, ours) in fits.items():

@@ -5,7 +5,8 @@ import pandas as pd
 
 import clinbayes as cb
 from benchmarks.harness import has_r, in_r
-from case_studies import pumps, rats, surgical
+from case_studies import pumps, surgical
+from case_studies.rats import models as rats
 
 RUN = """
 library(rjags)

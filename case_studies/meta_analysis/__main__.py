@@ -1,0 +1,4 @@
+import clinbayes as cb
+from case_studies.meta_analysis import run
+
+cb.main(run)

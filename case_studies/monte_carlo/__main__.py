@@ -1,0 +1,4 @@
+import clinbayes as cb
+from case_studies.monte_carlo import run
+
+cb.main(run)
