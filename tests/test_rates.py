@@ -32,7 +32,7 @@ def three(events, totals):
 
 
 def units_of(frame, covariates=()):
-    return read(frame, covariates, None, None, None)
+    return read(frame, covariates)
 
 
 def by_quadrature(events, totals, prior):
@@ -98,7 +98,7 @@ def test_the_likelihood_with_covariates_is_that_of_bambis_mixed_model():
     theirs.build()
     effect, slopes = np.array([[0.3, -0.2, 0.1, 0.5]]), np.array([0.03, -0.4, 0.6])
     centre = np.average(np.c_[STRATA.age, STRATA.risk == "low", STRATA.risk == "mid"], axis=0, weights=STRATA.total)
-    mine = {"mu": [-2.0], "sigma": [1.0], "effect": effect, "coefficients": [slopes * units.scales]}
+    mine = {"mu": [-2.0], "sigma": [1.0], "effect": effect, "coefficients": [np.linalg.solve(units.contrasts, slopes)]}
     other = {"Intercept": [-2 - centre @ slopes], "age": slopes[:1], "risk": [slopes[1:]], "1|unit": effect}
     totals = []
     for each, values in (

@@ -128,7 +128,7 @@ def test_neither_a_title_nor_a_label_is_taken_for_the_header():
 
 
 def test_every_row_left_out_is_noted():
-    whole = read("Audit\nward,deaths\nNA,1\nB,\nC,n/a\n,4\nSumner,2\nTotal (all),7\n\nDraft")
+    whole = read("Audit\nward,deaths\nNA,1\nB,\nC,n/a\n,4\nSumner,2\nTotal (all),7\n\nDraft", where="ward=*")
     assert_array_equal(whole.counts("events"), [1, np.nan, np.nan, 4, 2, 7])
     sheet = whole.without_totals("unit").complete("unit", "events")
     assert (sheet.text("unit"), sheet.rows, len(whole.notes)) == (["NA", "Sumner"], (3, 7), 2)
@@ -162,7 +162,7 @@ def test_workbooks():
     sheet = read(workbook(Data=rows))
     assert (sheet.rows, sheet.text("unit")) == ((4, 5), ["007", "8"])
     assert_array_equal(sheet.numbers("exposure"), [1.234, np.nan])
-    both = workbook(Data=rows, Key=[["Codes"]])
+    both = workbook(Data=rows, Key=rows)
     assert read(both, sheet="data").counts("events").tolist() == [3, 4]
     for choice in (None, "Other"):
         with pytest.raises(InputError, match="--sheet NAME from 'Data', 'Key'"):

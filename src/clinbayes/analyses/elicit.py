@@ -10,7 +10,7 @@ from clinbayes.core.checks import Check
 from clinbayes.core.distributions import Distribution, Mapped
 from clinbayes.core.errors import InputError
 from clinbayes.core.posterior import Posterior
-from clinbayes.core.settings import Options, Settings
+from clinbayes.core.settings import Settings
 from clinbayes.core.text import number
 from clinbayes.plots import Axis, Line, Mark, Panel, Plot, Points
 from clinbayes.priors import Mixture, Prior, elicitation
@@ -18,7 +18,8 @@ from clinbayes.priors.elicitation import Fit, Support
 from clinbayes.reports.blocks import estimates_table
 from clinbayes.reports.calls import reproducible
 from clinbayes.reports.report import Block, Figure, Report, Section, Table
-from clinbayes.tables import Source, read_table
+from clinbayes.tables import OptionsWithFile, Sheet, Source, file_options, read_table
+from clinbayes.tables.summaries import without_statistics
 
 MAX_EXPERTS = 40
 QUARTILES = {"q1": 0.25, "median": 0.5, "q3": 0.75}
@@ -50,9 +51,7 @@ def elicit(
     family: str | None = None,
     downweight: float | None = None,
     robust: float | None = None,
-    columns: Mapping[str, str] | None = None,
-    sheet: str | None = None,
-    **options: Unpack[Options],
+    **options: Unpack[OptionsWithFile],
 ) -> Report:
     """Fit a prior to one kind of judgement. ``report.values["prior"]`` is the result.
 
@@ -93,16 +92,15 @@ def elicit(
         "bins with their chips": (bins, chips),
         "experts": (experts,),
     }
-    given = [kind for kind, parts in kinds.items() if any(part is not None for part in parts)]
-    if len(given) != 1 or any(part is None for part in kinds[given[0]]):
-        raise InputError(f"Give one kind of judgement: {', '.join(kinds)}.")
+    _require_one_kind(kinds)
     if (quartiles is not None and len(quartiles) != 3) or (range is not None and len(range) != 2):
         raise InputError("Quartiles are three numbers, and a range is two.")
     if mass != 0.95 and range is None:
         raise InputError("The mass is the probability of a range, so it goes with --range.")
     blocks: list[Block] = []
-    if experts is not None:
-        fits, prior, blocks = _pool(experts, scale, family, columns, sheet)
+    table, reading = _read_experts(experts, options)
+    if table is not None:
+        fits, prior, blocks = _pool(table, scale, family)
         judged, method = fits, "Each expert's prior is fitted by least squares, and they are averaged (a linear pool)."
     else:
         method = "Least squares on cumulative probabilities."
@@ -138,12 +136,17 @@ def elicit(
             Section(
                 "To use it", [f'--prior "{prior}"', estimates_table({"Ratio" if scale.ratio else "Value": summary})]
             ),
-            Section("Fit", [*blocks, _echo(judged, scale, experts is not None), _figure(fits, judged, prior, scale)]),
+            Section(
+                "Fit",
+                [*blocks, _echo(judged, scale, experts is not None), _figure(fits, judged, prior, scale)],
+                concerns=table.concerns if table else (),
+            ),
         ],
         settings,
         method,
         {"prior": summary},
         values={"prior": prior, **weight},
+        reading=reading,
         checks=[
             Check.that(
                 f"{name} fits the judgements", fit.misfit <= 1, fit.misfit, "a misfit of 1 or less", advice=advice
@@ -152,6 +155,12 @@ def elicit(
         ],
         posterior=Posterior(method, marginals={"prior": law}),
     )
+
+
+def _require_one_kind(kinds: Mapping[str, tuple[Any, ...]]) -> None:
+    given = [kind for kind, parts in kinds.items() if any(part is not None for part in parts)]
+    if len(given) != 1 or any(part is None for part in kinds[given[0]]):
+        raise InputError(f"Give one kind of judgement: {', '.join(kinds)}.")
 
 
 def _weakened(prior: Prior, scale: Support, downweight: float | None, robust: float | None) -> Prior:
@@ -167,13 +176,31 @@ def _weakened(prior: Prior, scale: Support, downweight: float | None, robust: fl
     return priors.robust(prior, vague, robust)
 
 
-def _pool(
-    source: Source, scale: Support, family: str | None, columns: Mapping[str, str] | None, sheet: str | None
-) -> tuple[dict[str, Fit], Prior, list[Block]]:
-    table = read_table(source, ROLES, columns, sheet)
-    needed = ("probability", "value") if table.has("probability") else tuple(QUARTILES)
+def _judgements(table: Sheet) -> tuple[str, ...]:
+    return ("probability", "value") if table.has("probability") else tuple(QUARTILES)
+
+
+def _read_experts(source: Source | None, options: OptionsWithFile) -> tuple[Sheet | None, str]:
+    """The rows of the experts' file, if there is one, and the sentence that says what was read."""
+    if source is None:
+        if given := [name for name, value in file_options(options).items() if value]:
+            raise InputError(f"The option {given[0]!r} is for a file, so it goes with --experts.")
+        return None, ""
+    table = read_table(source, ROLES, **file_options(options))
+    needed = _judgements(table)
     table.require("expert", *needed)
-    table = table.without_totals("expert").complete("expert", *needed)
+    used = ["expert", *needed, *filter(table.has, ["weight"])]
+    table.require_one_kind(*used)
+    if "median" in needed:
+        table = without_statistics(table, "expert", np.column_stack([table.glance(role) for role in needed]))
+    table = table.without_totals("expert").filled_down("expert").complete("expert", *needed)
+    if not (experts := len(table.labels("expert")[1])):
+        raise InputError(f"{table.name} has only summary rows. Give a row for each expert.")
+    return table, table.account(f"{experts} expert{'s' * (experts > 1)}", *used)
+
+
+def _pool(table: Sheet, scale: Support, family: str | None) -> tuple[dict[str, Fit], Prior, list[Block]]:
+    needed = _judgements(table)
     codes, names = table.labels("expert")
     if len(names) > MAX_EXPERTS:
         raise InputError(f"{table.name}: there are {len(names)} experts, and the most is {MAX_EXPERTS}.")

@@ -4,15 +4,14 @@ import csv
 import io
 import os
 import re
+import shlex
 import sys
-import warnings
-import zipfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from numbers import Real
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from clinbayes.core.errors import InputError
 
@@ -35,12 +34,62 @@ class Content:
     data: bytes
 
 
+@dataclass(frozen=True)
+class Page:
+    """The non-empty rows of a source, and what else it shows about them.
+
+    Attributes
+    ----------
+    quotes_text
+        Whether the file puts all its text in quotes, as R does.
+    hidden
+        The numbers of the rows that a workbook hides or filters out.
+    """
+
+    name: str
+    rows: list[Row]
+    separator: str = ""
+    quotes_text: bool = False
+    hidden: frozenset[int] = frozenset()
+    notes: tuple[str, ...] = ()
+
+
 class Stored(str):
     """A number that its source holds as a number, so that its decimal mark is never in doubt."""
 
 
 class Uncalculated(str):
     """A formula that was saved without its value."""
+
+
+class Merged(Stored):
+    """A number that a workbook shows once, in a cell that is merged with the one above."""
+
+
+class Text(str):
+    """Text that its source marks as text, so that ``NA`` is a label."""
+
+
+class Nil(Stored):
+    """A 0 that the file writes with the code given to ``--zero``."""
+
+
+class Gap(str):
+    """An empty cell that the file writes with a code for missing."""
+
+    code: str
+
+    @classmethod
+    def of(cls, code: str) -> "Gap":
+        """Return an empty cell that remembers its code."""
+        gap = cls()
+        gap.code = code
+        return gap
+
+
+def where_option(header: str, value: str = "*", relation: str = "=") -> str:
+    """Write a ``--where`` option as it is typed in a shell."""
+    return f"--where {shlex.quote(f'{header}{relation}{value}')}"
 
 
 def quote(text: object) -> str:
@@ -110,18 +159,25 @@ def text_rows(name: str, lines: list[str], separator: str, strict: bool = True) 
                 if any(cell.startswith(separator) and "\n" in cell for cell in record):  # Ditto marks.
                     raise csv.Error
             if any(cells := [cell.strip() for cell in cells]):
+                if "NA" in cells and '"NA"' in lines[start]:
+                    cells = [Text(cell) for cell in cells]
                 yield start + 1, cells
             start = reader.line_num
     except csv.Error:
         if strict:
-            problem = 'a quotation mark (") is not closed, or a cell is too long. Mend that cell.'
+            problem = 'a quotation mark (") is not closed, or a cell is too long. Fix that cell.'
             raise InputError(f"{name}, row {start + 1}: {problem}") from None
 
 
-def _cell(value: object) -> str:
+def as_cell(value: object) -> str:
+    """Return a value from a workbook or a DataFrame as a cell."""
     if isinstance(value, bool) or not isinstance(value, float | int | Real):
         return "" if value is None else str(value).strip()
     return Stored(str(value).removesuffix(".0"))
+
+
+def _frame_cell(value: object) -> str:
+    return Text(value.strip()) if isinstance(value, str) else as_cell(value)
 
 
 def frame_rows(frame: "DataFrame") -> list[Row]:
@@ -132,55 +188,8 @@ def frame_rows(frame: "DataFrame") -> list[Row]:
     series += frame.items()
     header = [" ".join(map(str, name)) if isinstance(name, tuple) else str(name) for name, _ in series]
     columns = [
-        ["" if gap else _cell(value) for value, gap in zip(values.tolist(), values.isna(), strict=True)]
+        ["" if gap else _frame_cell(value) for value, gap in zip(values.tolist(), values.isna(), strict=True)]
         for _, values in series
     ]
     body = [(i, list(cells)) for i, cells in enumerate(zip(*columns, strict=True), 1) if any(cells)]
     return [(0, [name.strip() for name in header]), *body]
-
-
-def workbook_rows(name: str, data: bytes, sheet: str | None) -> tuple[str, list[Row]]:
-    """Return the name and non-empty rows of the chosen sheet, or of the only one with anything in it."""
-    from openpyxl import load_workbook
-
-    try:
-        unpacked = sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist())
-        check_size(name, unpacked, 5 * MAX_BYTES, "bytes when unpacked")
-        with warnings.catch_warnings(action="ignore"):  # They concern styles and extensions, not values.
-            values, formulas = (
-                load_workbook(io.BytesIO(data), read_only=True, data_only=only) for only in (True, False)
-            )
-            for page in (*values.worksheets, *formulas.worksheets):
-                page.reset_dimensions()  # Some programs record a wrong extent.
-            titles = [page.title for page in formulas.worksheets if any(any(map(_cell, r)) for r in page.values)]
-            chosen = [title for title in titles if sheet is None or title.lower() == sheet.lower()]
-            if not titles:
-                return name, []
-            if len(chosen) != 1:
-                problem = "several sheets" if sheet is None else f"no sheet {quote(sheet)} with data"
-                raise InputError(f"{name} has {problem}. Choose with --sheet NAME from {listing(titles)}.")
-            name = f"{name}, sheet {quote(chosen[0])}"
-            return name, _page_rows(name, values[chosen[0]], formulas[chosen[0]])
-    except (InputError, MemoryError):
-        raise
-    except Exception as error:  # A damaged workbook raises whatever its zip or XML parser does.
-        raise InputError(f"{name} is not a readable XLSX workbook. {SAVE_AS}") from error
-
-
-def _page_rows(name: str, values: Any, formulas: Any) -> list[Row]:
-    rows, width = [], 0
-    for number, (cells, typed) in enumerate(zip(values.rows, formulas.values, strict=True), 1):
-        row = [_cell(cell.value) for cell in cells]
-        for i, (cell, formula) in enumerate(zip(cells, typed, strict=True)):
-            if cell.value is None and formula and cell.data_type == "n":
-                row[i] = Uncalculated(formula)
-            elif isinstance(row[i], Stored) and "%" in re.sub(r'"[^"]*"|\\.', "", cell.number_format):
-                row[i] = f"{100 * cell.value:g}%"
-        while row and not row[-1]:
-            row.pop()
-        if row:
-            rows.append((number, row))
-            width = max(width, len(row))
-            check_size(name, len(rows) - 1, MAX_ROWS, "rows")
-            check_size(name, len(rows) * width, MAX_BYTES, "cells")
-    return [(number, row + [""] * (width - len(row))) for number, row in rows]

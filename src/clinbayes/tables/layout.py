@@ -1,20 +1,21 @@
-"""Finding the separator, the header row and the column of each role."""
+"""Finding the separator, the rows of data and the column of each role."""
 
 import os
 import re
-from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import islice
 
 from clinbayes.core.errors import InputError
 from clinbayes.tables import cells
-from clinbayes.tables.cells import Row, Source, listing, quote
+from clinbayes.tables.cells import Page, Row, Source, listing, quote
+from clinbayes.tables.headers import HEAD, Wanted, find_header, fold, matches, whole_header
 from clinbayes.tables.numerals import is_number
 from clinbayes.tables.options import Where
 from clinbayes.tables.selection import recode, select
-from clinbayes.tables.sheet import Sheet, fold, matches
+from clinbayes.tables.sheet import Sheet
 
-HEAD = 50  # The header is sought in this many non-empty rows.
+SEPARATORS = "\t;,|"
 
 
 def read_table(
@@ -43,75 +44,112 @@ def read_table(
         The sheet of a workbook, needed when several hold data.
     also
         Further columns that the user asked for, such as covariates. They must exist.
+    where
+        The rows to use: ``"COLUMN=VALUE"`` or ``"COLUMN!=VALUE"``, a list of those, or a mapping from columns to
+        values. Several values for one column mean any of them, and ``*`` means that all its values are intended.
+    missing, zero
+        The codes that the file writes for a missing value, such as -99, and for a count of 0, such as a dash.
+    encoding
+        A text file's encoding, if it is not UTF-8.
     """
-    chosen = {}
-    for role, choice in (columns or {}).items():
-        if not (found := matches(list(roles), role)):
-            raise InputError(f"--column: there is no role {quote(role)}. The roles are {listing(roles)}.")
-        chosen[list(roles)[found[0]]] = choice
+    chosen = _chosen(roles, columns or {})
     wanted = {fold(name): role for role, usual in roles.items() for name in (role, *usual)}
     wanted |= {fold(name): name for name in also} | {fold(name): role for role, name in chosen.items()}
     wanted.pop("", None)
 
-    name, rows, separator = _load(source, sheet, encoding, wanted)
-    start = _find_header(rows[:HEAD], wanted)[0] if rows and rows[0][0] else 0  # Row 0 is a DataFrame's.
-    if len(rows) < start + 2:
-        raise InputError(f"{name} has no rows of data. It needs a header row with the data under it.")
-    header, body = rows[start][1], rows[start + 1 :]
-    end = len(body) if rows[0][0] == 0 else _find_footnotes(header, body)
-    notes = [f"Row {n} is left out: it is above the header." for n, _ in rows[:start]]
-    notes += [f"Row {n} is left out: it is a note under the table." for n, _ in body[end:]]
-    headers, data = _columns(name, header, body[:end], separator)
+    page = _load(source, sheet, encoding, wanted)
+    header, body, notes = _split(page, wanted)
+    headers, data = _columns(page.name, header, body, page.separator)
     for asked in (*chosen.values(), *also):
         if not matches(headers, asked):
-            raise InputError(f"{name} has no column {quote(asked)}. Its columns are {listing(headers)}.")
-    places = _assign(headers, roles, chosen)
-    data = recode(data, missing, zero)
-    table = Sheet(name, headers, tuple(n for n, _ in body[:end]), data, range(end), places, separator, notes)
+            raise InputError(f"{page.name} has no column {quote(asked)}. Its columns are {listing(headers)}.")
+    table = Sheet(
+        page.name,
+        headers,
+        tuple(number for number, _ in body),
+        recode(data, missing, zero, page.quotes_text),
+        range(len(body)),
+        _assign(headers, roles, chosen),
+        page.separator,
+        [*page.notes, *notes],
+        _hidden=page.hidden,
+        _chosen=frozenset(chosen),
+    )
     return select(table, where)
 
 
-def _load(
-    source: Source, sheet: str | None, encoding: str | None, wanted: Mapping[str, str]
-) -> tuple[str, list[Row], str]:
-    """Return the source's name, its non-empty rows and its separator, if it has one."""
+def _chosen(roles: Mapping[str, Sequence[str]], columns: Mapping[str, str]) -> dict[str, str]:
+    chosen = {}
+    for role, choice in columns.items():
+        if not (found := matches(list(roles), role)):
+            raise InputError(f"--column: there is no role {quote(role)}. The roles are {listing(roles)}.")
+        chosen[list(roles)[found[0]]] = choice
+    return chosen
+
+
+def _load(source: Source, sheet: str | None, encoding: str | None, wanted: Wanted) -> Page:
     if not isinstance(source, str | os.PathLike | cells.Content):
         if not hasattr(source, "iloc") or source.ndim != 2:
             raise InputError(f"Give a file's path or a pandas DataFrame, not a {type(source).__name__}.")
-        return "DataFrame", cells.frame_rows(source), ""
+        return Page("DataFrame", cells.frame_rows(source))
     name, data = cells.read_bytes(source)
     if data.startswith(b"PK\x03\x04"):
-        return *cells.workbook_rows(name, data, sheet), ""
+        from clinbayes.tables.workbook import read_workbook
+
+        return read_workbook(name, data, sheet, wanted)
     if sheet is not None:
         raise InputError(f"{name} is not an XLSX workbook, so it has no sheets. Leave out --sheet.")
-    lines = cells.text_lines(name, data, encoding)
+    return _text_page(name, cells.text_lines(name, data, encoding), wanted)
 
-    def fit(separator: str) -> tuple[int, int, int]:
-        head = list(islice(cells.text_rows(name, lines, separator, strict=False), HEAD))
-        start, hits = _find_header(head, wanted) if head else (0, 0)
-        widths = [len(row) for _, row in head[start:]] or [0]
-        if widths[0] == 1 and not any(is_number(row[0]) for _, row in head[start + 1 : start + 2]):
-            hits = 0  # A lone name over text is more likely a title than a table of one column.
-        return hits, widths.count(widths[0]) if widths[0] > 1 else -(separator != ","), widths[0]
 
+def _text_page(name: str, lines: list[str], wanted: Wanted) -> Page:
     if lines and (declared := re.fullmatch(r'"?sep=([,;\t|:])"?[,;\s]*', lines[0], re.IGNORECASE)):
         separator, lines[0] = declared[1], "\n"
     else:
-        separator = max("\t;,|", key=fit)
-    return name, list(cells.text_rows(name, lines, separator)), separator
+        separator = max(SEPARATORS + " ", key=lambda each: _suitability(name, lines, each, wanted))
+    if separator == " ":
+        lines = [line.strip() + "\n" for line in lines]
+    page = Page(name, list(cells.text_rows(name, lines, separator)), separator)
+    if not page.rows:
+        return page
+    number, header = page.rows[find_header(page.rows[:HEAD], wanted)[0]]
+    return replace(page, quotes_text=lines[number - 1].count('"') >= 2 * len(header))
 
 
-def _find_header(head: list[Row], wanted: Mapping[str, str]) -> tuple[int, int]:
-    """Return the header's place and how many wanted columns it names."""
-    filled = [sum(map(bool, row)) for _, row in head]
-    hits = [len({wanted[key] for cell in row if (key := fold(cell)) in wanted}) for _, row in head]
-    best = hits.index(max(hits))
-    if hits[best] < 2:  # One usual name may be a title, or a label such as "Total": go by shape.
-        width = Counter(reversed(filled)).most_common(1)[0][0]
-        wide = [i for i, count in enumerate(filled) if 2 * count > width or (i == 0 and not head[0][1][0] and hits[0])]
-        named = (i for i in wide if hits[i] and filled[i] > max(filled[:i], default=0))
-        best = next((i for i in named if not any(map(is_number, head[i][1]))), wide[0])
-    return best, hits[best]
+def _suitability(name: str, lines: list[str], separator: str, wanted: Wanted) -> tuple[int, int, int]:
+    """Rank a separator by the wanted columns that it finds, then by how many rows it splits alike."""
+    if separator == " ":
+        lines = [line.strip() + "\n" for line in lines[: 10 * HEAD]]
+    head = list(islice(cells.text_rows(name, lines, separator, strict=False), HEAD))
+    start, hits = find_header(head, wanted) if head else (0, 0)
+    widths = [len(row) for _, row in head[start:]] or [0]
+    if separator == " ":  # Labels hold spaces too, so these separate cells only where nothing else does.
+        regular = set(widths[1:]) in ({widths[0]}, {widths[0] + 1})
+        if not regular or set(SEPARATORS) & set(lines[head[start][0] - 1]):
+            return -1, 0, 0
+    if widths[0] == 1 and not any(is_number(row[0]) for _, row in head[start + 1 : start + 2]):
+        hits = 0  # A lone name over text is more likely a title than a table of one column.
+    return hits, widths.count(widths[0]) if widths[0] > 1 else -(separator != ","), widths[0]
+
+
+def _split(page: Page, wanted: Wanted) -> tuple[list[str], list[Row], list[str]]:
+    """Return the header, the rows of data, and notes on all other rows."""
+    rows, notes = page.rows, []
+    if not rows or rows[0][0] == 0:  # Row 0 is a DataFrame's header.
+        header, body = (rows[0][1] if rows else []), rows[1:]
+    else:
+        first, last, header = whole_header(rows[:HEAD], wanted)
+        body = rows[last + 1 :]
+        end = _find_footnotes(header, body)
+        heading = [row for _, row in rows[first : last + 1]]
+        notes += [f"Row {n} is left out: it is above the header." for n, _ in rows[:first]]
+        notes += [f"Row {n} is left out: it is a note under the table." for n, _ in body[end:]]
+        again = {n for n, row in body if row in heading and not any(map(is_number, row[:1]))}
+        notes += [f"Row {n} is left out: it repeats the header." for n in sorted(again)]
+        body = [(n, row) for n, row in body[:end] if n not in again]
+    if not body:
+        raise InputError(f"{page.name} has no rows of data. It needs a header row with the data under it.")
+    return header, body, notes
 
 
 def _find_footnotes(header: list[str], body: list[Row]) -> int:

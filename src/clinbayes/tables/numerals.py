@@ -2,15 +2,25 @@
 
 import math
 import re
+import shlex
+import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from itertools import chain
+from string import ascii_lowercase
 
 from clinbayes.tables.cells import Stored
 
+DASHES = frozenset({"-", "--", "–", "—", "−"})
+# What Excel, SPSS, pandas, databases, SAS and Stata write for a missing value, and nobody uses as a label.
+NEVER_LABELS = frozenset({"#n/a", "#null!", "<na>", "\\n", ".", *(f".{letter}" for letter in ascii_lowercase + "_")})
+MAYBE_LABELS = frozenset({"NA", "N/A", "n/a", "NULL", "NaN", "nan"})
 MISSING = frozenset(
-    {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "missing", "nr", "nd", "\\n"}
-    | {".", "-", "--", "–", "—", "−", "?"}
+    {"", "na", "n/a", "n.a.", "nan", "null", "none", "missing", "nr", "nd"} | {"?", *DASHES, *NEVER_LABELS}
 )
+MAX_DECIMALS = 9
+_PACKED_DATES = ("%Y%m%d", "%d%m%Y", "%m%d%Y", "%Y%m", "%y%m%d", "%Y%m%d%H%M", "%Y%m%d%H%M%S")
 _SPELLING = str.maketrans("−–\u00a0\u202f\u2009’", "--   '")
 _GROUPING = {".": ",", ",": "."}
 _PATTERNS = {
@@ -55,8 +65,58 @@ def marks_shown(cells: Iterable[str]) -> list[str]:
     return [mark for mark, _ in votes.most_common() if mark]
 
 
+def decimal_mark(column: Sequence[str], table: Iterable[Sequence[str]], separator: str, whole: bool) -> str | None:
+    """Return a column's decimal mark, or None where a cell such as 1,234 cannot be settled."""
+    shown = marks_shown(column)[:1]
+    used = {cell[-4] for cell in column if is_ambiguous(cell)}
+    if not used:
+        return shown[0] if shown else "."
+    usual = {",": ".", ";": ","}.get(separator)
+    shown = shown or marks_shown(chain(*table))
+    if len(shown) == 1:  # The separator's usual decimal mark is never read as a thousands separator.
+        return None if usual in used and shown[0] != usual else shown[0]
+    return (usual or ".") if not whole and used == {usual or "."} else None
+
+
+def mostly_numbers(cells: Iterable[str]) -> bool:
+    """Whether more than half of the cells that are not missing are numbers."""
+    given = [is_number(cell.rstrip("% ")) for cell in cells if cell.lower() not in MISSING]
+    return not given or 2 * sum(given) > len(given)
+
+
+def match_key(cell: str) -> str | float:
+    """Return what a cell is matched by: 2 is 2.0, and case and spacing do not count."""
+    for mark in ".,":
+        if (value := parse(cell.strip(), mark)) is not None:
+            return value
+    return "".join(unicodedata.normalize("NFC", cell).casefold().split())
+
+
+def rounding(values: Iterable[float]) -> float:
+    """Return the most by which any of these numbers was rounded, if all have the same number of decimals."""
+    finite = {float(value) for value in values if math.isfinite(value)}
+    decimals = next((d for d in range(MAX_DECIMALS) if all(round(value, d) == value for value in finite)), MAX_DECIMALS)
+    return 0.5 * 10.0**-decimals
+
+
+def are_packed_dates(values: Iterable[float]) -> bool:
+    """Whether all the numbers are dates without their separators, such as 20240615 or 202406."""
+    distinct = set(values)
+    if len(distinct) < 2 or any(value % 1 or value < 1e4 for value in distinct):
+        return False
+    return any(all(_is_date(f"{value:.0f}", form) for value in distinct) for form in _PACKED_DATES)
+
+
+def _is_date(digits: str, form: str) -> bool:
+    try:
+        date = datetime.strptime(digits.zfill(len(digits) + len(digits) % 2), form)
+    except ValueError:
+        return False
+    return 1900 <= date.year < 2100 and date.strftime(form).removeprefix("0") == digits
+
+
 def fault(cell: str) -> str:
-    """Say why a cell could not be read as a finite number, and how to mend it."""
+    """Say why a cell could not be read as a finite number, and how to fix it."""
     if is_ambiguous(cell):
         whole = re.sub("[.,]", "", cell)
         return f"may have a thousands separator or a decimal mark. Write {whole}, or {cell}0 for the decimal"
@@ -69,4 +129,4 @@ def fault(cell: str) -> str:
         return "is not finite. Write a finite number, or leave the cell empty"
     if is_number(cell):
         return "has another decimal mark than the rest of the column. Use one mark throughout"
-    return "is not a number. Write one number, or leave the cell empty if it is missing"
+    return f"is not a number. Write one number or, if it means a missing value, give --missing={shlex.quote(cell[:50])}"

@@ -1,38 +1,28 @@
 """A table's columns as text, labels, numbers or counts."""
 
-import functools
 import math
 import re
+import shlex
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from clinbayes.core.errors import InputError
-from clinbayes.tables.cells import Uncalculated, listing, quote
-from clinbayes.tables.numerals import MISSING, fault, is_ambiguous, is_number, marks_shown, parse
+from clinbayes.core.text import listing as in_words
+from clinbayes.tables import kinds, numerals, summaries
+from clinbayes.tables.cells import Gap, Merged, Nil, Text, Uncalculated, listing, quote, where_option
+from clinbayes.tables.headers import Column, matches
+from clinbayes.tables.headers import fold as fold
+from clinbayes.tables.numerals import DASHES, MAYBE_LABELS, MISSING, NEVER_LABELS, mostly_numbers
 
-_SUMMARY = re.compile(
-    r"\W*((grand|sub|overall)[ -]?)?"
-    r"(totals?|overall|sum|mean|average|median|pooled|summary|combined|all (studies|trials))"
-    r"\W*(?:(?<=\().*)?",
-    re.IGNORECASE,
-)
-
-
-@functools.lru_cache(4096)
-def fold(name: str) -> str:
-    """Reduce a header to what does not vary with case, spacing or punctuation."""
-    return re.sub(r"[^\w%]|_", "", unicodedata.normalize("NFKC", name).casefold())
-
-
-def matches(headers: Sequence[str], name: str) -> list[int]:
-    """Return the places of the headers that equal a name or, failing that, fold to it."""
-    exact, key = [i for i, header in enumerate(headers) if header == name], fold(name)
-    return exact or [i for i, header in enumerate(headers) if key and fold(header) == key]
+MANY_LEFT_OUT = 0.1  # The share of rows that, if they are two or more, is a concern.
+MIN_NUMBERED = 5  # Fewer consecutive numbers may well be counts.
+_NOT_A_COUNT = "Write a whole number, 0 or more, or give --missing=CODE if it is a code for a missing value"
+_CODE = re.compile(r"-9+|99+|-?(777+|888+|99+[78])")
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +49,12 @@ class Sheet:
     _notes: list[str] = field(repr=False)
     _lost: int = 0  # Rows of data left out.
     _aside: int = 0  # Rows left out that were never data.
-    _selection: str = ""
+    _selection: tuple[str, ...] = ()
+    _hidden: frozenset[int] = field(default=frozenset(), repr=False)
+    _chosen: frozenset[str] = frozenset()  # The roles given by --column.
+    _confirmed: frozenset[int] = frozenset()  # The places of the columns whose values --where names.
+    _doubts: tuple[str, ...] = ()
+    _totals: tuple[int, ...] = field(default=(), repr=False)  # Rows left out as totals, by their place in the data.
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -72,21 +67,55 @@ class Sheet:
     @property
     def concerns(self) -> tuple[str, ...]:
         """Sentences on the reading that should change how the answer is read."""
-        if self._lost > 1 and self._lost > 0.1 * (self._lost + len(self)):
-            return (f"{self._lost} of {self._lost + len(self)} rows of data were left out.",)
-        return ()
+        found, given = list(self._doubts), self._lost + len(self)
+        if self._lost > max(1, MANY_LEFT_OUT * given):
+            found.append(
+                f"{self._lost:,} of the {given:,} rows of data were left out. "
+                "The answer may not hold if they differ from the rest."
+            )
+        if hidden := [row for row in self.rows if row in self._hidden]:
+            found.append(
+                f"The workbook hides or filters out {_rows(hidden)}, which the analysis includes. "
+                "To use only some rows, choose them with --where COLUMN=VALUE."
+            )
+        return tuple(found)
 
     def account(self, what: str, *keys: str) -> str:
         """Say what was read, from which columns, and how many rows were left out."""
-        columns = listing(dict.fromkeys(map(self.header, keys)))
+        headers = [quote(header) for header in dict.fromkeys(map(self.header, keys))]
+        source = f" from the column{'s' * (len(headers) > 1)} {in_words(headers)}" if headers else ""
+        selection = f", where {' and '.join(self._selection)}" if self._selection else ""
+        hidden = sum(row in self._hidden for row in self.rows)
+        included = f", including {hidden:,} hidden row{'s' * (hidden > 1)}" if hidden else ""
         out = self._lost + self._aside
-        left = "no row was" if not out else "1 row was" if out == 1 else f"{out:,} rows were"
-        return f"Read {what} from the columns {columns}{self._selection}; {left} left out."
+        left = {0: "no row was", 1: "1 row was"}.get(out, f"{out:,} rows were")
+        return f"Read {what}{source}{selection}{included}; {left} left out."
 
     def unused(self, *keys: str) -> list[str]:
-        """Return the headers of the columns that none of the keys names."""
+        """Return the headers of the columns that none of the keys names. Each is a key to its own column."""
         used = {place for key in keys for place in self._places(key)}
-        return [header for i, header in enumerate(self.headers) if i not in used]
+        return [Column.at(header, i) for i, header in enumerate(self.headers) if i not in used]
+
+    def column(self, name: str) -> Column:
+        """Return a key to the column with this header, even if a role has the same name."""
+        places = matches(self.headers, name)
+        if not places:
+            raise InputError(f"{self.name} has no column {quote(name)}. Its columns are {listing(self.headers)}.")
+        if len(places) > 1:
+            raise InputError(f"{self.name}: several columns fit {quote(name)}. Give each its own header.")
+        return Column.at(self.headers[places[0]], places[0])
+
+    def is_chosen(self, role: str) -> bool:
+        """Whether the user named a role's column."""
+        return role in self._chosen
+
+    def is_confirmed(self, key: str) -> bool:
+        """Whether ``--where`` names the values of a column, or ``*`` for all. Doubts about it are then settled."""
+        return self._place(key) in self._confirmed
+
+    def noting(self, *notes: str, concerns: Iterable[str] = ()) -> "Sheet":
+        """Add sentences to `notes` and to `concerns`."""
+        return replace(self, _notes=[*self._notes, *notes], _doubts=(*self._doubts, *concerns))
 
     def leave_out(self, mask: ArrayLike, reason: str, *, data: bool = True) -> "Sheet":
         """Leave out, and note, the rows where a mask is true. ``data=False`` is for rows that were never data."""
@@ -112,8 +141,8 @@ class Sheet:
             if len(places := self._places(key)) > 1:
                 names = [self.headers[i] for i in places]
                 choose = key in self._roles and len(set(names)) > 1
-                mend = f"Choose one with --column {key}=NAME" if choose else "Give each its own header"
-                raise InputError(f"{self.name}: several columns fit {quote(key)}: {listing(names)}. {mend}.")
+                fix = f"Choose one with --column {key}=NAME" if choose else "Give each its own header"
+                raise InputError(f"{self.name}: several columns fit {quote(key)}: {listing(names)}. {fix}.")
 
     def text(self, key: str) -> list[str]:
         """Return a column as text, with ``""`` for an empty cell. A label such as ``NA`` stays text."""
@@ -140,15 +169,38 @@ class Sheet:
         """Return a column as finite numbers, with NaN where missing."""
         return self._parse(key, whole=False)
 
-    def counts(self, key: str) -> NDArray[np.float64]:
-        """Return a column as whole numbers from 0 up, with NaN where missing."""
+    def counts(self, key: str, *, nil: bool = False) -> NDArray[np.float64]:
+        """Return a column as whole numbers from 0 up, with NaN where missing. With ``nil``, a dash is refused."""
+        if nil:
+            self._refuse_dashes(key)
+        self.refuse_merged(key)
         values = self._parse(key, whole=True)
-        self.refuse((values < 0) | (values % 1 > 0), key, "is not a count. Write a whole number, 0 or more")
+        self.refuse((values < 0) | (values % 1 > 0), key, "is not a count. " + _NOT_A_COUNT)
         return values
+
+    def glance(self, key: str) -> NDArray[np.float64]:
+        """Return a column's numbers, with or without a percent sign, and NaN for anything else. It never refuses."""
+        column = self._data[self._place(key)]
+        mark = numerals.decimal_mark(column, self._data, self._separator, whole=False) or "."
+        values = np.array([numerals.parse(_unsigned(column[i]), mark) for i in self._kept], float)
+        return np.where(np.isfinite(values), values, np.nan)
+
+    def shown(self, key: str) -> list[str]:
+        """Return a column that the analysis only looks at, folded for comparison. It never refuses."""
+        column = self._data[self._place(key)]
+        return [" ".join(column[i].casefold().split()) for i in self._kept]
 
     def is_numeric(self, key: str) -> bool:
         """Whether a column holds numbers rather than labels. Stray text among numbers is refused."""
-        return _mostly_numbers(self._cells(key)) and not np.isnan(self.numbers(key)).all()
+        return mostly_numbers(self._cells(key)) and not np.isnan(self.numbers(key)).all()
+
+    def is_numbering(self, key: str) -> bool:
+        """Whether a column only numbers the rows: 1, 2, 3 and so on, or in any order if the rows are many."""
+        numbers = [int(cell) for cell in self._data[self._place(key)] if cell.isdecimal() and len(cell) < 10]
+        if len(numbers) >= 2 * MIN_NUMBERED:
+            numbers.sort()
+        consecutive = all(b == a + 1 for a, b in pairwise(numbers))
+        return len(numbers) >= MIN_NUMBERED and consecutive and (numbers[0] <= 1 or len(numbers) >= 2 * MIN_NUMBERED)
 
     def where(self, mask: ArrayLike) -> "Sheet":
         """Keep the rows where a Boolean mask is true, without a note."""
@@ -157,43 +209,92 @@ class Sheet:
         return replace(self, rows=rows, _kept=kept, _notes=list(self._notes))
 
     def complete(self, *keys: str, nil: Sequence[str] = ()) -> "Sheet":
-        """Leave out, and note, each row that misses any key. ``NA`` is missing only among numbers."""
+        """Leave out, and note, each row that misses any key.
+
+        The keys in ``nil`` count events. There a dash may mean 0, so it is refused until the user says which.
+        """
         self.require(*keys)
         for key in nil:
             self._refuse_dashes(key)
         reasons: dict[int, str] = {}
         for key in keys:
-            header = quote(self.header(key))
-            gaps = {i: cell for i, cell in enumerate(self._cells(key)) if cell.lower() in MISSING}
-            numeric = any(gaps.values()) and _mostly_numbers(self._data[self._place(key)])
-            for i, cell in gaps.items():
-                if numeric or not cell:
-                    reasons.setdefault(i, f"{header} is " + (f"missing ({quote(cell)})" if cell else "empty"))
+            for i, cell in self._gaps(key, zero_applies=not nil or key in nil).items():
+                state = f"missing ({quote(cell)})" if cell else "empty"
+                reasons.setdefault(i, f"{quote(self.header(key))} is {state}")
         if reasons and len(reasons) == len(self):
             raise InputError(f"{self.name} has no complete row. In row {self.rows[0]}, {reasons[0]}. Fill it in.")
         return self._without(reasons)
 
+    def filled_down(self, key: str) -> "Sheet":
+        """Repeat labels that are written once, on the first row of each block, as merged cells are in a CSV."""
+        cells = self._cells(key)
+        blank = [not cell and not isinstance(cell, Gap) for cell in cells]
+        labels = [cell for cell in cells if cell]
+        heads = sum(not first and second for first, second in pairwise(blank))
+        if heads < 2 or blank[0] or 2 * heads <= len(labels) or len(set(labels)) < len(labels):
+            return self
+        if heads < len(labels) and 2 * sum(blank) < len(cells):
+            self.refuse(blank, key, "may stand for the label above it. Fill it in, or delete the row")
+        data = list(self._data)
+        column = data[self._place(key)] = list(data[self._place(key)])
+        for (above, row), empty in zip(pairwise(self._kept), blank[1:], strict=True):
+            column[row] = column[above] if empty else column[row]
+        note = f"In {quote(self.header(key))}, an empty cell is read as the label above it."
+        return replace(self, _data=tuple(data)).noting(note)
+
     def without_totals(self, label_key: str) -> "Sheet":
         """Leave out, and note, the rows labelled Total, Overall, Mean or the like."""
-        found = {i: cell for i, cell in enumerate(self._cells(label_key)) if _SUMMARY.fullmatch(cell)}
-        return self._without({i: f"{quote(cell)} marks a summary row" for i, cell in found.items()}, False)
+        cells = self._cells(label_key)
+        found = {i: cell for i, cell in enumerate(cells) if summaries.SUMMARY.fullmatch(cell)}
+        totals = [self._kept[i] for i, cell in found.items() if summaries.TOTAL.search(cell)]
+        rest = self._without({i: f"{quote(cell)} marks a summary row" for i, cell in found.items()}, data=False)
+        return replace(rest, _totals=(*self._totals, *totals))
 
     def without_sums(self, label_key: str | None, *keys: str) -> "Sheet":
-        """Deal with a first or last row that is the sum of the others in every one of ``keys``.
+        """Deal with the rows that are, in every one of ``keys``, the sum of their neighbours or of all other rows.
 
-        With no label, or one such as "All sites", it is left out and noted. Otherwise it is refused, unless there
-        are so few rows that chance explains it.
+        With no label, or one such as "All sites", such a row is left out and noted. Otherwise it is refused, unless
+        chance explains it. A row that `without_totals` left out, and that is no such sum, is a concern.
         """
-        values = np.nan_to_num(np.column_stack([self.numbers(key) for key in keys]))
-        for i in (len(self) - 1, 0) if len(self) > 2 else ():
-            if values[i].any() and np.allclose(2 * values[i], values.sum(axis=0), rtol=1e-9, atol=0):
-                label = self.text(label_key)[i] if label_key else "unnamed"
-                if re.search(r"^$|\b(all|totals?|overall|sum|combined|pooled)\b", label, re.IGNORECASE):
-                    return self._without({i: "it is the sum of the other rows"}, False)
-                if len(self) > 3 and values[i].all():
-                    mend = "Delete the row if it is a total; if not, move it between two others"
-                    raise self.error(i, keys[0], f"and the row's other counts are the sums of the other rows. {mend}")
-        return self
+        rest = summaries.without_sums(self, label_key, keys)
+        if self._selection or not self._totals:
+            return rest
+        totals = replace(self, _kept=self._totals, rows=(0,) * len(self._totals))
+        return rest.noting(
+            concerns=summaries.wrong_totals(rest, totals, np.searchsorted(rest._kept, self._totals), keys)
+        )
+
+    def require_one_kind(self, *used: str, within: Sequence[str] = ()) -> None:
+        """Refuse rows that an unused column, such as outcome or visit, shows to be of several kinds.
+
+        With ``within``, only rows that agree in those keys are compared, such as the rows of one study.
+        """
+        kinds.require_one_kind(self, kinds.named(self.unused(*used), kinds.MEASURES, kinds.VISITS), within)
+
+    def doubting_codes(self, *keys: str) -> "Sheet":
+        """Add a concern for numbers such as -99 or 999 that lie far from all others in these columns."""
+        values = np.concatenate([self.numbers(key) for key in keys])
+        distinct = np.unique(values[~np.isnan(values)])
+        coded = np.array([bool(_CODE.fullmatch(f"{value:g}")) for value in distinct], bool)
+        rest = distinct[~coded]
+        if rest.size < 3:
+            return self
+        reach = np.ptp(rest)
+        far = (distinct < rest[0] - reach) | (distinct > rest[-1] + reach)
+        far |= (distinct < 0) & (rest[0] > 0) & (rest[0] - distinct > reach / 4)
+        concerns = []
+        for code in distinct[coded & far]:
+            rows = sorted({self.rows[i % len(self)] for i in np.flatnonzero(values == code)})
+            concerns.append(
+                f"The value {code:g} in {_rows(rows)} is far from all others, and looks like a code for a missing "
+                f"value. It was analysed as a number; if it is a code, give --missing={code:g}."
+            )
+        return self.noting(concerns=concerns)
+
+    def refuse_merged(self, key: str) -> None:
+        """Refuse an amount in a cell that is merged across rows, since it would count in each."""
+        merged = [isinstance(cell, Merged) for cell in self._cells(key)]
+        self.refuse(merged, key, "is merged with the cell above, so it would count twice. Give each row its own")
 
     def refuse(self, mask: ArrayLike, key: str, problem: str) -> None:
         """Raise `error` for the first row where a mask is true, if there is one."""
@@ -208,12 +309,35 @@ class Sheet:
 
     def _refuse_dashes(self, key: str) -> None:
         for i, cell in enumerate(self._cells(key)):
-            if cell in ("-", "--", "–", "—", "−"):
-                raise self.error(
-                    i, key, f"may mean 0 or a missing value. Say which with --zero={cell} or --missing={cell}"
-                )
+            if cell in DASHES:
+                raise self.error(i, key, f"may mean 0 or a missing value. Say which: --zero={cell} or --missing={cell}")
+
+    def _gaps(self, key: str, zero_applies: bool) -> dict[int, str]:
+        """Return the places of a column's missing cells, and what each holds."""
+        cells = self._cells(key)
+        gaps = {i: cell for i, cell in enumerate(cells) if cell.lower() in MISSING}
+        if any(gaps.values()) and not mostly_numbers(self._data[self._place(key)]):
+            doubtful = [i for i, cell in gaps.items() if cell in MAYBE_LABELS and not isinstance(cells[i], Text)]
+            codes = self._missing_labels(key, {cells[i]: i for i in reversed(doubtful)})
+            coded = {i for i in doubtful if cells[i] in codes}
+            gaps = {i: cell for i, cell in gaps.items() if not cell or cell.lower() in NEVER_LABELS or i in coded}
+        if not zero_applies:
+            gaps |= {i: "the code for no events" for i, cell in enumerate(cells) if isinstance(cell, Nil)}
+        return {i: cell.code if isinstance(cell, Gap) else cell for i, cell in gaps.items()}
+
+    def _missing_labels(self, key: str, doubtful: Mapping[str, int]) -> set[str]:
+        """Return those of labels such as NA that the file also writes among numbers, and refuse any other."""
+        if self.is_confirmed(key):
+            return set()
+        for cell, i in doubtful.items():
+            if not any(cell in column and mostly_numbers(column) for column in self._data):
+                options = f"--missing {shlex.quote(cell)} or, for a label, {where_option(self.header(key))}"
+                raise self.error(i, key, f"may be a label or a missing value. Say which with {options}")
+        return set(doubtful)
 
     def _places(self, key: str) -> list[int]:
+        if isinstance(key, Column):
+            return [key.place]
         return self._roles[key] if key in self._roles else matches(self.headers, key)
 
     def _place(self, key: str) -> int:
@@ -234,29 +358,21 @@ class Sheet:
             return replace(rest, _lost=self._lost + len(reasons))
         return replace(rest, _aside=self._aside + len(reasons))
 
-    def _mark(self, key: str, whole: bool) -> str | None:
-        """Return a column's decimal mark, or None where a cell such as 1,234 cannot be settled."""
-        column = self._data[self._place(key)]
-        shown = marks_shown(column)[:1]
-        used = {cell[-4] for cell in column if is_ambiguous(cell)}
-        if not used:
-            return shown[0] if shown else "."
-        usual = {",": ".", ";": ","}.get(self._separator)
-        shown = shown or marks_shown(chain(*self._data))
-        if len(shown) == 1:  # The separator's usual decimal mark is never read as a thousands separator.
-            return None if usual in used and shown[0] != usual else shown[0]
-        return (usual or ".") if not whole and used == {usual or "."} else None
-
     def _parse(self, key: str, whole: bool) -> NDArray[np.float64]:
-        mark, values = self._mark(key, whole), []
+        mark, values = numerals.decimal_mark(self._data[self._place(key)], self._data, self._separator, whole), []
         for i, cell in enumerate(self._cells(key)):
-            value = None if mark is None and is_ambiguous(cell) else parse(cell, mark or ".")
+            value = None if mark is None and numerals.is_ambiguous(cell) else numerals.parse(cell, mark or ".")
             if (value is None and cell.lower() not in MISSING) or math.isinf(value or 0):
-                raise self.error(i, key, fault(cell))
+                raise self.error(i, key, numerals.fault(cell))
             values.append(math.nan if value is None else value)
         return np.array(values, float)
 
 
-def _mostly_numbers(cells: Sequence[str]) -> bool:
-    given = [is_number(cell.rstrip("% ")) for cell in cells if cell.lower() not in MISSING]
-    return not given or 2 * sum(given) > len(given)
+def _rows(numbers: Sequence[int]) -> str:
+    """Write ``rows 3, 4 and 9``."""
+    more = [f"{len(numbers) - 10:,} more"] if len(numbers) > 10 else []
+    return f"row{'s' * (len(numbers) > 1)} {in_words([*map(str, numbers[:10]), *more])}"
+
+
+def _unsigned(cell: str) -> str:
+    return cell.rstrip("% ") if cell.endswith("%") else cell

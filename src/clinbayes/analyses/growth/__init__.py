@@ -9,11 +9,11 @@ from clinbayes.analyses.growth.data import read
 from clinbayes.analyses.growth.model import SPREADS, default_priors, fit, with_subjects
 from clinbayes.analyses.growth.report import write
 from clinbayes.core.errors import InputError
-from clinbayes.core.settings import Options, Settings
+from clinbayes.core.settings import Settings
 from clinbayes.priors import HalfT, Normal, PriorLike
 from clinbayes.reports.calls import reproducible
 from clinbayes.reports.report import Report
-from clinbayes.tables import Source
+from clinbayes.tables import OptionsWithFile, Source, file_options
 from clinbayes.workflow.comparison.sensitivity import choose_priors, under_priors
 
 MAX_PREDICTIONS = 20
@@ -32,9 +32,7 @@ def growth(
     level_sd_prior: PriorLike | None = None,
     slope_sd_prior: PriorLike | None = None,
     sigma_prior: PriorLike | None = None,
-    columns: Mapping[str, str] | None = None,
-    sheet: str | None = None,
-    **options: Unpack[Options],
+    **options: Unpack[OptionsWithFile],
 ) -> Report:
     """Fit growth curves with correlated levels and slopes, and predict for known and new subjects.
 
@@ -58,7 +56,7 @@ def growth(
     settings = Settings.of(options)
     if curve not in ("linear", "quadratic"):
         raise InputError(f"The curve is 'linear' or 'quadratic', not {curve!r}.")
-    visits = read(data, times, columns, sheet)
+    visits = read(data, times, **file_options(options))
     at = np.unique(np.asarray(predict, float)) if np.size(predict) else np.array([visits.time.max()])
     if len(at) > MAX_PREDICTIONS or not np.isfinite(at).all():
         raise InputError(f"Give at most {MAX_PREDICTIONS} times to predict at, each a finite number.")

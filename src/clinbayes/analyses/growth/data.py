@@ -4,14 +4,19 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Unpack
 
 import numpy as np
 
 from clinbayes.core.arrays import Array, Numeric
 from clinbayes.core.errors import InputError
-from clinbayes.tables import Sheet, Source, read_table
+from clinbayes.tables import FileOptions, Sheet, Source, kinds, read_table
+from clinbayes.tables.cells import where_option
+from clinbayes.tables.numerals import are_packed_dates
+from clinbayes.tables.summaries import without_statistics
 
 MAX_SUBJECTS = 10_000
+MAX_SHARED_TIMES, MAX_KINDS = 200, 20
 
 ROLES = {
     "subject": ["id", "subject id", "patient", "patient id", "participant", "participant id", "usubjid", "subjid",
@@ -23,6 +28,8 @@ ROLES = {
 
 # A header's last number, between its other text. A hyphen straight after a letter is no minus sign.
 _NUMBERED = re.compile(r"(.*?)((?:(?<![^\W_])[-−])?\d+(?:[.,]\d+)?)(\D*)")
+_UNITS = re.compile(r"((value|result|time) )?units?|avalu|uom")
+_REPLICATE = re.compile(r"(rep(licate|eat|etition)?|reading|measurement|attempt|run)( no| number)?")
 _UNNUMBERED_VISIT = re.compile(r"base|screen|birth|initial|final|follow|(?<![a-z])(pre|post|bl|end)(?![a-z])", re.I)
 
 
@@ -37,6 +44,8 @@ class Visits:
     time_label: str = "time"
     value_label: str = "value"
     notes: tuple[str, ...] = ()
+    reading: str = ""
+    concerns: tuple[str, ...] = ()
 
     @cached_property
     def centre(self) -> float:
@@ -83,13 +92,10 @@ class Visits:
         return 20 * self.spare < len(self.names)
 
 
-def read(
-    source: Source, times: Mapping[str, float] | None, columns: Mapping[str, str] | None, page: str | None
-) -> Visits:
+def read(source: Source, times: Mapping[str, float] | None = None, **options: Unpack[FileOptions]) -> Visits:
     """Read and validate a table."""
-    sheet = read_table(source, ROLES, columns, page, also=list(times or ()))
-    sheet = sheet.without_totals("subject")
-    named = {role.lower() for role in columns or ()} - {"subject"}
+    sheet = read_table(source, ROLES, also=list(times or ()), **options)
+    named = sheet.is_chosen("time") or sheet.is_chosen("value")
     if times and named:
         raise InputError("--time is for a wide table, and the roles time and value for a long one. Use one form.")
     if not times and not named and not sheet.has("time", "value"):
@@ -118,9 +124,16 @@ def read(
 
 
 def _long(sheet: Sheet) -> Visits:
-    sheet = sheet.complete("subject", "time", "value")
+    sheet = sheet.without_totals("subject").filled_down("subject").complete("subject", "time", "value")
     if len({sheet.header(role) for role in ROLES}) < len(ROLES):
         raise InputError(f"{sheet.name}: the subject, time and value must be three different columns.")
+    if are_packed_dates(sheet.numbers("time").tolist()) and not sheet.is_confirmed("time"):
+        advice = (
+            f"Give the time since a start, such as days or age; if it is one, give {where_option(sheet.header('time'))}"
+        )
+        raise sheet.error(0, "time", f"looks like a date, and such numbers are not evenly spaced. {advice}")
+    _require_one_series(sheet)
+    sheet = _without_summary_subjects(sheet).doubting_codes("value").doubting_codes("time")
     (subject, names), time, value = sheet.labels("subject"), sheet.numbers("time"), sheet.numbers("value")
     notes = sheet.notes
     if (
@@ -128,7 +141,33 @@ def _long(sheet: Sheet) -> Visits:
     ).size:
         rows = ", ".join(str(sheet.rows[i]) for i in again[:20]) + (", …" if again.size > 20 else "")
         notes += (f"A subject's time is repeated in row {rows}. Each is kept as a further measurement.",)
-    return Visits(names, subject, time, value, sheet.header("time"), sheet.header("value"), notes)
+    reading = sheet.account(f"{len(value):,} measurements of {len(names):,} subjects", *ROLES)
+    return Visits(
+        names, subject, time, value, sheet.header("time"), sheet.header("value"), notes, reading, sheet.concerns
+    )
+
+
+def _require_one_series(sheet: Sheet) -> None:
+    """Refuse several parameters or units, and two series under one subject's name."""
+    unused = sheet.unused(*ROLES)
+    kinds.require_one_kind(sheet, kinds.named(unused, kinds.PARAMETERS, _UNITS), ["subject"])
+    occasion = ["subject", "time"]
+    kinds.require_one_kind(sheet, kinds.named(unused, kinds.MEASURES), occasion)
+    if 4 * kinds.repeats(kinds.groups(sheet, occasion)).sum() >= len(sheet) and not kinds.named(unused, _REPLICATE):
+        labels = [name for name in unused if len(set(sheet.shown(name))) <= min(MAX_KINDS, len(sheet) / 2)]
+        if not any(map(sheet.is_confirmed, labels)):
+            kinds.require_one_kind(sheet, labels, occasion, ", for the same subject and time")
+    kinds.require_no_copies(sheet, "subject", ["value"])
+
+
+def _without_summary_subjects(sheet: Sheet) -> Sheet:
+    subject, names = sheet.labels("subject")
+    times, column = np.unique(sheet.numbers("time"), return_inverse=True)
+    if times.size > MAX_SHARED_TIMES or not 0 < len(names) <= MAX_SUBJECTS:
+        return sheet
+    values = np.full((len(names), times.size), np.nan)
+    values[subject, column] = sheet.numbers("value")
+    return without_statistics(sheet, "subject", values, subject)
 
 
 def _times_in_headers(sheet: Sheet) -> dict[str, float]:
@@ -145,7 +184,7 @@ def _times_in_headers(sheet: Sheet) -> dict[str, float]:
     # The hyphen of Day-7 is a minus sign beside Day7, and may be one if the times then rise.
     hyphens = [times[header] for header, match in found.items() if match[1].endswith("-")]
     signed = hyphens and (len(hyphens) < len(found) or hyphens[0] > hyphens[1])
-    if len(stems) > 1 or undated or compound or signed or stems == {"column"}:
+    if len(stems) > 1 or undated or compound or signed or are_packed_dates(times.values()) or stems == {"column"}:
         raise InputError(
             f"{sheet.name} looks wide, but the times of {', '.join(map(repr, [*undated, *found][:12]))} are not "
             "clear from their headers. Give each column to use as --time COLUMN=TIME or, for a long table, say "
@@ -155,7 +194,11 @@ def _times_in_headers(sheet: Sheet) -> dict[str, float]:
 
 
 def _wide(sheet: Sheet, times: Mapping[str, float]) -> Visits:
-    sheet = sheet.complete("subject")
+    stated = np.column_stack([sheet.glance(key) for key in times])
+    sheet = without_statistics(sheet, "subject", stated).without_totals("subject").complete("subject")
+    sheet = sheet.doubting_codes(*times)
+    if kinds.repeats(sheet.shown("subject")).any():
+        kinds.require_one_kind(sheet, kinds.named(sheet.unused("subject", *times), kinds.MEASURES), ["subject"])
     headers, when = [sheet.header(key) for key in times], np.array(list(times.values()), float)
     if not np.isfinite(when).all() or len({*headers, sheet.header("subject")}) <= len(headers):
         raise InputError("Give each column of measurements once, with a finite number as its time.")
@@ -181,4 +224,9 @@ def _wide(sheet: Sheet, times: Mapping[str, float]) -> Visits:
             )
     subject, column = np.nonzero(seen[kept])
     names = tuple(names[code] for code in codes[kept])
-    return Visits(names, subject, when[column], values[seen], notes=(*sheet.notes, *notes))
+    used = sheet.leave_out(~kept, "it has no value")
+    reading = used.account(f"{seen.sum():,} measurements of {len(names):,} subjects", "subject", *times)
+    notes = [*sheet.notes, *notes]
+    return Visits(
+        names, subject, when[column], values[seen], notes=tuple(notes), reading=reading, concerns=used.concerns
+    )

@@ -79,7 +79,7 @@ def write(
         f"On average {visits.value_label!r} changes by {estimates['slope']} per unit of {visits.time_label!r}"
         f"{f', at {visits.centre:.6g}' if curved else ''}.{bend}",
         [
-            Section("Result", [*results, *figures(visits, fit, rows, at, settings)]),
+            Section("Result", [*results, *figures(visits, fit, rows, at, settings)], concerns=visits.concerns),
             Section("The population, and a new subject", [*new, *listed]),
             *([] if many else each),
             Section("Priors", [
@@ -99,6 +99,7 @@ def write(
         {"curve": "quadratic" if curved else "linear", "centre": visits.centre, "priors": priors},
         [*fit.checks, *checks],
         fit,
+        reading=visits.reading,
     )  # fmt: skip
 
 

@@ -1,17 +1,17 @@
 """An ordered outcome in two or more arms: the cumulative odds ratio against a control."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, Unpack
 
 import numpy as np
 
 from clinbayes.analyses.ordinal.data import Counts, read
 from clinbayes.core.errors import InputError
-from clinbayes.core.settings import Options, Settings, require_positive
+from clinbayes.core.settings import Settings, require_positive
 from clinbayes.priors import Normal, Prior, PriorLike, as_prior
 from clinbayes.reports.calls import reproducible
 from clinbayes.reports.report import Report
-from clinbayes.tables import Source
+from clinbayes.tables import OptionsWithFile, Source, file_options
 
 WEAK, SCEPTICAL = Normal(0, 2), Normal(0, 0.354)
 MAX_PRIORS = 10
@@ -26,28 +26,27 @@ def ordinal(
     covariates: str | Sequence[str] = (),
     prior: PriorLike | Sequence[PriorLike] = (),
     threshold: float | Sequence[float] = (),
-    columns: Mapping[str, str] | None = None,
-    sheet: str | None = None,
-    **options: Unpack[Options],
+    **options: Unpack[OptionsWithFile],
 ) -> Report:
     """Estimate each arm's odds ratio of a better outcome, under proportional odds.
 
     Parameters
     ----------
     data
-        A file or DataFrame of patients or of counts; or each arm's counts, in the order of ``levels``.
+        A file or DataFrame of patients or of counts; or each arm's counts, as a list in the order of ``levels``,
+        or labelled by level, as from ``value_counts()``.
     levels
         The outcome's levels from worst to best. ``"6..0"`` stands for a run of whole numbers.
     control
         The arm that the others are compared with.
     covariates
-        Columns to adjust for.
+        Columns to adjust for, or terms such as ``age*sex``, ``bs(age, df=4)`` and ``factor(site)``.
     prior
         One or more priors on each log odds ratio. The first is the primary one; by default ``normal(mean=0, sd=2)``.
     threshold
         Clinically important odds ratios.
-    columns, sheet
-        Which column has the role ``arm``, ``level`` or ``count``; and a workbook's sheet.
+    options
+        How to read a file, whose roles are ``arm``, ``level`` and ``count``; see `clinbayes.tables.read_table`.
 
     Examples
     --------
@@ -68,7 +67,9 @@ def ordinal(
             )
     priors = priors if priors[1:] else list(dict.fromkeys([*priors, WEAK, SCEPTICAL]))
     thresholds = [require_positive(x, "A threshold (an odds ratio)") for x in [1, *np.atleast_1d(threshold)]]
-    patients = read(data, levels, control, [covariates] if isinstance(covariates, str) else covariates, columns, sheet)
+    patients = read(
+        data, levels, control, [covariates] if isinstance(covariates, str) else covariates, **file_options(options)
+    )
     from clinbayes.analyses.ordinal.report import write
 
     return write(patients, priors, list(dict.fromkeys(thresholds)), settings)

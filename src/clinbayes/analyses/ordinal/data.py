@@ -2,16 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Self, Unpack
 
 import numpy as np
 
+from clinbayes.analyses.ordinal import rows as layouts
 from clinbayes.core.arrays import Array
 from clinbayes.core.errors import InputError
-from clinbayes.tables import Sheet, Source, read_table
-from clinbayes.tables.cells import listing, quote
+from clinbayes.tables import FileOptions, Sheet, Source, read_table, terms
+from clinbayes.tables.cells import listing, quote, where_option
 from clinbayes.tables.counts import MAX_TOTAL
-from clinbayes.tables.numerals import MISSING
+from clinbayes.tables.covariates import Coding, design, with_concerns
+from clinbayes.tables.kinds import require_no_misspelling
+from clinbayes.tables.numerals import match_key
 
 ROLES = {
     "arm": ["treatment", "group", "trt", "treat", "allocation", "intervention"],
@@ -20,7 +23,9 @@ ROLES = {
 }
 MAX_LEVELS, MAX_ARMS, MAX_TERMS, MAX_ROWS = 101, 20, 60, 50_000
 
-type Counts = Mapping[Any, Sequence[float]]
+CODING = Coding("{name}, per unit", "{name}: {level} v {reference}", two_values="levels", limit=MAX_TERMS)
+
+type Counts = Mapping[Any, Any]  # Each arm's counts: a sequence, or a mapping or Series by level.
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,8 @@ class Patients:
     x: Array
     terms: Mapping[str, Array]
     notes: Sequence[str] = ()
+    reading: str = ""
+    concerns: Sequence[str] = ()
 
     @classmethod
     def of(cls, arms: Sequence[str], levels: Sequence[str], counts: Array, notes: Sequence[str] = ()) -> Self:
@@ -68,53 +75,89 @@ def read(
     data: Source | Counts,
     levels: str | Sequence[Any],
     control: Any,
-    covariates: Sequence[str],
-    columns: Mapping[str, str] | None,
-    sheet: str | None,
+    covariates: Sequence[str] = (),
+    **options: Unpack[FileOptions],
 ) -> Patients:
     """Validate counts by arm, or a table with a row for each patient, each arm, or each arm and level."""
     names = _levels(levels)
-    if isinstance(data, Mapping):
-        if covariates:
-            raise InputError("Covariates need a table with a row for each patient.")
-        arms, order = _control_first([str(name) for name in data], control)
-        counts = np.array([_counts(name, row, len(names)) for name, row in data.items()])
-        return _checked(Patients.of(arms, names, counts[order.argsort()]))
-    table = read_table(data, ROLES, columns, sheet, also=covariates)
-    table = table.without_totals("arm").complete("arm", *covariates)
-    covariates = list(dict.fromkeys(map(table.header, covariates)))
-    headers = {_key(header): header for header in table.headers}
-    wide = [headers.get(_key(name), name) for name in names]
-    if not table.has("level") and all(map(table.has, wide)):
-        rows, level = np.indices((len(table), len(names))).reshape(2, -1)
-        count = _wide(table, wide, covariates).ravel()
-    else:
-        table, level, count = _long(table, names, covariates)
-        rows = np.arange(len(table))
-    codes, found = table.labels("arm")
-    arms, order = _control_first(found, control)
+    if not isinstance(data, Mapping):
+        return _from_table(data, names, control, covariates, options)
+    if covariates:
+        raise InputError("Covariates need a table with a row for each patient.")
+    if given := [name for name, value in options.items() if value]:
+        raise InputError(f"The option {given[0]!r} is for a file, and does not apply to counts. Leave it out.")
+    arms, order = _control_first([str(name) for name in data], control)
+    counts = np.array([_counts(name, row, names) for name, row in data.items()])
+    return _checked(Patients.of(arms, names, counts[order.argsort()]))
+
+
+def _from_table(
+    source: Source, names: list[str], control: Any, covariates: Sequence[str], options: FileOptions
+) -> Patients:
+    given = options.get("columns") or {}
+    roles = {role: name for role, name in given.items() if (role, name) != ("count", layouts.NO_COUNT)}
+    options = options | {"columns": roles}
+    table = read_table(source, ROLES, also=terms.plain(covariates), **options)
+    parsed = terms.parse(table, covariates)
+    adjusted = terms.columns(parsed)
+    table, keys, rows, level, count = _cells(table, names, adjusted, may_count=len(roles) == len(given))
     if not count.any():
         raise InputError(f"{table.name} holds no patients: every count is 0.")
-    x, terms = _design(table, covariates, np.bincount(rows, count))
-    kinds, places = np.unique(np.c_[order[codes][rows], level, x[rows]], axis=0, return_inverse=True)
+    codes, found = table.labels("arm")
+    arms, order = _control_first(found, control)
+    require_no_misspelling(table, "arm")
+    coded = design(table, parsed, np.bincount(rows, count), CODING)
+    kinds, places = np.unique(np.c_[order[codes][rows], level, coded.x[rows]], axis=0, return_inverse=True)
     if len(kinds) > MAX_ROWS:
         raise InputError(f"{table.name} has over {MAX_ROWS:,} distinct rows. Round the covariates, or use fewer.")
     arm, level = kinds[:, :2].T.astype(int)
-    patients = _checked(
-        Patients(
-            arms, names, arm, level, np.bincount(places.ravel(), count).astype(int), kinds[:, 2:], terms, table.notes
+    sizes = np.bincount(places.ravel(), count).astype(int)
+    patients = _checked(Patients(arms, names, arm, level, sizes, kinds[:, 2:], coded.effects))
+    if coded.confounds(codes):
+        raise InputError(
+            f"{table.name}: the arm is determined by {listing(adjusted)}, so their effects cannot be told apart. "
+            "Leave out the covariate that is the arm under another name."
         )
-    )
-    return patients if terms else Patients.of(arms, names, patients.table, table.notes)
+    _refuse_total_arm(table, patients)
+    table = with_concerns(table, parsed)
+    reading = table.account(f"{sizes.sum():,} patients in {len(arms)} arms", "arm", *keys, *adjusted)
+    patients = patients if parsed else Patients.of(arms, names, patients.table)
+    return replace(patients, notes=table.notes, reading=reading, concerns=table.concerns)
+
+
+def _cells(
+    table: Sheet, names: Sequence[str], adjusted: Sequence[str], may_count: bool
+) -> tuple[Sheet, list[str], Array, Array, Array]:
+    """The usable rows, the outcome's columns, and the row, level and size of each group of patients."""
+    roles = [role for role in ROLES if table.has(role) and (role != "count" or may_count)]
+    if twice := [name for name in adjusted if name not in table.unused(*roles)]:
+        raise InputError(f"{table.name}: {quote(twice[0])} is the arm, level or count. Leave it out of the covariates.")
+    table = table.without_totals("arm").filled_down("arm")
+    headers = {_key(header): header for header in table.headers}
+    wide = [headers.get(_key(name), name) for name in names]
+    if not table.is_chosen("level") and all(map(table.has, wide)):
+        keys: list[str] = [table.column(name) for name in wide]
+        table, counts = layouts.wide(table, keys, adjusted)
+        rows, level = np.indices(counts.shape).reshape(2, -1)
+        return table, keys, rows, level, counts.ravel()
+    table, level, count = layouts.long(table, names, adjusted, may_count)
+    if count is None:
+        return table, ["level"], np.arange(len(table)), level, np.ones(len(table))
+    return table, ["level", "count"], np.arange(len(table)), level, count
+
+
+def _refuse_total_arm(table: Sheet, patients: Patients) -> None:
+    counts, header = patients.table, table.header("arm")
+    for arm, row in zip(patients.arms, counts, strict=True):
+        if len(counts) > 2 and np.array_equal(2 * row, counts.sum(axis=0)) and not table.is_confirmed("arm"):
+            raise InputError(
+                f"{table.name}: {quote(arm)} is the sum of the other arms at every level. If it is a total, give "
+                f"{where_option(header, arm, '!=')}; if not, give {where_option(header)}."
+            )
 
 
 def _key(label: Any) -> str | float:
-    """What a label is matched by: 2 is 2.0, and case and spacing do not count."""
-    text = "".join(str(label).replace("−", "-").casefold().split())
-    try:
-        return float(text) if np.isfinite(float(text)) else text
-    except ValueError:
-        return text
+    return match_key(str(label))
 
 
 def _levels(levels: str | Sequence[Any]) -> list[str]:
@@ -144,7 +187,25 @@ def _control_first(arms: Sequence[str], control: Any) -> tuple[list[str], Array]
     return [arms[i] for i in order], order.argsort()
 
 
-def _counts(arm: Any, row: Sequence[float], levels: int) -> Array:
+def _by_label(arm: Any, row: Any, names: Sequence[str]) -> Any:
+    """Labelled counts in the order of the levels. A level that is absent has no patients."""
+    if not hasattr(row, "items"):
+        return row
+    keys, counts = list(map(_key, names)), {_key(label): count for label, count in row.items()}
+    if type(getattr(row, "index", None)).__name__ == "RangeIndex" and row.name != "count" and row.index.start == 0:
+        if set(counts) == set(keys) and list(counts) != keys:
+            raise InputError(
+                f"The index of arm {quote(arm)} may be its levels or its positions. Give a dict or a list."
+            )
+        return row
+    if len(counts) < len(row) or not set(counts) <= set(keys):
+        labels = listing(str(label) for label, _ in row.items())
+        raise InputError(f"Arm {quote(arm)} has counts for {labels}. Each must be one of {listing(names)}, once.")
+    return [counts.get(key, 0) for key in keys]
+
+
+def _counts(arm: Any, row: Any, names: Sequence[str]) -> Array:
+    levels, row = len(names), _by_label(arm, row, names)
     try:
         counts = np.array(row, float)
     except (TypeError, ValueError):
@@ -159,80 +220,3 @@ def _checked(patients: Patients) -> Patients:
         if not 1 <= total <= MAX_TOTAL:
             raise InputError(f"Arm {quote(arm)} must have 1 to {MAX_TOTAL:,} patients. Correct it, or remove it.")
     return patients
-
-
-def _spare(table: Sheet, used: Sequence[str]) -> list[str]:
-    """The columns of numbers that the analysis does not use."""
-    taken = {table.header(key) for key in used}
-    others = [name for name in table.headers if name not in taken and table.headers.count(name) == 1]
-    return [name for name in others if all(isinstance(_key(cell), float) for cell in table.text(name))]
-
-
-def _wide(table: Sheet, names: Sequence[str], covariates: Sequence[str]) -> Array:
-    """Counts shaped (row, level), from a column for each level."""
-    counts = np.array([table.counts(name) for name in names]).T
-    for name, column in zip(names, counts.T, strict=True):
-        table.refuse(np.isnan(column), name, "is not a count. Write 0 for no patients")
-    for name in _spare(table, ["arm", *names, *covariates]):
-        problem = "is neither the row's total nor under one of the levels. Add the level, or remove the column"
-        table.refuse(table.numbers(name) != counts.sum(axis=1), name, problem)
-    return counts
-
-
-def _long(table: Sheet, names: Sequence[str], covariates: Sequence[str]) -> tuple[Sheet, Array, Array]:
-    """The usable rows, and the level and number of patients of each."""
-    codes = {_key(name): code for code, name in enumerate(names)}
-    counted = ["count"] if table.has("count") else []
-    # Among numbers, the reader would take a level called None for a missing value.
-    clash = any(key in MISSING for key in codes) and any(isinstance(key, float) for key in codes)
-    table = table.complete(*([] if clash else ["level"]), *counted)
-    if _key("total") not in codes:
-        table = table.without_totals("level")
-    cells = table.text("level")
-    known = {cell: codes.get(_key(cell), -1) for cell in set(cells)}
-    level = np.array([known[cell] for cell in cells], int)
-    problem = f"is not among the levels ({listing(names)}). Add it to them, or empty the cell if it is missing"
-    table.refuse(level < 0, "level", problem)
-    if counted:
-        table.refuse(table.counts("count") > MAX_TOTAL, "count", f"is over {MAX_TOTAL:,}")
-        return table, level, table.counts("count")
-    # A table of counts under an unknown heading would otherwise be read as one patient a row.
-    once = len(set(zip(table.text("arm"), level, strict=True))) == len(table)
-    if once and (spare := _spare(table, ["arm", "level", *covariates])):
-        raise InputError(
-            f"{table.name} has one row for each arm and level. If {quote(spare[0])} counts patients, say so with "
-            "--column count=NAME; if each row is one patient, remove that column."
-        )
-    return table, level, np.ones(len(table))
-
-
-def _design(table: Sheet, covariates: Sequence[str], count: Array) -> tuple[Array, dict[str, Array]]:
-    """Columns whose prior does not depend on units, on names, or on which category comes first."""
-    from scipy.linalg import helmert
-
-    x = np.empty((len(table), 0))
-    terms: dict[str, Array] = {}
-    for name in covariates:
-        header, mend = table.header(name), "Leave it out of the covariates."
-        if header in [table.header(role) for role in ROLES if table.has(role)]:
-            raise InputError(f"{table.name}: {quote(header)} is the arm, level or count. {mend}")
-        if table.is_numeric(name) and np.unique(values := table.numbers(name)).size > 2:
-            sd = np.sqrt(np.cov(values, aweights=count, ddof=0)) or np.inf
-            block, effects = values[:, None] / sd, {f"{header}, per unit": np.array([1 / sd])}
-        else:
-            codes, labels = table.labels(name)
-            if table.is_numeric(name):
-                values, codes = np.unique(table.numbers(name), return_inverse=True)
-                labels = tuple(f"{value:g}" for value in values)
-            if not 2 <= len(labels) <= MAX_TERMS:
-                raise InputError(
-                    f"{table.name}: {quote(header)} has {len(labels):,} values, not 2 to {MAX_TERMS}. {mend}"
-                )
-            basis = helmert(len(labels)).T / np.sqrt(2)  # any two categories are one unit apart
-            block = basis[codes]
-            effects = {f"{header}: {label} v {labels[0]}": basis[i] - basis[0] for i, label in enumerate(labels) if i}
-        terms |= {label: np.r_[np.zeros(x.shape[1]), weights] for label, weights in effects.items()}
-        x = np.c_[x, block - np.average(block, axis=0, weights=count)]
-        if x.shape[1] > MAX_TERMS:
-            raise InputError(f"The covariates need over {MAX_TERMS} coefficients. Use fewer, or merge categories.")
-    return x, {label: np.pad(weights, (0, x.shape[1] - weights.size)) for label, weights in terms.items()}

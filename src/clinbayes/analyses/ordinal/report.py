@@ -82,7 +82,7 @@ def write(given: Patients, priors: Sequence[Prior], thresholds: Sequence[float],
     ]
     answer[-1] += conflict_warning(min(row["conflict_p"] for row in primary))
     sections = [
-        Section("Result", result),
+        Section("Result", result, concerns=given.concerns),
         Section("Data", [*data.notes, *_data(given)]),
         Section("Proportional odds", criticism),
         Section("Priors", panel),
@@ -110,6 +110,7 @@ def write(given: Patients, priors: Sequence[Prior], thresholds: Sequence[float],
         values,
         checks,
         labelled,
+        reading=given.reading,
     )
 
 

@@ -1,17 +1,17 @@
 """Event rates of hospitals, wards or sites, each shrunk towards the others as far as the data warrant."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Unpack
 
 from clinbayes.analyses.rates.data import read
 from clinbayes.analyses.rates.model import default_priors, fit
 from clinbayes.analyses.rates.report import write
 from clinbayes.core.errors import InputError
-from clinbayes.core.settings import Options, Settings, require_fraction, require_positive
+from clinbayes.core.settings import Settings, require_fraction, require_positive
 from clinbayes.priors import HalfNormal, PriorLike
 from clinbayes.reports.calls import reproducible
 from clinbayes.reports.report import Report
-from clinbayes.tables import Source
+from clinbayes.tables import OptionsWithFile, Source, file_options
 from clinbayes.workflow.comparison.sensitivity import choose_priors, under_priors
 
 
@@ -25,9 +25,7 @@ def rates(
     mu_prior: PriorLike | None = None,
     sigma_prior: PriorLike | None = None,
     coefficient_prior: PriorLike | None = None,
-    columns: Mapping[str, str] | None = None,
-    sheet: str | None = None,
-    **options: Unpack[Options],
+    **options: Unpack[OptionsWithFile],
 ) -> Report:
     """Estimate, rank and compare the rates of several units.
 
@@ -36,7 +34,8 @@ def rates(
     data
         A file or DataFrame with the roles ``unit``, ``events``, and ``total`` or ``exposure``.
     covariates
-        Columns to adjust for, numeric or categorical. They may differ between the rows of a unit.
+        Columns to adjust for, or terms such as ``age*sex`` and ``bs(age, df=4)``. They may
+        differ between the rows of a unit.
     benchmark
         The rate that each unit is compared with; by default the population's.
     per
@@ -47,7 +46,7 @@ def rates(
         On each log odds ratio or log rate ratio: for a category, or for one sd of a numeric covariate.
     """
     settings = Settings.of(options)
-    units = read(data, [covariates] if isinstance(covariates, str) else list(covariates), per, columns, sheet)
+    units = read(data, [covariates] if isinstance(covariates, str) else list(covariates), per, **file_options(options))
     if benchmark is not None:
         (require_fraction if units.binomial else require_positive)(benchmark, "The benchmark")
     if coefficient_prior is not None and not units.terms:

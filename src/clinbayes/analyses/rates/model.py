@@ -135,6 +135,6 @@ def fit(units: Units, priors: Priors, seed: int) -> Posterior:
     values["effect"] = posterior.values["effect"]
     values["rate"] = units.rate(mu[..., None] + values["effect"])
     if units.terms:
-        values["log_ratio"] = values["coefficients"] / units.scales
+        values["log_ratio"] = values["coefficients"] @ units.contrasts.T
     dims = {"rate": ["unit"], "effect": ["unit"], "coefficients": ["term"], "log_ratio": ["term"]}
     return replace(posterior, values=values, dims=dims, coords={"unit": units.names, "term": units.terms})

@@ -67,7 +67,7 @@ def write(
         + " There were no events at all, so these rates rest on the prior, and even their upper limits depend on it."
         * (not units.events.any()),
         [
-            Section("Result", results),
+            Section("Result", results, concerns=units.concerns),
             Section("Units", [listed, *figures(units, fit, rows, benchmark, settings)]),
             Section("Priors", [*_priors(units, fit, priors, linked), others]),
             Section("Fit of the model", [replicated]),
@@ -90,6 +90,7 @@ def write(
         {"likelihood": "binomial" if units.binomial else "poisson", "benchmark": benchmark, "priors": priors},
         [*fit.checks, *checks],
         fit,
+        reading=units.reading,
     )
 
 
