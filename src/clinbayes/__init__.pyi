@@ -74,7 +74,6 @@ from .workflow import decisions as decisions
 from .workflow import diagnostics as diagnostics
 from .workflow import evidence as evidence
 from .workflow.analysis import analyse as analyse
-from .workflow.arms import arm_risks as arm_risks
 from .workflow.crosscheck import agreement as agreement
 from .workflow.crosscheck import cross_check as cross_check
 from .workflow.crosscheck import engines_table as engines_table
@@ -90,6 +89,8 @@ from .workflow.parts.engines import second_opinion_section as second_opinion_sec
 from .workflow.parts.estimates import result_section as result_section
 from .workflow.parts.predictive import PredictiveCheck as PredictiveCheck
 from .workflow.parts.priors import priors_section as priors_section
+from .workflow.pieces import arm_risks as arm_risks
+from .workflow.pieces import normal_logits as normal_logits
 from .workflow.quantities import Quantity as Quantity
 from .workflow.reporting import write_report as write_report
 

@@ -17,11 +17,11 @@ def model(data: Any) -> pm.Model:  # EDIT: the priors and the model.
         mu = pm.Normal("mu", 0, sigma=1.5, dims="rate")
         sd = pm.HalfNormal("sd", 1, dims="rate")
         rho = pm.Deterministic("rho", 2 * pm.Beta("shifted_rho", 2, 2) - 1)  # this is LKJ(2)
-        z, w = pm.Normal("z", 0, 1, dims="study"), pm.Normal("w", 0, 1, dims="study")
-        logit_sensitivity = mu[0] + sd[0] * z
-        logit_specificity = mu[1] + sd[1] * (rho * z + pm.math.sqrt(1 - rho**2) * w)
-        pm.Binomial("tp", pm.Data("cases", data.tp + data.fn), logit_p=logit_sensitivity, observed=data.tp)
-        pm.Binomial("tn", pm.Data("controls", data.tn + data.fp), logit_p=logit_specificity, observed=data.tn)
+        logit_spec = cb.normal_logits("logit_spec", mu[1], sd[1], data.tn, data.fp, dims="study")
+        given_spec = mu[0] + rho * sd[0] * (logit_spec - mu[1]) / sd[1], sd[0] * pm.math.sqrt(1 - rho**2)
+        logit_sens = cb.normal_logits("logit_sens", *given_spec, data.tp, data.fn, dims="study")
+        pm.Binomial("tp", pm.Data("cases", data.tp + data.fn), logit_p=logit_sens, observed=data.tp)
+        pm.Binomial("tn", pm.Data("controls", data.tn + data.fp), logit_p=logit_spec, observed=data.tn)
         pm.Deterministic("summary", pm.math.sigmoid(mu), dims="rate")
     return bivariate
 

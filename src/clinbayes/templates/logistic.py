@@ -9,19 +9,30 @@ import clinbayes as cb
 
 # EDIT: the data file, and what each of its columns holds. A factor's first level is its reference.
 FILE = Path(__file__).with_name("logistic.csv")
-COLUMNS = {"pancreatitis": "binary", "arm": ["placebo", "indomethacin"], "risk": "number", "age": "number"}
+COLUMNS = {
+    "pancreatitis": "binary",
+    "arm": ["placebo", "indomethacin"],
+    "risk": "number",
+    "age": "number",
+    "sex": "label",
+}
 
 
 def model(data: Any) -> bmb.Model:  # EDIT: the formula and the priors. Bambi scales the other priors to the data.
     priors = {"arm": bmb.Prior("Normal", mu=0, sigma=2)}
-    return bmb.Model("pancreatitis ~ arm + risk + age", data, family="bernoulli", priors=priors)
+    return bmb.Model("pancreatitis ~ arm + risk + age + sex", data, family="bernoulli", priors=priors)
 
 
 def run(**options: Any) -> cb.Report:
     data = cb.read_data(FILE, COLUMNS)
     return cb.analyse(  # EDIT: the labels. The first quantity is the headline.
         model(data),
-        {"exp(arm)": "Odds ratio", "exp(risk)": "Odds ratio per point of risk", "exp(age)": "Odds ratio per year"},
+        {
+            "exp(arm)": "Odds ratio",
+            "exp(sex)": "Odds ratio",
+            "exp(risk)": "Odds ratio per point of risk",
+            "exp(age)": "Odds ratio per year",
+        },
         thresholds={"exp(arm)": [1, 0.8]},
         title="Logistic regression of pancreatitis",
         code=model,
