@@ -122,8 +122,10 @@ def _width(prior: Prior) -> Array:
     return prior.ppf(0.995) - prior.ppf(0.005)
 
 
-def fit_model(model: Model, settings: Settings, code: Sequence[Callable[..., Any]] = (), own: bool = True) -> Fit:
-    """Fit any PyMC model with the general engine that suits it."""
+def fit_model(
+    model: Model, settings: Settings, code: Sequence[Callable[..., Any]] = (), own: bool = True, nuts: bool = False
+) -> Fit:
+    """Fit any PyMC model with the general engine that suits it or, if ``nuts``, with NUTS."""
     from clinbayes.engines.choice import solve
     from clinbayes.engines.tensor.edit import with_priors
     from clinbayes.engines.tensor.structure import stated_prior, top_level
@@ -134,6 +136,10 @@ def fit_model(model: Model, settings: Settings, code: Sequence[Callable[..., Any
         return with_priors(model, {name: prior for name, prior in priors.items() if prior is not stated[name]})
 
     def solve_under(priors: Priors) -> tuple[str, Posterior]:
+        if nuts:
+            from clinbayes.engines.nuts import sample
+
+            return "NUTS", sample(build(priors), seed=settings.seed)
         return solve(build(priors), settings.seed)
 
     engine, posterior = solve_under(stated)
