@@ -111,9 +111,7 @@ def test_collapsed_rows_have_the_likelihood_of_bambis_cumulative_family():
 def test_the_case_study_has_the_same_model():
     counts = np.array([[4, 0, 5], [2, 3, 8], [1, 1, 1]])
     points = np.random.default_rng(0).normal(size=(5, 4))
-    gaps = Density(attacc.model(counts))(points) - Density(model(Patients.of("abc", "xyz", counts), WEAK))(
-        points
-    )
+    gaps = Density(attacc.model(counts))(points) - Density(model(Patients.of("abc", "xyz", counts), WEAK))(points)
     assert np.ptp(gaps) < 1e-9
 
 
@@ -159,7 +157,8 @@ def test_units_and_row_order_leave_the_design_alone():
 )
 def test_bad_input_is_refused_with_its_cause(cli, tmp_path, text, options, cause):
     (tmp_path / "o.csv").write_text(text)
-    done = cli("ordinal", tmp_path / "o.csv", "--levels", "1..3", "--control", "a", *options.split())
+    levels = [] if "--levels" in options else ["--levels", "1..3"]
+    done = cli("ordinal", tmp_path / "o.csv", *levels, "--control", "a", *options.split())
     assert done.status == 2 and cause in done.err
 
 

@@ -180,3 +180,7 @@ def test_interactions_and_splines_recover_known_effects(trial):
         assert value == pytest.approx(float(label.split()[1]) ** 2 - float(label.split()[3]) ** 2, abs=0.05)
     assert effects("log(age)", 3 * np.log(trial.age)) == pytest.approx({"log(age)": 3})
     assert len(effects("site*bs(age)", trial.age)) == 11
+
+
+def test_full_width_letters_are_the_same_label():
+    assert rates(file("unit,events,n|A,1,50|\uff21,3,52|B,9,61")).events.tolist() == [4, 9]

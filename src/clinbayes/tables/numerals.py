@@ -89,7 +89,7 @@ def match_key(cell: str) -> str | float:
     for mark in ".,":
         if (value := parse(cell.strip(), mark)) is not None:
             return value
-    return "".join(unicodedata.normalize("NFC", cell).casefold().split())
+    return "".join(unicodedata.normalize("NFKC", cell).casefold().split())
 
 
 def rounding(values: Iterable[float]) -> float:

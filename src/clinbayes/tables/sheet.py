@@ -159,7 +159,7 @@ class Sheet:
         levels: dict[str, tuple[int, str]] = {}
         codes, header = {}, quote(self.header(key))
         for cell in dict.fromkeys(cells):
-            folded = "".join(unicodedata.normalize("NFC", cell).casefold().split())
+            folded = "".join(unicodedata.normalize("NFKC", cell).casefold().split())
             codes[cell], first = levels.setdefault(folded, (len(levels), cell))
             if cell != first:
                 self._notes.append(f"In {header}, {quote(cell)} is read as {quote(first)}.")

@@ -150,7 +150,8 @@ def _long(sheet: Sheet) -> Visits:
 def _require_one_series(sheet: Sheet) -> None:
     """Refuse several parameters or units, and two series under one subject's name."""
     unused = sheet.unused(*ROLES)
-    kinds.require_one_kind(sheet, kinds.named(unused, kinds.PARAMETERS, _UNITS), ["subject"])
+    kinds.require_one_kind(sheet, kinds.named(unused, kinds.PARAMETERS))
+    kinds.require_one_kind(sheet, kinds.named(unused, _UNITS), ["subject"])
     occasion = ["subject", "time"]
     kinds.require_one_kind(sheet, kinds.named(unused, kinds.MEASURES), occasion)
     if 4 * kinds.repeats(kinds.groups(sheet, occasion)).sum() >= len(sheet) and not kinds.named(unused, _REPLICATE):
