@@ -103,7 +103,8 @@ def design(sheet: Sheet, terms: Sequence[Term], weights: Array, coding: Coding) 
         )
     blocks = [reduce(lambda a, b: _interaction(a, b, weights), (single[each] for each in term)) for term in terms]
     x = np.hstack([np.empty((len(sheet), 0)), *(block.x for block in blocks)])
-    effects, start = {}, 0
+    effects: dict[str, Array] = {}
+    start = 0
     for block in blocks:
         end = start + block.x.shape[1]
         effects |= {label: np.pad(row, (start, size - end)) for label, row in block.effects.items()}

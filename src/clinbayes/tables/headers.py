@@ -82,10 +82,14 @@ def _repeated(row: Sequence[str]) -> set[str]:
     return {name for name, times in Counter(map(fold, row)).items() if name and times > 1}
 
 
+def _latest(left: str, cell: str) -> str:
+    return cell or left
+
+
 def _joined(upper: Sequence[str], lower: Sequence[str], wanted: Wanted) -> list[str]:
     """Name each column by its lower cell, after the heading that spans it where that tells columns apart."""
     upper = [*upper, *[""] * len(lower)][: len(lower)]
-    spanning = accumulate(upper, lambda left, cell: cell or left)
+    spanning: list[str] = list(accumulate(upper, _latest))
     repeated, names = _repeated(lower), []
     for own, heading, cell in zip(upper, spanning, lower, strict=True):
         both = f"{heading} {cell}".strip()
