@@ -171,7 +171,7 @@ def test_no_trial_of_a_design_selects_an_unsafe_dose():
     [
         ("1NNN 2NNN 3NTT", ["2 of 3 patients had a toxicity", "advises dose level 2"]),
         ("1NNN 2TTT 2NNN 2NNN 2NNN", ["closes a dose for good"]),
-        ("1TTTTTTTTTTTT", ["The prior did not expect"]),
+        ("1TTTTTTTTTTTT", ["The prior conflicts with the data"]),
         ("1" + "N" * 30 + " 2" + "N" * 60 + " 3" + "NTT" * 10, ["fits dose level 3 badly"]),
         ("1NNN 2NUU", ["2 of 6 patients have no known outcome"]),
     ],

@@ -33,7 +33,8 @@ def add_file(parser: argparse._ActionsContainer, roles: str, flag: str = "data",
     about = f"which column is which; roles: {roles}"
     add("--column", dest="columns", type=_role_and_name, action=Pairs, metavar="ROLE=NAME", help=about)
     add("--sheet", help="the sheet of a workbook")
-    add("--where", action="append", metavar="COLUMN=VALUE", help="use only those rows; repeats")
+    about = "use only those rows; also COLUMN!=VALUE, and 'COLUMN=*' to confirm them all; repeats"
+    add("--where", action="append", metavar="COLUMN=VALUE", help=about)
     add("--missing", action="append", metavar="TEXT", help="a code for missing values, such as -99; repeats")
     add("--zero", action="append", metavar="TEXT", help="a code for no events, such as a dash; repeats")
     add("--encoding", metavar="NAME", help="a text file's encoding if it is not UTF-8, such as cp1252")

@@ -94,11 +94,11 @@ class Curved:
         for k, (centre, log_scale, quantiles) in enumerate(self.steps):
             terms, x = _terms(normal[:, :k]), points[:, self.order[k]]
             middle, spread = terms @ centre, np.clip(terms @ log_scale, -200, 200)
-            x[quarter:] = (middle + np.exp(spread) * _broken_line(scores[:, k], knots, quantiles)[0])[quarter:]
+            x[quarter:] = (middle + np.exp(spread) * broken_line(scores[:, k], knots, quantiles)[0])[quarter:]
             shape = (x - middle) / np.exp(spread)
-            back, slope = _broken_line(shape, quantiles, knots)
+            back, slope = broken_line(shape, quantiles, knots)
             log_density += _log_student2(back) + np.log(slope) - spread
-            normal[:, k] = _broken_line(shape, quantiles, ndtri(_KNOTS))[0]
+            normal[:, k] = broken_line(shape, quantiles, ndtri(_KNOTS))[0]
         return points, np.logaddexp(np.log(0.75) + log_density, np.log(0.25) + self.backstop.logpdf(points))
 
     @classmethod
@@ -113,7 +113,7 @@ class Curved:
             log_scale = solve @ np.log(np.abs(residuals) + 0.05 * (weights @ np.abs(residuals)))
             shape = residuals / np.exp(terms @ log_scale)
             quantiles = np.quantile(shape, _KNOTS, weights=weights, method="inverted_cdf") + 1e-5 * _KNOTS
-            normal[:, k] = _broken_line(shape, quantiles, ndtri(_KNOTS))[0]
+            normal[:, k] = broken_line(shape, quantiles, ndtri(_KNOTS))[0]
             steps.append((centre, log_scale, quantiles))
         return cls(backstop, order, steps)
 
@@ -150,7 +150,7 @@ def _tempered(log_weights: Array) -> Array:
     return log_weights / np.exp(bisect(lambda x: np.array(evenness(log_weights / np.exp(x)) - 0.1), 0, 100, 14))
 
 
-def _broken_line(x: Array, knots: Array, heights: Array) -> tuple[Array, Array]:
+def broken_line(x: Array, knots: Array, heights: Array) -> tuple[Array, Array]:
     """Linear interpolation that carries on past the end knots, and its slope."""
     piece = np.searchsorted(knots[1:-1], x)
     slope = (np.diff(heights) / np.diff(knots))[piece]

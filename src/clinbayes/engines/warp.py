@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from clinbayes.core.arrays import Array
-from clinbayes.engines.proposals import _broken_line as broken_line
+from clinbayes.engines.proposals import broken_line
 
 _MOST_PIVOTS = 3
 _MIN_INFLUENCE = 0.05

@@ -107,7 +107,7 @@ def guided_metropolis(density: Density, guide: Posterior, seed: int) -> Posterio
 def _longer_runs(density: Density, points: Array, rng: np.random.Generator) -> Iterator[_Run]:
     walk, stride, steps = _Walk.like(density, points), 1.0, 0
     x = np.repeat(walk.overdispersed(points[:_GROUPS], rng), _CHAINS // _GROUPS, axis=0)
-    affordable = max(_THINNINGS[1], _MOST_CELLS / (_CHAINS * _DRAWS * density._width))
+    affordable = max(_THINNINGS[1], _MOST_CELLS / (_CHAINS * _DRAWS * density.width))
     for thin in [thin for thin in _THINNINGS if thin <= affordable]:
         round_length = 2 + 2 * thin
         x, stride = walk.tune(x, stride, round_length, rng)

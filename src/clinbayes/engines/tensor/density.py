@@ -59,7 +59,7 @@ class Density:
         return in_chunks(self.point, dict(zip(outputs, on_point, strict=True)), width)
 
     @cached_property
-    def _width(self) -> int:
+    def width(self) -> int:
         """Roughly the largest array that one point needs."""
         return max(self.size, compile.largest_array([*self.model.named_vars.values(), *self.model.values_to_rvs]))
 
@@ -84,7 +84,7 @@ class Density:
     def _discrete_priors(self) -> list[Callable[[Array], dict[str, Array]]]:
         discrete = [rv for rv in self.model.free_RVs if self.model.rvs_to_values[rv] in self.model.discrete_value_vars]
         terms = [self._of_point([self.model.logp([rv])])[0] for rv in discrete]
-        return [in_chunks(self.point, {"logp": term}, self._width) for term in terms]
+        return [in_chunks(self.point, {"logp": term}, self.width) for term in terms]
 
     def _possible(self, points: Array) -> Array:
         """Move to the start each point whose discrete values the prior rules out, since they may serve as indices."""
@@ -113,7 +113,7 @@ class Density:
         """Each variable's and Potential's own log density, element by element, with no Jacobian."""
         factors = [*self.model.basic_RVs, *self.model.potentials]
         terms = self._of_point(self.model.logp(factors, jacobian=False, sum=False))
-        return in_chunks(self.point, dict(zip((f.name for f in factors), terms, strict=True)), self._width)
+        return in_chunks(self.point, dict(zip((f.name for f in factors), terms, strict=True)), self.width)
 
     def unconstrain(self, values: Mapping[str, Array]) -> Array:
         """The points at which the free variables take these values; the inverse of `variables`."""

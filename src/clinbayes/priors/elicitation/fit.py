@@ -19,7 +19,7 @@ MAX_VALUES = 100_000
 
 
 @dataclass(frozen=True, eq=False)
-class Fit:
+class FittedPrior:
     """A fitted prior, the cumulative ``probabilities`` asked for at ``values`` (on the prior's scale), and the loss.
 
     The loss is the sum of squared differences in those probabilities, or for published values the deviance.
@@ -44,7 +44,7 @@ class Fit:
 
 def from_quantiles(
     quantiles: Mapping[float, float], support: SupportLike = "real", family: str | None = None
-) -> list[Fit]:
+) -> list[FittedPrior]:
     """Least squares on cumulative probabilities, as SHELF does.
 
     Examples
@@ -67,7 +67,7 @@ def from_quantiles(
 
 def from_range(
     low: float, high: float, mass: float = 0.95, support: SupportLike = "real", family: str | None = None
-) -> list[Fit]:
+) -> list[FittedPrior]:
     """Put ``mass`` between two values, with equal tails."""
     tail = round((1 - require_fraction(mass, "The range's probability")) / 2, 12)
     return from_quantiles({tail: low, 1 - tail: high}, support, family)
@@ -75,7 +75,7 @@ def from_range(
 
 def from_chips(
     edges: Sequence[float], chips: Sequence[float], support: SupportLike = "real", family: str | None = None
-) -> list[Fit]:
+) -> list[FittedPrior]:
     """The histogram (roulette) method. It fits the cumulative share of chips at each edge, so bins may be any width."""
     support, counts = as_support(support), np.asarray(chips, float)
     if len(edges) != len(counts) + 1 or not np.all(np.diff(edges) > 0):
@@ -88,7 +88,7 @@ def from_chips(
     return [replace(fit, rounding=half_a_chip) for fit in fits]
 
 
-def from_moments(mean: float, sd: float, support: SupportLike = "real", family: str | None = None) -> list[Fit]:
+def from_moments(mean: float, sd: float, support: SupportLike = "real", family: str | None = None) -> list[FittedPrior]:
     """Match a mean and sd exactly."""
     support = as_support(support)
     support.inward(mean)
@@ -101,10 +101,10 @@ def from_moments(mean: float, sd: float, support: SupportLike = "real", family: 
         families = {"normal": lambda *moments: Normal(*astuple(Support(0).families()["lognormal"](*moments)))}  # type: ignore[call-overload]
     elif support.ratio or not families:
         raise InputError(f"A {family} prior has no mean and sd to match here. Give quantiles instead.")
-    return [Fit(each(mean, sd), np.zeros(0), np.zeros(0), 0.0) for each in families.values()]
+    return [FittedPrior(each(mean, sd), np.zeros(0), np.zeros(0), 0.0) for each in families.values()]
 
 
-def from_values(values: Sequence[float], support: SupportLike = "real", family: str | None = None) -> list[Fit]:
+def from_values(values: Sequence[float], support: SupportLike = "real", family: str | None = None) -> list[FittedPrior]:
     """Maximum likelihood on values from the literature."""
     support = as_support(support)
     x = np.sort(support.inward(values))
@@ -121,11 +121,11 @@ def from_values(values: Sequence[float], support: SupportLike = "real", family: 
         with np.errstate(all="ignore"):
             found = minimize(deviance, np.zeros(2), method="BFGS", jac="3-point")
         # Sample quartiles are noisy, so they are allowed three standard errors, not one.
-        fits.append(Fit(shaped(found.x), quartiles, np.quantile(x, quartiles), found.fun, min(len(x) / 9, 25)))
+        fits.append(FittedPrior(shaped(found.x), quartiles, np.quantile(x, quartiles), found.fun, min(len(x) / 9, 25)))
     return sorted(fits, key=lambda fit: fit.loss)
 
 
-def _by_probabilities(probabilities: Array, values: Array, support: Support, family: str | None) -> list[Fit]:
+def _by_probabilities(probabilities: Array, values: Array, support: Support, family: str | None) -> list[FittedPrior]:
     # A straight line on normal scores gives the search its start.
     usable = np.isfinite(values)
     scores = ndtri(np.clip(probabilities[usable], 1e-3, 1 - 1e-3))
@@ -141,7 +141,7 @@ def _by_probabilities(probabilities: Array, values: Array, support: Support, fam
         with np.errstate(all="ignore"):
             tries = [least_squares(gaps, start, method="lm", xtol=1e-13, ftol=1e-13) for start in ([0, 0], [0.5, -1])]
         found = min(tries, key=lambda result: round(result.cost, 14))
-        fits.append(Fit(shaped(np.round(found.x, 9)), probabilities, values, 2 * found.cost))
+        fits.append(FittedPrior(shaped(np.round(found.x, 9)), probabilities, values, 2 * found.cost))
     # Heavy tails absorb any asymmetry a little better, so they must be earned: three judgements cannot show them.
     credit = 0 if np.unique(probabilities[probabilities % 1 > 0]).size <= 3 else 1 / 4
     return sorted(fits, key=lambda fit: round(fit.loss * (credit if isinstance(fit.prior, Normal) else 1), 10))
