@@ -9,6 +9,7 @@ import numpy as np
 
 from clinbayes.core.arrays import Array
 from clinbayes.core.checks import Check
+from clinbayes.core.distributions import Summary
 from clinbayes.core.errors import InputError
 from clinbayes.core.posterior import Posterior
 from clinbayes.core.settings import Settings
@@ -83,6 +84,11 @@ class Fit:
     def model(self) -> Model:
         """The PyMC model."""
         return self.build(self.priors)
+
+    @cached_property
+    def summaries(self) -> dict[Any, Summary]:
+        """The summaries computed so far, since several parts of a report show each one."""
+        return {}
 
     def under(self, changes: Priors, label: str = "") -> Self:
         """The fit with some priors changed: by reweighting where that is reliable, and otherwise afresh."""

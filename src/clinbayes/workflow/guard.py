@@ -6,10 +6,12 @@ import numpy as np
 
 from clinbayes.core.arrays import Array
 from clinbayes.core.checks import Check
+from clinbayes.core.distributions import Distribution
 from clinbayes.workflow.fit import Fit
 
 POINTS = 32
 _RELATIVE_ERROR = 1e-6
+_LEAST_SHARE, _GREATEST_SHARE = 1e-100, 1 - 1e-6
 
 
 def same_model(
@@ -33,6 +35,12 @@ def same_model(
         advice = f"They differ in {', '.join(differing)}."
         checks.append(Check.that(f"the {fit.engine} has the PyMC model's quantities", not differing, advice=advice))
     return checks
+
+
+def shares_to_compare(*distributions: Distribution) -> Array:
+    """Quantiles of a probability's prior and posterior, without those that rounding would confuse with 0 or 1."""
+    shares = np.concatenate([each.ppf(np.linspace(0.02, 0.98, POINTS // 2)) for each in distributions])
+    return shares[(shares > _LEAST_SHARE) & (shares < _GREATEST_SHARE)]
 
 
 def _close(ours: Array, theirs: Array) -> bool:

@@ -69,7 +69,10 @@ class Quantity:
 
     def summary(self, fit: Fit) -> Summary:
         """Its median and interval after the data."""
-        return self.within(fit.posterior).summary(fit.settings.level, fit.settings.interval)
+        key = self.name, self.of
+        if key not in fit.summaries:
+            fit.summaries[key] = self.within(fit.posterior).summary(fit.settings.level, fit.settings.interval)
+        return fit.summaries[key]
 
     def text(self, fit: Fit) -> str:
         """Its median and interval, for a sentence."""

@@ -8,7 +8,7 @@ from clinbayes.teaching.graphs import dag_figure
 from clinbayes.workflow.fit import Fit
 
 
-def model_section(fit: Fit, *description: Block) -> Section:
+def model_section(fit: Fit, *description: Block, title: str = "Model", figure: str = "dag") -> Section:
     """The analysis's ``description`` is of its own model, so it is left out for the user's."""
 
     def blocks() -> Iterator[Block]:
@@ -16,9 +16,9 @@ def model_section(fit: Fit, *description: Block) -> Section:
 
         yield from () if fit.own else description
         yield Code("\n".join(equations(fit.model)))
-        yield dag_figure(lambda: fit.model)
+        yield dag_figure(lambda: fit.model, figure)
         for function in fit.code:
             with suppress(OSError, TypeError):  # a function typed at a prompt has no source
                 yield Code.of(function)
 
-    return Section("Model", Later(blocks), detail=True)
+    return Section(title, Later(blocks), detail=True)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from clinbayes.core.distributions import Mapped
+from clinbayes.core.errors import InputError
 from clinbayes.core.text import listing
 from clinbayes.priors import Prior
 from clinbayes.priors.adjust import rescaled
@@ -30,6 +31,22 @@ def under_other_priors(fit: Fit, others: Mapping[str, Priors] | None = None) -> 
         others = {label: changes for label, changes in others.items() if set(changes) <= set(fit.priors)}
     chosen = others or weaker_and_stronger(fit.priors)
     return Later(lambda: (fit.under(changes, label) for label, changes in chosen.items()))
+
+
+def under_panel(fit: Fit, variable: str, panel: Sequence[tuple[str, Prior]], given: bool) -> tuple[Fit, Sequence[Fit]]:
+    """The fit, labelled as the first of a panel of priors on one variable, and the fits under the rest.
+
+    A user's own model need not use that prior, unless they have ``given`` it themselves.
+    """
+    (label, primary), *rest = panel
+    if fit.priors.get(variable) is primary:
+        fit = replace(fit, label=label)
+    elif given:
+        raise InputError(
+            f"The model does not use the prior {primary}. Write priors[{variable!r}].to_pymc({variable!r}) in it, "
+            "or leave out `prior`."
+        )
+    return fit, under_other_priors(fit, {name: {variable: prior} for name, prior in rest})
 
 
 def weaker_and_stronger(priors: Priors) -> dict[str, Priors]:
@@ -127,7 +144,7 @@ def _change(fit: Fit, others: Sequence[Fit], quantity: Quantity) -> str:
     """A sentence on the largest change that another prior makes to a conclusion or, with no threshold, an estimate."""
     if not others:
         return ""
-    primary = f"under the prior {fit.label!r}" if fit.own and fit.label != Fit.label else Fit.label
+    primary = f"under the prior {fit.label!r}" if fit.label != Fit.label else Fit.label
     if not quantity.thresholds:
         other = max(others, key=lambda each: _movement(fit, each, quantity))
         if _movement(fit, other, quantity) < 1:
