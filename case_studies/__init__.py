@@ -1,4 +1,4 @@
-"""Published analyses, each a short PyMC script that checks itself. Run one with ``python -m``."""
+"""Published analyses, each replicated from its template's model and checked. Run one with ``python -m``."""
 
 import sys
 

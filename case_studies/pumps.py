@@ -20,6 +20,7 @@ DATA = cb.read_data(template.FILE, template.COLUMNS)
 PUMPS, FAILURES = list(DATA.pump), DATA.failures.to_numpy()
 TIMES = DATA.time.to_numpy()  # thousands of hours
 NEW_TIME = 10.0  # how long a new pump will run
+POPULATION = [cb.Quantity("alpha", "The rates' shape"), cb.Quantity("beta", "The rates' inverse scale")]
 
 # The MultiBUGS manual: posterior means and their Monte Carlo errors.
 PUBLISHED = {
@@ -101,11 +102,8 @@ def predict_new_pump(fit: cb.Fit) -> dict[str, cb.Distribution]:
 def run(**options: Unpack[cb.Options]) -> cb.Report:
     """Fit the model, predict for a new pump, and compare with Metropolis-within-Gibbs and with BUGS."""
     settings = cb.Settings(**options)
-    fit = cb.fit_model(model(), settings, code=[bugs_priors, template.model])
-    population = [
-        cb.Quantity("alpha", "The rates' shape, alpha"),
-        cb.Quantity("beta", "The rates' inverse scale, beta"),
-    ]
+    # Importance sampling would pass too, but its larger errors would weaken the comparison with BUGS.
+    fit = cb.fit_model(model(), settings, code=[bugs_priors, template.model], nuts=True)
 
     new_pump = predict_new_pump(fit)
     predictions = {name: each.summary(settings.level, settings.interval) for name, each in new_pump.items()}
@@ -115,7 +113,7 @@ def run(**options: Unpack[cb.Options]) -> cb.Report:
         f"{1000 * NEW_TIME:,.0f} hours with no failure is {no_failure}."
     )
     sections = [
-        cb.result_section(fit, population, cb.blocks.estimates_table(predictions, "predictions")),
+        cb.result_section(fit, POPULATION, cb.blocks.estimates_table(predictions, "predictions")),
         pumps_section(fit),
         cb.priors_section(fit),
         cb.Section("Full conditionals", [cb.graphs.conditionals_table(fit.model)], detail=True),
@@ -124,7 +122,7 @@ def run(**options: Unpack[cb.Options]) -> cb.Report:
         fit,
         "Pumps: failure rates in a power plant",
         answer,
-        population,
+        POPULATION,
         sections,
         conditionals=CONDITIONALS,
         checks=cb.published.means(fit.posterior, PUBLISHED, "MultiBUGS, Pumps."),

@@ -1,11 +1,13 @@
 """Surgical, pumps and rats. Each run() checks itself against BUGS; these add the answers to its questions."""
 
 import numpy as np
+import pymc as pm
 import pytest
 from scipy import stats
 
 import clinbayes as cb
 from case_studies import pumps, rats, surgical
+from case_studies.rats.models import GAPPY, WEIGHTS
 
 
 def unsettled(report):
@@ -14,7 +16,7 @@ def unsettled(report):
 
 def test_surgical():
     report = surgical.run()
-    assert unsettled(report) == []
+    assert unsettled(report) == report.concerns == []
     assert sum("BUGS" in check.source for check in report.checks) == 51
     # Closed forms for the blanks in Green's slides 7, 8 and 50.
     assert report.values["pooled"] == pytest.approx(0.07392, abs=5e-6)
@@ -40,7 +42,7 @@ def test_surgical():
 
 def test_pumps():
     report = pumps.run()
-    assert unsettled(report) == []
+    assert unsettled(report) == report.concerns == []
     # Given alpha and beta, a new pump's count is negative binomial.
     alpha, beta = (report.posterior.values[name] for name in ("alpha", "beta"))
     none = report.probabilities["new_failures < 1"]
@@ -49,12 +51,14 @@ def test_pumps():
 
 
 def test_rats():
-    assert (rats.WEIGHTS.sum(), np.isnan(rats.GAPPY).sum()) == (36_398, 58)
+    assert (WEIGHTS.sum(), np.isnan(GAPPY).sum()) == (36_398, 58)
     report = rats.run()
     assert unsettled(report) == []
-    assert "Bambi agrees with NUTS" in [check.name for check in report.checks]
+    assert {"Bambi agrees with NUTS", "Gibbs agrees with NUTS"} <= {check.name for check in report.checks}
+    (concern,) = report.concerns  # the lesson of the case
+    assert "curvature about the straight line" in concern
     # The design is balanced, so the population's curve is that of least squares on the daily means.
-    curve, line = (np.polyfit(rats.DAYS, rats.WEIGHTS.mean(axis=0), degree) for degree in (2, 1))
+    curve, line = (np.polyfit(rats.DAYS, WEIGHTS.mean(axis=0), degree) for degree in (2, 1))
     assert report.estimates["curvature"].mean == pytest.approx(curve[0], abs=3e-4)
     assert report.probabilities["curvature < 0"].value > 0.999
     new = report.tables["week_6"].set_index("rat").loc["New"]
@@ -65,19 +69,24 @@ def test_rats():
     assert report.figure("curves").axes
 
 
-def test_an_edit_to_the_data_skips_published_checks_and_keeps_the_conditionals(monkeypatch):
+def test_other_data_keep_the_conditionals_and_fail_the_published_checks(monkeypatch):
     monkeypatch.setattr(pumps, "FAILURES", pumps.FAILURES + 1)
+    monkeypatch.setattr(pumps, "DATA", pumps.DATA.assign(failures=pumps.FAILURES))
     fit = cb.gibbs(pumps.model(), pumps.CONDITIONALS)
     assert fit.ok
-    assert {
-        check.status
-        for check in cb.published.if_unchanged(
-            cb.published.means(fit, pumps.PUBLISHED, ""), pumps.FINGERPRINT, pumps.model()
-        )
-    } == {"skip"}
+    assert {check.status for check in cb.published.means(fit, pumps.PUBLISHED, "")} == {"fail"}
+
+
+def test_a_new_prior_leaves_one_conditional_stale(monkeypatch):
+    monkeypatch.setattr(pumps, "bugs_priors", lambda: (pm.Exponential("alpha", 0.5), pm.Gamma("beta", 0.1, 1)))
+    report = pumps.run()
+    assert [check.name for check in report.failures if not check.published] == [
+        "Gibbs: the conditional of alpha is the model's"
+    ]
+    assert set(report.tables["engines"].engine) == {"NUTS", "Metropolis"}
 
 
 def test_conditionals_for_another_model_are_reported():
-    checks = cb.check_conditionals(rats.model(rats.GAPPY), rats.CONDITIONALS)
+    checks = cb.check_conditionals(rats.model(GAPPY), rats.CONDITIONALS)
     failed = {check.name.split()[3] for check in checks if check.status == "fail"}
     assert failed == {"alpha", "beta", "sigma_precision"}

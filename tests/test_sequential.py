@@ -226,15 +226,14 @@ def test_case_study():
     assert null["superiority"] == approx(1 - walk.cdf([2.326] * 5), abs=4 * null["superiority_se"])
 
 
-def test_the_case_study_does_not_simulate_a_model_that_was_edited(monkeypatch):
-    original = adaptive_trial.model
+def test_the_case_study_fails_a_check_if_it_simulates_another_model(monkeypatch):
+    attacc = adaptive_trial.attacc
+    original = attacc.model
 
     def edited(counts):
         with original(counts) as changed:
             pm.Potential("doubt", -(changed["log_or"] ** 2).sum())
         return changed
 
-    monkeypatch.setattr(adaptive_trial, "model", edited)
-    report = adaptive_trial.run()
-    assert [check.name for check in report.failures] == ["the simulation's model is the PyMC model"]
-    assert "scenarios" not in report.tables and "remap_cap" in report.tables
+    monkeypatch.setattr(attacc, "model", edited)
+    assert attacc.same_model_check(attacc.first_look(), np.random.default_rng(1)).status == "fail"

@@ -191,7 +191,8 @@ def test_case_study():
     assert "<figure" in report.to_html()
 
 
-def test_an_edited_case_study_skips_the_published_checks(monkeypatch):
-    monkeypatch.setitem(case_study.ENDPOINTS, "No prior infection", (8, 1.5, 162, 2.222))
-    report = case_study.run()
-    assert report.ok and {c.status for c in report.checks if c.source.startswith(("Polack", "Protocol"))} == {"skip"}
+def test_other_counts_fail_the_case_studys_published_checks(monkeypatch):
+    edited = case_study.ENDPOINTS["With or without"].assign(vaccine_time=1.5)
+    monkeypatch.setitem(case_study.ENDPOINTS, "With or without", edited)
+    failed = [check.name for check in case_study.run().failures]
+    assert failed == [f"With or without: {cell}" for cell in ("crude", "lower", "upper")]

@@ -27,9 +27,8 @@ def two_coins() -> tuple[list[cb.Section], cb.Check]:
     model = coins()
     graph = cb.graphs.dag(model)
     next_head = probability("H" * 11) / probability("H" * 10)
-    alone, given_coin = (
-        "yes" if graph.independent("ten_tosses", "next_toss", given) else "no" for given in ((), "coin")
-    )
+    alone = "yes" if graph.independent("ten_tosses", "next_toss") else "no"
+    given_coin = "yes" if graph.independent("ten_tosses", "next_toss", "coin") else "no"
     orders = cb.text.listing(f"{probability(order):g}" for order in ("HHT", "HTH", "THH"))
     text = (
         f"A coin biased 0.8 or 0.2 is picked at random. A first toss is a head with probability {probability('H'):g}, "

@@ -41,10 +41,11 @@ def hierarchy_sections(hierarchies: Mapping[float, cb.Posterior]) -> list[cb.Sec
     """The paper's table, then the model and the chains at its widest scale."""
     widest = max(hierarchies)
     chains = cb.diagnostics.diagnostics_section(hierarchies[widest], ["prevalence", "sensitivity", "specificity"])
+    statement: list[Any] = [cb.Code.of(hierarchy), cb.graphs.conditionals_table(hierarchy(widest))]
     title = f"The hierarchical model, and its convergence at scale {widest:g}"
     return [
         cb.Section("The hierarchical model, beside the paper", [published.table(hierarchies)]),
-        cb.Section(title, [cb.Code.of(hierarchy), *chains.blocks], detail=True),
+        cb.Section(title, [*statement, *chains.blocks], detail=True),
     ]
 
 

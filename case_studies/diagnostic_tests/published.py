@@ -72,9 +72,8 @@ def hierarchy_checks(scale: float, posterior: cb.Posterior) -> list[cb.Check]:
         ours = posterior.summary(name, 0.95, "hdi")
         for end, text in _cells(scale, name).items():
             if (scale, name, end) not in UNSTABLE:
-                checks.append(
-                    _check(f"scale {scale:g}: {name} {end}", ours, end, text, MISPRINTS.get((scale, name, end)))
-                )
+                right = MISPRINTS.get((scale, name, end))
+                checks.append(_check(f"scale {scale:g}: {name} {end}", ours, end, text, right))
     return checks
 
 

@@ -24,8 +24,9 @@ def run(**options: Unpack[cb.Options]) -> cb.Report:
     samplers, sampler_checks = variants.every_sampler(fit)
     hierarchy, hierarchy_checks = variants.under_hyperprior(settings)
 
+    as_many_girls = fit.posterior.probability("theta", above=0.5)
     answer = (
-        f"The probability that girls are at least as likely as boys is {fit.posterior.probability('theta', above=0.5)}. "
+        f"The probability that girls are at least as likely as boys is {as_many_girls}. "
         f"The chance θ of a girl is {THETA.text(fit)}."
     )
     facts = (

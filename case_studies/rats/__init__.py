@@ -59,8 +59,8 @@ def headline(linear: cb.Fit, curves_down: cb.Probability, week_6: cb.Table) -> s
 def run(**options: Unpack[cb.Options]) -> cb.Report:
     """Fit the line and the curve, predict from each, and compare the line with Gibbs, Bambi and BUGS."""
     settings = cb.Settings(**options)
-    linear = cb.fit_model(model(), settings, code=[vague_sd, bugs_priors, template.model])
-    quadratic = cb.fit_model(model(curved=True), settings)
+    linear = cb.fit_model(model(), settings, code=[vague_sd, bugs_priors, template.model], nuts=True)
+    quadratic = cb.fit_model(model(curved=True), settings, nuts=True)
     fits = {"Linear": linear, "Quadratic": quadratic}
     curves_down = quadratic.posterior.probability("curvature", below=0)
 

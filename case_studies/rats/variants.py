@@ -19,7 +19,7 @@ PUBLISHED = {
 
 def missing_weights(settings: cb.Settings) -> tuple[cb.Section, list[cb.Check]]:
     """The manual's variant, with the predictions for rat 26, which keeps only its first weight."""
-    fit = cb.fit_model(model(GAPPY), settings)
+    fit = cb.fit_model(model(GAPPY), settings, nuts=True)
     weights = predict(fit, DAYS[1:])[:, RATS.index("26")]
     lost = {f"rat 26, day {day:g}": weights[None, :, i] for i, day in enumerate(DAYS[1:])}
     posterior = fit.posterior.derive(**lost)

@@ -94,7 +94,7 @@ def headline(chance: cb.Table, hospitals: cb.Table, predictions: Mapping[str, cb
 def run(**options: Unpack[cb.Options]) -> cb.Report:
     """Fit the six models, answer from the logit-normal one, and compare with Gibbs and with BUGS."""
     settings = cb.Settings(**options)
-    fit = cb.fit_model(logit_normal(), settings, code=[logit_normal, template.model])
+    fit = cb.fit_model(logit_normal(), settings, code=[logit_normal, template.model], nuts=True)
     others, their_checks = variants.fit_others(settings)
     fits = {**others, "Logit-normal": fit}
 

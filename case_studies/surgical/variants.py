@@ -21,10 +21,12 @@ type Fits = Mapping[str, cb.Fit]
 def fit_others(settings: cb.Settings) -> tuple[Fits, list[cb.Check]]:
     """The fits of all but the logit-normal model, and their checks. Gibbs cross-checks the beta hierarchy."""
     fits = {"Common rate": cb.fit_model(models.common_rate(), settings)}
-    fits |= {name: cb.fit_model(models.independent_rates(prior), settings) for name, prior in FIXED_PRIORS.items()}
+    for name, prior in FIXED_PRIORS.items():
+        # The comparison with BUGS needs the smaller errors of NUTS.
+        fits[name] = cb.fit_model(models.independent_rates(prior), settings, nuts=name == "Independent")
     checks = [check.about(name) for name, fit in fits.items() for check in fit.posterior.checks]
 
-    fits["Beta hierarchy"] = cb.fit_model(models.beta_hierarchy(), settings)
+    fits["Beta hierarchy"] = cb.fit_model(models.beta_hierarchy(), settings, nuts=True)
     _, with_gibbs = cb.second_opinion_section(fits["Beta hierarchy"], ["a", "b", "population", "p"], BETA_CONDITIONALS)
     return fits, checks + [check.about("Beta hierarchy") for check in with_gibbs]
 
@@ -60,10 +62,7 @@ def bayes_factors_section(fits: Fits, seed: int) -> cb.Section:
         "Logit-normal, moderate priors": cb.log_evidence(models.logit_normal(MODERATE), seed=seed),
     }
     for name in ("Logit-normal", "Beta hierarchy"):
-        posterior = fits[name].posterior
-        evidence[name] = cb.log_evidence(
-            fits[name].model, seed=seed, posterior=posterior if posterior.sampled else None
-        )
+        evidence[name] = cb.log_evidence(fits[name].model, seed=seed, posterior=fits[name].posterior)
 
     beta = fits["Beta hierarchy"]
     blocks: list[Any] = [

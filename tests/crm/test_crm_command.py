@@ -5,7 +5,6 @@ import shlex
 import pymc as pm
 import pytest
 
-import clinbayes as cb
 from case_studies import crm as omeprazole
 
 S = "--skeleton 0.05,0.12,0.25,0.40,0.55 --target 0.25"
@@ -180,27 +179,21 @@ def test_case_study():
     report = omeprazole.run()
     assert {check.status for check in report.checks} == {"pass"}
     assert sum("Table 3" in check.source for check in report.checks) == 44
-    assert {"NUTS agrees with integration", "Metropolis agrees with integration"} <= {c.name for c in report.checks}
+    assert {"the design agrees with the PyMC model", "Metropolis agrees with integration"} <= {
+        c.name for c in report.checks
+    }
     assert "2.5 mg/kg/day" in report.answer and "97.7%" in report.answer  # the paper's result
     assert "left its own rule at cohorts 7 and 11" in str(report)
     assert "reconstruction" in str(report)
 
 
-def test_case_study_after_an_edit_to_the_data(monkeypatch):
-    monkeypatch.setattr(omeprazole, "COHORTS", omeprazole.COHORTS[::-1])  # the same totals
-    report = omeprazole.run()
-    assert report.ok
-    assert {check.status for check in report.checks if "Table 3" in check.source} == {"skip"}
-    assert "misprint" not in str(report)
+def test_the_case_study_fails_a_check_if_its_model_is_not_the_designs(monkeypatch):
+    original = omeprazole.model
 
-
-def test_case_study_after_an_edit_to_the_likelihood(monkeypatch):
-    def model(cohorts=None):
-        with pm.Model() as edited:
-            pm.Binomial("successes", n=20, p=0.9 * omeprazole.curve()[2], observed=16)
+    def model():
+        with original() as edited:
+            pm.Potential("doubt", -edited["slope"] / 2)
         return edited
 
     monkeypatch.setattr(omeprazole, "model", model)
-    report = omeprazole.run()
-    assert [check.name for check in report.failures] == ["the design's model is model()"]
-    assert "replay" not in report.blocks(cb.Table)
+    assert [check.name for check in omeprazole.run().failures] == ["the design agrees with the PyMC model"]
