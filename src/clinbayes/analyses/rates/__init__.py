@@ -9,10 +9,11 @@ from clinbayes.analyses.rates.report import write
 from clinbayes.core.errors import InputError
 from clinbayes.core.settings import Settings, require_fraction, require_positive
 from clinbayes.priors import HalfNormal, PriorLike
+from clinbayes.priors.choose import choose_priors
 from clinbayes.reports.calls import reproducible
 from clinbayes.reports.report import Report
 from clinbayes.tables import OptionsWithFile, Source, file_options
-from clinbayes.workflow.comparison.sensitivity import choose_priors, under_priors
+from clinbayes.workflow.comparison.sensitivity import under_priors
 
 
 @reproducible

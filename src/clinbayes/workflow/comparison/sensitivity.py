@@ -8,28 +8,16 @@ import numpy as np
 from scipy.special import ndtr, ndtri, softmax
 
 from clinbayes.core.checks import Check
-from clinbayes.core.errors import InputError
 from clinbayes.core.posterior import Posterior
 from clinbayes.core.settings import Settings
 from clinbayes.core.text import listing, number, p_value
-from clinbayes.priors import Half, Prior, PriorLike, as_prior
+from clinbayes.priors import Half, Prior
 from clinbayes.reports.report import Block, Table, interval_cell
 
 type Priors = Mapping[str, Prior]  # by variable
 
 # Kish's effective share of the draws that reweighting must keep. A wider prior also needs tails that were not drawn.
 _EVEN_IF_NARROWER, _EVEN_IF_WIDER = 0.4, 0.9
-
-
-def choose_priors(defaults: Priors, given: Mapping[str, PriorLike | None]) -> dict[str, Prior]:
-    """The analyst's priors where given. One for a location must cover every number, and one for an sd no negative."""
-    chosen = {name: as_prior(prior) for name, prior in given.items() if prior is not None}
-    for name, prior in chosen.items():
-        is_sd = defaults[name].support[0] == 0
-        if prior.support[0] < 0 if is_sd else prior.support != defaults[name].support:
-            need = "must not allow negative values" if is_sd else "must allow any number"
-            raise InputError(f"The prior for {name}, {prior}, {need}. The default is {defaults[name]}.")
-    return {**defaults, **chosen}
 
 
 def prior_blocks(posterior: Posterior, priors: Priors, meanings: Mapping[str, str]) -> list[Block]:
