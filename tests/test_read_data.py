@@ -86,3 +86,18 @@ def test_incomplete_rows_are_left_out_and_reach_the_report():
 def test_the_order_of_rows_never_flips_listed_levels(rows):
     data = read("\n".join([CLEAN.splitlines()[0], *rows]))
     assert data.events[data.arm.cat.codes == 0].tolist() == [7]
+
+
+def test_two_outcomes_are_not_added_together():
+    text = "arm,outcome,events\nplacebo,death,7\ndrug,death,3\nplacebo,stroke,12\ndrug,stroke,5\n"
+    columns = {"arm": ["placebo", "drug"], "events": "count"}
+    with pytest.raises(cb.InputError, match='the keyword where="VALUE"'):
+        read(text, columns)
+    assert read(text, columns, where="outcome=stroke").events.tolist() == [12, 5]
+
+
+def test_an_arm_named_like_a_summary_is_a_concern_until_it_is_listed():
+    text = "arm,y\nSingle,1.2\nCombined,2.5\nSingle,0.7\nCombined,3.1\n"
+    (concern,) = read(text, {"arm": "label", "y": "number"}).attrs["reading"].concerns
+    assert "list that column's levels" in concern
+    assert len(read(text, {"arm": ["Single", "Combined"], "y": "number"})) == 4

@@ -84,7 +84,7 @@ def test_an_unknown_name_lists_every_template_on_a_line(cli, tmp_path):
 @pytest.mark.parametrize("name", templates.SOURCES)
 def test_a_script_is_short_marks_its_edits_and_hides_no_module(name):
     source = (files(templates) / f"{name}.py").read_text(encoding="utf-8")
-    assert len(source.splitlines()) <= 52
+    assert len(source.splitlines()) <= 55
     assert source.count("# EDIT:") >= 3
     assert importlib.util.find_spec(name) is None  # Python looks in a script's folder first
     assert f"| `{name}` |" in TUTORIAL
@@ -134,6 +134,10 @@ def test_an_example_passes_its_checks_with_no_concern(adapted, name):
     assert report.estimates[quantity].median == pytest.approx(known, abs=tolerance)
 
 
+def test_a_long_vector_is_headed_by_its_two_ends(adapted):
+    assert re.match(r"Of 5 estimates, the lowest .*: 10 mg', .* the highest .*: 80 mg'", adapted("crm").answer)
+
+
 def test_eolias_model_gives_the_papers_numbers_although_it_is_not_the_papers(adapted):
     """Goligher et al., JAMA 2018;320:2251, Table 2, within its rounding and Monte Carlo error."""
     report = adapted("eolia")
@@ -164,7 +168,7 @@ def test_survival_agrees_with_survreg(adapted):
     """R's survival 3.5.3: survreg(Surv(time, event) ~ arm), with the delta method for the log hazard ratio."""
     report, estimate, se = adapted("survival"), -0.66069, 0.20428
     expected = estimate + se * np.array([0, -1.96, 1.96])
-    assert np.log(interval(report.estimates["exp(log_hr)"])) == pytest.approx(expected, abs=0.15 * se)
+    assert np.log(interval(report.estimates["exp(log_hr[treatment])"])) == pytest.approx(expected, abs=0.15 * se)
     assert report.estimates["shape"].median == pytest.approx(1.42332, abs=0.03)
     assert not report.concerns
 
@@ -214,10 +218,10 @@ def test_rats_becomes_a_comparison_of_two_groups_slopes(adapted):
         ("data.rat", "data.infant"),
         ('"rat"', '"infant"'),
         (
-            "mean = alpha[rat] + beta[rat] * time",
+            "mean = alpha[subject] + beta[subject] * time",
             'treated = pm.Data("treated", data.feed.cat.codes)\n'
             '        level, difference = pm.Normal("level", 0, 1000), pm.Normal("difference", 0, 200)\n'
-            "        mean = alpha[rat] + level * treated + (beta[rat] + difference * treated) * time",
+            "        mean = alpha[subject] + beta[subject] * time + (level + difference * time) * treated",
         ),
         ('{"beta_c": "Mean gain per day",', '{"difference": "Extra gain per week", "beta_c": "Usual gain per week",'),
         ("Mean weight on day", "Usual weight in week"),
@@ -255,6 +259,15 @@ def test_eolia_becomes_another_trial_with_other_thresholds_and_priors(adapted):
     assert re.match(r"Under the prior 'Neutral', .* below 0.95 is .*; under all 3 priors it is between", report.answer)
     assert "'Total' marks a summary row" in " ".join(str(report).split())
     assert not words_of(report) & {"ecmo", "eolia"}
+
+
+def test_a_third_arm_gets_its_own_hazard_ratio(adapted):
+    """The new arm is the control's patients again, so its ratio is 1."""
+    data = example("survival")
+    data = pd.concat([data, data[data.arm == "control"].assign(arm="again")])
+    report = adapted("survival", ('["control", "treatment"]', '["control", "treatment", "again"]'), data=data.to_csv())
+    assert report.estimates["exp(log_hr[again])"].median == pytest.approx(1, abs=0.02)
+    assert report.title == "Survival: treatment and again against control"
 
 
 @pytest.mark.parametrize("patients", [(20, 20), (500, 50)])

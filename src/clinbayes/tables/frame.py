@@ -109,11 +109,9 @@ def _rows_of_data(table: Sheet, columns: Mapping[str, Kind]) -> Sheet:
     labels = [name for name, kind in columns.items() if _is_label(kind)]
     counts = [name for name, kind in columns.items() if _is_count(kind)]
     for name in labels:
-        if isinstance(columns[name], str):  # a listed level is data, whatever it is called
-            table = table.filled_down(name).without_totals(name)
-        else:
-            table = _without_unlisted_totals(table.filled_down(name), name, columns[name])
+        table = _without_totals(table.filled_down(name), name, columns[name])
     if counts and len(table):
+        table.require_one_kind(*columns, within=labels)
         table = table.without_sums(labels[0] if labels else None, *counts)
     table = table.complete(*columns, nil=counts)
     if not len(table):
@@ -123,10 +121,18 @@ def _rows_of_data(table: Sheet, columns: Mapping[str, Kind]) -> Sheet:
     return table
 
 
-def _without_unlisted_totals(table: Sheet, name: str, levels: Sequence[str]) -> Sheet:
+def _without_totals(table: Sheet, name: str, kind: Kind) -> Sheet:
+    """A label such as "Combined" marks a summary, unless it is a listed level. In many rows it may be an arm."""
     rest = table.without_totals(name)
     removed = set(map(_folded, table.text(name))) - set(map(_folded, rest.text(name)))
-    return table if removed & set(map(_folded, levels)) else rest
+    if not isinstance(kind, str):
+        return table if removed & set(map(_folded, kind)) else rest
+    if kind == "label" and len(table) - len(rest) > len(removed):
+        doubt = (
+            f"{len(table) - len(rest):,} rows were left out, since {quote(table.header(name))} marks them as summaries."
+        )
+        return rest.noting(concerns=[f"{doubt} If they are data, list that column's levels in place of 'label'."])
+    return rest
 
 
 def _column(table: Sheet, name: str, kind: Kind) -> Any:

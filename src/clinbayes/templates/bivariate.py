@@ -17,6 +17,7 @@ def model(data: Any) -> pm.Model:  # EDIT: the priors and the model.
         mu = pm.Normal("mu", 0, sigma=1.5, dims="rate")
         sd = pm.HalfNormal("sd", 1, dims="rate")
         rho = pm.Deterministic("rho", 2 * pm.Beta("shifted_rho", 2, 2) - 1)  # this is LKJ(2)
+        # Specificity's logit is normal, and so is sensitivity's given it. The counts here only guide the sampler.
         logit_spec = cb.normal_logits("logit_spec", mu[1], sd[1], data.tn, data.fp, dims="study")
         given_spec = mu[0] + rho * sd[0] * (logit_spec - mu[1]) / sd[1], sd[0] * pm.math.sqrt(1 - rho**2)
         logit_sens = cb.normal_logits("logit_sens", *given_spec, data.tp, data.fn, dims="study")
@@ -30,7 +31,7 @@ def run(**options: Any) -> cb.Report:
     data = cb.read_data(FILE, COLUMNS)
     return cb.analyse(  # EDIT: the labels. The first quantity is the headline.
         model(data),
-        {"summary": "Summary", "sd": "SD of the logit", "rho": "Correlation of the logits"},
+        {"summary": "Pooled", "sd": "SD of the logit", "rho": "Correlation of the logits"},
         percent=["summary"],
         title="Meta-analysis of test accuracy",
         code=model,

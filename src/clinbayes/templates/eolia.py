@@ -23,6 +23,7 @@ def model(data: Any, prior: cb.Prior) -> pm.Model:  # EDIT: the model.
     arms = data.groupby("arm").sum()
     with pm.Model(coords={"arm": arms.index}) as trial:
         log_rr = prior.to_pymc("log_rr")
+        # The two risks have this ratio, and their pooled value has a uniform prior.
         risk = pm.Deterministic("risk", cb.arm_risks(log_rr, arms.patients), dims="arm")
         pm.Deterministic("rr", pm.math.exp(log_rr))
         pm.Deterministic("difference", risk[1] - risk[0])

@@ -14,7 +14,7 @@ COLUMNS = {
     "arm": ["placebo", "indomethacin"],
     "risk": "number",
     "age": "number",
-    "sex": "label",
+    "sex": ["female", "male"],
 }
 
 

@@ -21,11 +21,11 @@ def priors(data: Any) -> Any:  # EDIT: the priors. These are wide, and take thei
 
 def model(data: Any, priors: Any = priors, curved: bool = False) -> pm.Model:  # EDIT: the model.
     with pm.Model(coords={"rat": data.rat.cat.categories}) as growth:
-        rat, time = pm.Data("rat_index", data.rat.cat.codes), pm.Data("time", data.day - CENTRE)
+        subject, time = pm.Data("subject", data.rat.cat.codes), pm.Data("time", data.day - CENTRE)
         alpha_c, beta_c, alpha_sd, beta_sd, sigma = priors(data)
         alpha = pm.Normal("alpha", alpha_c, alpha_sd, dims="rat")
         beta = pm.Deterministic("beta", beta_c + beta_sd * pm.Normal("z", 0, 1, dims="rat"), dims="rat")
-        mean = alpha[rat] + beta[rat] * time
+        mean = alpha[subject] + beta[subject] * time
         if curved:
             mean += pm.Normal("curvature", 0, sigma=1000) * time**2
         pm.Normal("weight", mean, sigma, observed=data.weight)

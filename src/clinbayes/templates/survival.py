@@ -1,9 +1,10 @@
-"""Time to an event in two arms: Weibull proportional hazards, with right censoring."""
+"""Time to an event by arm: Weibull proportional hazards, with right censoring."""
 
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pymc as pm
 
 import clinbayes as cb
@@ -14,13 +15,14 @@ COLUMNS = {"arm": ["control", "treatment"], "time": "positive", "event": "binary
 
 
 def model(data: Any) -> pm.Model:  # EDIT: the priors and the model.
-    with pm.Model() as weibull:
-        log_hr = pm.Normal("log_hr", 0, sigma=2)
+    treated = pd.get_dummies(data.arm, drop_first=True, dtype=float)
+    with pm.Model(coords={"treatment": treated.columns}) as weibull:
+        log_hr = pm.Normal("log_hr", 0, sigma=2, dims="treatment")
         shape = pm.LogNormal("shape", 0, sigma=0.5)
-        baseline = pm.Normal("baseline", 0, sigma=5)  # the log cumulative hazard at the mean follow-up
-        treated = pm.Data("treated", (data.arm.cat.codes > 0).astype(float))
-        log_hazard = baseline + log_hr * (treated - treated.mean())
-        scale = data.time.mean() * pm.math.exp(-log_hazard / shape)
+        baseline = pm.Normal("baseline", 0, sigma=5)  # the log of the mean cumulative hazard at the mean time
+        relative = pm.math.exp(pm.Data("treated", treated) @ log_hr)
+        hazard = pm.math.exp(baseline) * relative / relative.mean()
+        scale = data.time.mean() * hazard ** (-1 / shape)
         limit = pm.Data("censored_at", np.where(data.event == 1, np.inf, data.time))
         pm.Censored("time", pm.Weibull.dist(shape, scale), lower=None, upper=limit, observed=data.time)
     return weibull
@@ -32,7 +34,7 @@ def run(**options: Any) -> cb.Report:
         model(data),
         {"exp(log_hr)": "Hazard ratio", "shape": "Weibull shape"},
         thresholds={"exp(log_hr)": [1, 0.8]},
-        title="Survival: {1} against {0}".format(*COLUMNS["arm"]),
+        title=f"Survival: {' and '.join(COLUMNS['arm'][1:])} against {COLUMNS['arm'][0]}",
         code=model,
         reading=data.attrs["reading"],
         **options,
