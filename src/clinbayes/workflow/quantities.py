@@ -147,7 +147,7 @@ def _is_constrained(fit: Fit) -> bool:
 
 def _stated(fit: Fit) -> Posterior:
     """The priors that are the same for every element of their variable."""
-    marginals = {}
+    marginals: dict[str, Distribution] = {}
     for variable, prior in fit.priors.items():
         if not isinstance(prior, Prior) or variable not in fit.posterior.variables or "[" in str(prior):
             continue

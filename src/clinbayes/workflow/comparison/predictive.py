@@ -55,7 +55,7 @@ def repeats_of(model: Any, posterior: Posterior, new: Collection[str], seed: int
     from clinbayes.engines.tensor.structure import censoring, family
 
     data = observations(model)
-    bounds = {name: found for name in data if (found := censoring(model, name))}
+    bounds = {name: limits for name in data if (limits := censoring(model, name))}
     draws = int(np.clip(_CELLS // max(1, sum(map(np.size, data.values()))), _FEWEST_REPEATS, _MOST_REPEATS))
     again = replicate(uncensored(model, list(bounds)), posterior, new=new, draws=draws, seed=seed, names=list(data))
     found = []
