@@ -6,7 +6,8 @@ import pymc as pm
 import pytest
 
 import clinbayes as cb
-from case_studies import eolia, laplace, meta_analysis
+from case_studies import adaptive_trial, eolia, laplace, meta_analysis
+from clinbayes.engines.tensor.density import Density
 from clinbayes.templates import meta_analysis as meta_template
 
 
@@ -69,3 +70,11 @@ def test_the_meta_analysis_counts_give_the_templates_estimates():
     template = cb.read_data(meta_template.FILE, meta_template.COLUMNS)
     ours = meta_analysis.models.estimates("Acute rejection")
     pd.testing.assert_frame_equal(ours[["estimate", "se"]], template[["estimate", "se"]], atol=1e-6, rtol=0)
+
+
+def test_a_model_that_concatenates_constants_is_evaluated_in_batches_like_pymc():
+    model = adaptive_trial.attacc.model([[4, 0, 5], [2, 3, 8]])
+    density, by_pymc = Density(model), model.compile_logp(mode="FAST_COMPILE")
+    points = np.random.default_rng(0).normal(size=(3, 3))
+    expected = [by_pymc({"hazard_logodds__": point[:2], "log_or": point[2:]}) for point in points]
+    assert density(points) == pytest.approx(np.array(expected))

@@ -59,7 +59,7 @@ def remap_cap_section(fit: cb.Fit) -> cb.Section:
 def run(**options: Unpack[cb.Options]) -> cb.Report:
     """Analyse REMAP-CAP's deaths, and simulate ATTACC."""
     settings = cb.Settings(**options)
-    fit = cb.fit_model(template.model(DATA), settings, code=[template.model])
+    fit = cb.fit_model(template.model(DATA), settings, code=[template.model], own=False)
     design_answer, design = attacc.simulate(settings)
 
     by_arm = cb.text.listing(f"{superiority(fit, arm)} for {arm}" for arm in ODDS_RATIOS)

@@ -27,7 +27,7 @@ def one_result(settings: cb.Settings) -> tuple[cb.Section, cb.Check]:
 
 def sample_hierarchy(scale: float, settings: cb.Settings) -> cb.Posterior:
     """Small steps and many draws, since the posterior has funnels and the paper reports its far tails."""
-    return cb.sample(hierarchy(scale), seed=settings.seed, draws=4000, target_accept=0.99)
+    return cb.sample(hierarchy(scale), seed=settings.seed, draws=3000, target_accept=0.99)
 
 
 def prevalence_section(summaries: Mapping[str, cb.Summary], settings: cb.Settings) -> cb.Section:
@@ -53,7 +53,7 @@ def run(**options: Unpack[cb.Options]) -> cb.Report:
     """Read one test result, then fit the simple and hierarchical models and compare with the paper."""
     settings = cb.Settings(**options)
     person, person_check = one_result(settings)
-    simple = cb.fit_model(template.model(DATA), settings, code=[template.model])
+    simple = cb.fit_model(template.model(DATA), settings, code=[template.model], own=False)
     hierarchies = {scale: sample_hierarchy(scale, settings) for scale in published.PUBLISHED}
 
     summaries = {"Simple": PREVALENCE.summary(simple)}

@@ -38,7 +38,7 @@ def run(**options: Unpack[cb.Options]) -> cb.Report:
         checks += found
 
     births, births_checks = on_births(settings)
-    hospitals = cb.fit_model(model(), settings, code=[template.model])
+    hospitals = cb.fit_model(model(), settings, code=[template.model], own=False, nuts=True)
     sections.append(cb.Section("Approximations", [births, *on_hospitals(hospitals)]))
     checks += births_checks
 

@@ -25,6 +25,8 @@ from pytensor.graph import clone_replace, node_rewriter, rewrite_graph, vectoriz
 from pytensor.graph.fg import FrozenFunctionGraph
 from pytensor.graph.rewriting.basic import in2out
 from pytensor.graph.traversal import graph_inputs
+from pytensor.tensor.basic import Join
+from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.rewriting.basic import constant_folding
 from pytensor.tensor.shape import Shape
 
@@ -138,7 +140,7 @@ def _compile_batched(graph: FrozenFunctionGraph, batch: bool) -> Any:
         outputs = rewrite_graph(outputs, include=(), custom_rewrite=in2out(_known_shape, _as_switch, constant_folding))
         points = pt.tensor(shape=(None, *point.type.shape))
         point, outputs = points, vectorize_graph(outputs, {point: points})
-    outputs = rewrite_graph(outputs, include=("canonicalize",), custom_rewrite=in2out(as_numpy_ufuncs))
+    outputs = rewrite_graph(outputs, include=("canonicalize",), custom_rewrite=in2out(as_numpy_ufuncs, _one_join))
     return pytensor.function([*data, point], outputs, mode=Mode("py", None), on_unused_input="ignore")
 
 
@@ -164,6 +166,16 @@ def _as_switch(graph: Any, node: Any) -> list[Any] | None:
     if any(None in first.type.shape or first.type != second.type for first, second in pairs):
         return None
     return [pt.switch(condition, first, second) for first, second in pairs]
+
+
+@node_rewriter([Blockwise])
+def _one_join(graph: Any, node: Any) -> list[Any] | None:
+    """Concatenating a batch with a constant would loop over the points, so the constant is repeated instead."""
+    batched = [part for part in node.inputs if part.ndim and not part.type.broadcastable[0]]
+    if not isinstance(node.op.core_op, Join) or node.op.batch_ndim(node) != 1 or not batched:
+        return None
+    parts = [pt.broadcast_to(part, (batched[0].shape[0], *tuple(part.shape)[1:])) for part in node.inputs]
+    return [pt.concatenate(parts, axis=node.op.core_op.axis + 1)]
 
 
 @node_rewriter([pt.softplus, pt.log1mexp, pt.second, pt.clip])
