@@ -16,7 +16,7 @@ def every_sampler(fit: cb.Fit) -> tuple[cb.Section, list[cb.Check]]:
     """NUTS and two kinds of Metropolis-Hastings, against the closed form."""
     seed, exact = fit.settings.seed, fit.posterior["theta"]
     samplers, absent = cb.run_engines(fit.model, seed, only=("NUTS", "Metropolis"))
-    twice_as_wide = cb.independence(Normal(exact.ppf(0.5), 2 * exact.spread))
+    twice_as_wide = cb.independence(Normal(exact.ppf(0.5), 2 * (exact.summary().sd or 0)))
     samplers["independence sampler"] = cb.metropolis(fit.model, seed=seed, proposal=twice_as_wide)
     posteriors = {fit.engine: fit.posterior} | samplers
     table = cb.engines_table(posteriors, ["theta"], fit.settings, "samplers")
