@@ -11,10 +11,8 @@ from scipy import stats
 from scipy.special import expit, softmax
 
 import clinbayes as cb
-from clinbayes.analyses.meta import Studies, model
 from clinbayes.core.risks import odds_ratio_logits, risk_ratio_logs
 from clinbayes.engines.tensor.density import Density
-from clinbayes.priors import HalfNormal, Normal
 
 FAULTS = Path(__file__).parent / "faults"
 ratios = st.sampled_from(["rr", "or"])
@@ -55,9 +53,20 @@ def test_a_trial_with_no_events_favours_neither_arm(first, second, measure):
 
 
 @pytest.mark.parametrize("sizes", [(50, 500), (300, 100), (20, 1000)])
-@pytest.mark.parametrize(("measure", "tolerance"), [("or", 0.005), ("rr", 0.05)])
-def test_a_trial_with_all_events_favours_neither_arm(sizes, measure, tolerance):
-    assert benefit(*((size, size) for size in sizes), measure) == approx(0.5, abs=tolerance)
+def test_a_trial_with_all_events_finds_no_benefit_or_harm(sizes):
+    """The odds ratio is symmetric in events and non-events. A risk ratio has more room on the small arm's side of 1."""
+    arms = [(size, size) for size in sizes]
+    assert benefit(*arms, "or") == approx(0.5, abs=0.005)
+    assert 0.15 < benefit(*arms, "rr") < 0.85
+
+
+@pytest.mark.parametrize("arms", [((8, 10), (20_000, 20_000)), ((45, 50), (4990, 5000)), ((45, 50), (495, 500))])
+def test_a_risk_ratio_near_the_ceiling_is_that_of_the_data(arms):
+    """The reference is the ratio of two independent beta distributions, from Jeffreys' priors."""
+    risks = [stats.beta.rvs(k + 0.5, n - k + 0.5, size=100_000, random_state=k) for k, n in arms]
+    found = cb.trial(*arms).estimates["rr"]
+    levels = [np.mean(risks[0] / risks[1] < x) for x in (found.lower, found.median, found.upper)]
+    assert levels[0] < 0.06 and 0.35 < levels[1] < 0.65 and levels[2] > 0.94
 
 
 @settings(max_examples=6)
@@ -125,13 +134,12 @@ def test_swapping_the_arms_negates_a_risk_difference():
 
 def test_the_risk_difference_is_the_pymc_models():
     """For one study, the model's density is summed on a grid of its log odds ratio, baseline and risk."""
-    table = 2, 30, 9, 70
-    study = Studies(["a"], np.zeros(1), np.ones(1), np.zeros(1), np.array([table], float).T, "counts", "rd")
-    density = Density(model(study, "binomial", {"mu": Normal(0, 4), "tau": HalfNormal(0.5)}))
+    report = cb.meta(counts((2, 30, 9, 70)), measure="rd")
+    density = Density(report.model)
     mu, baseline, risk = np.meshgrid(np.linspace(-7, 3, 100), np.linspace(-4, -0.5, 12), np.linspace(-4, -0.5, 40))
-    points = np.column_stack(np.broadcast_arrays(mu.ravel(), 0, 0, baseline.ravel(), risk.ravel()))  # z is 0
-    weights, rd = softmax(density(points)), density.variables(points)["rd"]
-    common = cb.meta(counts(table), measure="rd").tables["sensitivity"].iloc[-1]
+    points = np.column_stack(np.broadcast_arrays(mu.ravel(), 0, 0, 0, baseline.ravel(), risk.ravel(), 0))  # z is 0
+    weights, rd = softmax(density(points)), density.variables(points)["mu"]
+    common = report.tables["sensitivity"].iloc[-1]
     assert common["tau_prior"] == "0 (common effect)"
     assert [weights[rd < common[key]].sum() for key in ("lower", "median", "upper")] == approx(
         [0.025, 0.5, 0.975], abs=0.004

@@ -51,7 +51,7 @@ def test_a_lopsided_interval_keeps_its_verdict():
     assert report.estimates["hr"].upper == pytest.approx(0.99, rel=1e-4)
 
 
-def test_a_conflicting_prior_is_named_in_the_answer(saved):
+def test_a_conflicting_prior_is_a_concern(saved):
     for report in (
         cb.trial("44/124", "57/125", prior="normal(mean=0.75, sd=0.08)"),  # a ratio typed for its logarithm
         cb.proportion("2/50", prior="beta(80, 20)"),
@@ -59,12 +59,12 @@ def test_a_conflicting_prior_is_named_in_the_answer(saved):
         cb.vaccine("8/2.2", "162/2.2", prior="beta(50, 50)"),
         cb.meta(saved(TRIALS), mu_prior="normal(mean=2, sd=0.01)"),
     ):
-        assert "conflicts with the data" in report.answer
-    assert "conflicts" not in cb.proportion("0/500").answer
+        assert "conflicts with the data" in " ".join([report.answer, *report.concerns])
+    assert "conflicts" not in " ".join(cb.proportion("0/500").concerns)
 
 
 def test_equal_arms_need_infinitely_many_patients():
-    assert "treat: infinite" in str(cb.trial("0/20", "0/20"))
+    assert "treat is infinite" in str(cb.trial("0/20", "0/20"))
 
 
 def test_a_design_says_why_it_has_no_power():
@@ -130,8 +130,8 @@ def test_ten_chips_are_not_held_to_three_decimals():
 
 
 def test_a_trial_with_no_event_says_first_that_it_shows_nothing():
-    assert cb.trial("0/50", "0/500").answer.startswith("No patient had the event")
-    assert cb.trial("0/50", "1/500").answer.startswith("The probability")
+    assert cb.trial("0/50", "0/500").concerns[0].startswith("No patient had the event")
+    assert not cb.trial("0/50", "1/500").concerns
 
 
 def test_levels_that_pandas_wrote_as_floats(saved):

@@ -8,8 +8,9 @@ from scipy import stats
 from scipy.special import logsumexp
 
 import clinbayes as cb
-from clinbayes.analyses.proportion import model as proportion_model
-from clinbayes.analyses.trial import Arms, PublishedRatio, model, ratio_model
+from clinbayes.analyses.proportion import standard_model as proportion_model
+from clinbayes.analyses.trial import Arms, PublishedRatio
+from clinbayes.analyses.trial import standard_model as model
 from clinbayes.priors import Normal
 from clinbayes.tables.counts import Counts
 
@@ -121,7 +122,7 @@ def test_a_published_ratio_matches_the_normal_closed_forms():
     odds = (1 - inside[1]) / inside[1] / ((1 - inside[0]) / inside[0])
     assert report.tables["bayes_factors"].log_bf.iloc[-1] == pytest.approx(np.log(odds), abs=1e-4)
     assert report.values["tipping_point"]["sd"] == pytest.approx(se / np.sqrt((y / se / 1.644854) ** 2 - 1), rel=1e-3)
-    peer = cb.integrate(ratio_model(PublishedRatio(0.7, 0.55, 0.89, 0.95, "hr"), {"log_ratio": Normal(0, 0.3)}))
+    peer = cb.integrate(model(PublishedRatio(0.7, 0.55, 0.89, 0.95, "hr"), {"log_ratio": Normal(0, 0.3)}))
     assert peer.probability("hr", below=1).value == pytest.approx(after.cdf(0), abs=2e-4)
 
 

@@ -11,7 +11,7 @@ from scipy import integrate, stats
 import clinbayes as cb
 from case_studies import vaccine as case_study
 from clinbayes.analyses import vaccine
-from clinbayes.analyses.vaccine import fast, subgroups
+from clinbayes.analyses.vaccine import fast, panel, rescaled, subgroups
 from clinbayes.analyses.vaccine.data import read_subgroups
 from clinbayes.analyses.vaccine.model import subgroup_model
 from clinbayes.engines.tensor.density import Density
@@ -31,7 +31,7 @@ def test_polacks_table_2(cli, arms, printed):
 
 def test_the_closed_form_is_the_pymc_model():
     arms, prior = (vaccine.Arm(3, 2.0), vaccine.Arm(7, 1.0)), cb.as_prior("0.5*beta(2, 8) + 0.5*beta(1, 1)")
-    model, report = vaccine.model(vaccine.Strata.of(*arms), {"share": prior}), cb.vaccine(*arms, prior=prior)
+    model, report = vaccine.standard_model(vaccine.Strata.of(*arms), {"share": prior}), cb.vaccine(*arms, prior=prior)
     share, levels = report.values["posterior"], np.linspace(0.1, 0.9, 5)
     at = {"share": share.ppf(levels)}
     assert cb.check_density("", model, lambda point: share.logpdf(point["share"]), at).status == "pass"
@@ -93,7 +93,7 @@ def test_bad_subgroups_are_refused(cli, tmp_path, rows, cause):
 
 def test_the_rescaled_subgroup_model_is_the_plain_hierarchy():
     data, priors = read_subgroups(case_study.SUBGROUPS), {"mu": vaccine.MU_PRIOR, "tau": vaccine.TAU_PRIOR}
-    density = Density(fast.sampled_model(data, priors))
+    density = Density(rescaled.sampled_model(data, priors))
 
     def natural(point):
         found = density.variables(point)
@@ -143,8 +143,9 @@ def test_with_equal_person_time_the_default_is_jeffreys_prior():
 def test_the_stratified_integral_is_the_pymc_model(name):
     data = vaccine.Strata(np.array([[1, 6], [9, 2]]), np.array([[1.0, 3], [8, 1]]))
     prior = cb.as_prior("0.5*beta(2, 8) + 0.5*beta(1, 1)")
-    ours = fast.fit(data, fast.SharePrior(prior, data.time_ratio if name == "share" else 1))
-    theirs, levels = cb.integrate(vaccine.model(data, {name: prior})), np.array([0.025, 0.5, 0.975])
+    prior = prior if name == "share" else panel.at_equal_time(prior, data.time_ratio)
+    ours = fast.solve(data, prior)
+    theirs, levels = cb.integrate(vaccine.standard_model(data, {"share": prior})), np.array([0.025, 0.5, 0.975])
     assert theirs["efficacy"].cdf(ours["efficacy"].ppf(levels)) == approx(levels, abs=3e-4)
     assert ours.log_evidence.value == approx(theirs.log_evidence.value, abs=3e-4)
 

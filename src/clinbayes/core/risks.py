@@ -14,6 +14,9 @@ import numpy as np
 
 from clinbayes.core.arrays import Numeric
 
+_TEMPERING = 2 / 3  # it must be under 1, so that the higher risk still rises with the baseline
+_GREATEST_HAZARD = 300  # so that its exponential is finite
+
 
 def odds_ratio_logits(log_ratio: Numeric, baseline_logit: Numeric, share: Numeric, math: Any = np) -> Numeric:
     """The log odds on treatment and on control that have this log odds ratio and this pooled risk."""
@@ -36,17 +39,33 @@ def risk_ratio_logs(log_ratio: Numeric, baseline_logit: Numeric, share: Numeric,
     pooled_share = 1 - lower_share + lower_share * ratio  # the pooled risk over the higher one
     hazard = softplus(baseline_logit, math) / pooled_share
 
-    # Unequal arms need two corrections at high risks. Both vanish for rare events, equal arms and a ratio of 1.
-    lower_hazard = -math.log1p((1 - 1e-15) * ratio * math.expm1(-hazard))
-    shortfall = ratio * hazard - lower_hazard
-    # If the larger arm has the lower risk, this keeps the chance of no events at all the same at every ratio.
-    for_no_events = math.maximum(2 * lower_share - 1, 0) * (1 - ratio) / pooled_share
-    # If nearly everyone has the event, a small arm would look the lower one merely by being less sure to be near 1.
-    for_all_events = math.maximum(1 - 4 * lower_share**2, 0)
-    hazard = hazard + (for_no_events - for_all_events) * shortfall
-
+    # Unequal arms need one of two corrections at high risks. Both vanish for rare events, equal arms and a ratio of 1.
+    hazard = (
+        hazard
+        + _if_larger_arm_is_lower(hazard, ratio, lower_share, math) / pooled_share
+        + _if_smaller_arm_is_lower(hazard, ratio, lower_share, math)
+    )
     log_higher = _log_risk(hazard, math)
     return log_higher + math.minimum(log_ratio, 0), log_higher + math.minimum(-log_ratio, 0)
+
+
+def _if_larger_arm_is_lower(hazard: Numeric, ratio: Numeric, lower_share: Numeric, math: Any) -> Numeric:
+    """This keeps the chance of no events at all the same at every ratio."""
+    lower_hazard = -math.log1p((1 - 1e-15) * ratio * math.expm1(-hazard))
+    return math.maximum(2 * lower_share - 1, 0) * (1 - ratio) * (ratio * hazard - lower_hazard)
+
+
+def _if_smaller_arm_is_lower(hazard: Numeric, ratio: Numeric, lower_share: Numeric, math: Any) -> Numeric:
+    """If nearly everyone has the event, a small arm looks the lower one merely by being less sure to be near 1.
+
+    This makes a higher risk near 1 less probable, by no more than the ratio of the arms' sizes. It weighs less than
+    one patient. Removing the whole lean would take a prior strong enough to distort the ratio that the data show.
+    """
+    risk = -math.expm1(-hazard)
+    # Near 1, this is the log of the ratio of the arms' chances of no event.
+    contrast = math.log1p((1 - ratio) * risk**2 * math.exp(math.minimum(hazard, _GREATEST_HAZARD)))
+    imbalance = math.maximum(1 - 2 * lower_share, 0) / (1 - lower_share)
+    return math.log1p(imbalance * math.expm1(-_TEMPERING * contrast))
 
 
 def softplus(x: Numeric, math: Any = np) -> Numeric:

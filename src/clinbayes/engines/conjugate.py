@@ -76,8 +76,8 @@ def in_sequence(update: Callable[..., Update], prior: Prior, batches: Iterable[S
     """Update batch by batch, each posterior the next prior. The log evidence is that of all batches so far."""
     steps: list[Update] = [(prior, 0.0)]
     for batch in batches:
-        law, evidence = update(steps[-1][0], *batch)
-        steps.append((law, steps[-1][1] + evidence))
+        posterior, evidence = update(steps[-1][0], *batch)
+        steps.append((posterior, steps[-1][1] + evidence))
     return steps[1:]
 
 

@@ -1,14 +1,18 @@
 """The likelihood of one parameter, computed once and then combined with any number of priors."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import ndtr
 
 from clinbayes.core.arrays import Array
-from clinbayes.core.distributions import Grid
+from clinbayes.core.checks import Check
+from clinbayes.core.distributions import Distribution, Estimate, Grid
+from clinbayes.core.posterior import Posterior
 from clinbayes.priors import Normal, Prior
+
+_TOLERANCE = 2e-4  # on any cumulative probability
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +51,16 @@ class Likelihood:
             mass = np.exp(np.maximum(log_mass - log_mass.max(axis=1, keepdims=True), -100))
             rows.append(mass[:, x < below].sum(axis=1) / mass.sum(axis=1))
         return np.array(rows)
+
+
+def on_grid(marginals: Mapping[str, Distribution], grid: Grid) -> Posterior:
+    """The posterior whose ``marginals`` all follow from one grid, with that grid's check and evidence."""
+    return Posterior(
+        f"Numerical integration over {grid.x.size:,} nodes.",
+        marginals=marginals,
+        checks=(Check.close("integration error", grid.error, 0, _TOLERANCE, "The change on halving the nodes."),),
+        log_evidence=Estimate(grid.log_integral, grid.error),
+    )
 
 
 def _near(bound: float, prior: Prior) -> Array:

@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass
 from itertools import combinations_with_replacement, permutations
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from scipy.special import ndtri, softmax
 
 from clinbayes.core.arrays import Array, bisect
-from clinbayes.engines.tensor.density import Density
+
+if TYPE_CHECKING:
+    from clinbayes.engines.tensor.density import Density
 
 _KNOTS = np.array([0.003, 0.01, 0.03, 0.07, 0.15, 0.3, 0.5, 0.7, 0.85, 0.93, 0.97, 0.99, 0.997])
 
@@ -46,7 +48,7 @@ class Elliptical:
         return _log_student2(scores).sum(axis=-1) - np.log(np.diag(self.factor)).sum()
 
     @classmethod
-    def fit(cls, density: Density, rng: np.random.Generator) -> Self:
+    def fit(cls, density: "Density", rng: np.random.Generator) -> Self:
         """Find the posterior from afar, by tempered moment matching."""
         proposal, settled = cls(density.starts(1, rng)[0], np.eye(density.size)), 0
         for _ in range(150):
@@ -118,7 +120,7 @@ class Curved:
         return cls(backstop, order, steps)
 
 
-def refine(first: Elliptical, density: Density, rng: np.random.Generator) -> Elliptical | Curved:
+def refine(first: Elliptical, density: "Density", rng: np.random.Generator) -> Elliptical | Curved:
     """The proposal with the most even weights: the elliptical one if it is good, else the best curved one."""
     points, log_weights = _trial(first, density, 2**15, rng)
     best: Elliptical | Curved = first
@@ -138,7 +140,9 @@ def refine(first: Elliptical, density: Density, rng: np.random.Generator) -> Ell
     return best
 
 
-def _trial(proposal: Elliptical | Curved, density: Density, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
+def _trial(
+    proposal: Elliptical | Curved, density: "Density", size: int, rng: np.random.Generator
+) -> tuple[Array, Array]:
     """Random points at which the density is positive, and their log weights."""
     points, log_proposal = proposal.place(rng.random((size, density.size)))
     log_weights = density(points) - log_proposal

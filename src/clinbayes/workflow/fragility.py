@@ -6,6 +6,7 @@ from clinbayes.core.distributions import Probability
 from clinbayes.workflow.parts.sensitivity import CONVINCING
 
 _CLEARLY_SHORT = 0.05  # so that a probability just over the line is no concern merely for being there
+_BEYOND_DOUBT = 1 - 1e-7  # no one outcome moves the odds far enough from here
 
 
 def decided_by_one_patient(
@@ -18,7 +19,7 @@ def decided_by_one_patient(
 
     ``changed()`` gives its probability after each such change, by a phrase such as "one more event on treatment".
     """
-    if stated.value < certainty:
+    if not certainty <= stated.value < _BEYOND_DOUBT:
         return []
     doubtful = {change: p for change, p in changed().items() if p.value < certainty - _CLEARLY_SHORT}
     if not doubtful:

@@ -1,19 +1,27 @@
 """A two-arm trial with a binary outcome, or its published ratio, under a panel of priors."""
 
-from collections.abc import Sequence
-from typing import Literal, Unpack
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, Literal, Unpack
 
-from clinbayes.analyses.trial.data import Arms, PublishedRatio, read
-from clinbayes.analyses.trial.model import model, ratio_model
-from clinbayes.analyses.trial.panel import Question, fit_panel
-from clinbayes.analyses.trial.report import write
+from clinbayes.analyses.trial.data import Arms, PublishedRatio, Trial, read
+from clinbayes.analyses.trial.fast import Integral
+from clinbayes.analyses.trial.model import counts_model, ratio_model
+from clinbayes.analyses.trial.model import model as standard_model
+from clinbayes.analyses.trial.panel import given_priors, panel_of
+from clinbayes.analyses.trial.question import Question
+from clinbayes.analyses.trial.report import report
+from clinbayes.core.errors import InputError
+from clinbayes.core.risks import odds_ratio_logits, risk_ratio_logs
 from clinbayes.core.settings import Options, Settings
 from clinbayes.priors import PriorLike
 from clinbayes.reports.calls import reproducible
 from clinbayes.reports.report import Report
 from clinbayes.tables.counts import CountsLike
+from clinbayes.workflow.fit import ModelFunction, fit_analysis
+from clinbayes.workflow.parts.sensitivity import CONVINCING, under_panel
 
-__all__ = ["Arms", "PublishedRatio", "model", "ratio_model", "trial"]
+__all__ = ["Arms", "PublishedRatio", "standard_model", "trial"]
 
 
 @reproducible
@@ -35,6 +43,8 @@ def trial(
     margin: float | None = None,
     loss: Sequence[float] | None = None,
     bayes_factors: bool = False,
+    model: ModelFunction[Any] | None = None,
+    cross_check: bool = False,
     **options: Unpack[Options],
 ) -> Report:
     """Analyse a two-arm trial, from counts or from a published ratio.
@@ -65,6 +75,9 @@ def trial(
         Two costs: of adopting a treatment that does no good, and of rejecting one that does. Gives the better choice.
     bayes_factors
         Show Bayes factors even under the default prior. A ``prior`` or a ``margin`` shows them anyway.
+    model, cross_check
+        A function of the data and the priors that replaces the PyMC model, which needs a variable named as the
+        ``measure``; and whether a second engine fits the model too.
 
     Examples
     --------
@@ -75,4 +88,27 @@ def trial(
     settings = Settings.of(options)
     data = read(treatment, control, ratio, ci, ci_level, control_risk, patients, measure)
     question = Question.of(measure, outcome, threshold, expected, certainty, margin, loss)
-    return write(data, question, *fit_panel(data, question, prior, settings), settings, bayes_factors)
+    if model and (bayes_factors or margin or certainty != CONVINCING):
+        raise InputError(
+            "Bayes factors and the tipping point are derived for the standard model. With `model`, leave out "
+            "`bayes_factors`, `margin` and `certainty`."
+        )
+    given = given_priors(prior)
+    panel = list(panel_of(given, expected).items())
+
+    integral, priors = Integral(data), {"log_ratio": panel[0][1]}
+    fit = fit_analysis(standard_model, data, priors, settings, fast=integral.path, own=model, needs=[measure])
+    if expected is not None and "log_ratio" not in fit.priors:
+        raise InputError("`expected` sets priors on 'log_ratio', and the model has none there. Use `threshold`.")
+    fit, others = under_panel(fit if model else replace(fit, code=_code(data)), "log_ratio", panel, bool(given))
+    # Under a vague default prior, a Bayes factor says more about that prior's width than about the data.
+    tested = bool(bayes_factors or margin or given)
+    likelihood = None if model else integral.likelihood
+    return report(data, question, fit, others, likelihood, bayes_factors=tested, cross_check=cross_check)
+
+
+def _code(data: Trial) -> list[Callable[..., Any]]:
+    """The functions that state the standard model for these data."""
+    if isinstance(data, PublishedRatio):
+        return [ratio_model]
+    return [counts_model, risk_ratio_logs if data.measure == "rr" else odds_ratio_logits]

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import expit, logit, ndtri
 
 from clinbayes.core.arrays import Numeric
+from clinbayes.core.distributions import Distribution, Mapped
 from clinbayes.core.errors import InputError
 from clinbayes.core.settings import require_fraction, require_positive
 from clinbayes.tables.counts import Counts, CountsLike, as_counts
@@ -26,6 +27,10 @@ class Arms:
     @property
     def patients(self) -> int:
         return self.treatment.total + self.control.total
+
+    @property
+    def treatment_share(self) -> float:
+        return self.treatment.total / self.patients
 
     def approximation(self) -> tuple[float, float]:
         """The crude log ratio and its standard error, with half an event and half a non-event added to each arm."""
@@ -62,6 +67,11 @@ class PublishedRatio:
             half = abs(np.log((self.upper if self.ratio < 1 else self.lower) / self.ratio))
         return float(np.log(self.ratio)), float(half / ndtri(0.5 + self.level / 2))
 
+    def risk_difference(self, log_ratio: Distribution) -> Distribution:
+        """The distribution of the risk difference at the given control risk."""
+        risk: Any = self.control_risk
+        return Mapped(log_ratio, lambda x: self.treated_risk(x) - risk, lambda rd: self.log_ratio_at(rd + risk))
+
     def treated_risk(self, log_ratio: Numeric) -> Numeric:
         """The risk on treatment, at the given control risk. A risk ratio cannot take it past 1."""
         risk: Any = self.control_risk
@@ -76,6 +86,9 @@ class PublishedRatio:
         return np.where(treated_risk >= 1, np.inf, link(np.clip(treated_risk, 0, 1)) - link(self.control_risk))
 
 
+type Trial = Arms | PublishedRatio
+
+
 def read(
     treatment: CountsLike | None,
     control: CountsLike | None,
@@ -85,7 +98,7 @@ def read(
     control_risk: float | None,
     patients: int | None,
     measure: str,
-) -> Arms | PublishedRatio:
+) -> Trial:
     """Validate one form or the other."""
     if measure not in MEASURES:
         raise InputError(f"The measure is 'rr', 'or' or 'hr', not {measure!r}.")

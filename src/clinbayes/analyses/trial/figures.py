@@ -5,63 +5,56 @@ from collections.abc import Sequence
 import numpy as np
 
 from clinbayes.analyses.trial.data import MEASURES
-from clinbayes.analyses.trial.panel import Member, Question
+from clinbayes.analyses.trial.question import Question
 from clinbayes.core.distributions import Mapped
-from clinbayes.core.settings import Settings
 from clinbayes.engines.likelihood import Likelihood
 from clinbayes.plots import Axis, Heat, Mark, Panel, Plot, Points, Text
 from clinbayes.reports.blocks import intervals_plot, updating_panel
 from clinbayes.reports.report import Figure
+from clinbayes.workflow.fit import Fit
+from clinbayes.workflow.quantities import Quantity
 
 HEAT_MAP_SIZE = 50
 
 
-def _axis(fits: Sequence[Member], question: Question) -> Axis:
+def _axis(fits: Sequence[Fit], ratio: Quantity) -> Axis:
     """Wide enough for every posterior and threshold."""
-    ends = np.r_[
-        *(fit.posterior["log_ratio"].ppf(np.array([5e-4, 1 - 5e-4])) for fit in fits), np.log(question.thresholds)
-    ]
+    tails = np.array([5e-4, 1 - 5e-4])
+    ends = np.r_[*(Mapped.log(ratio.within(fit.posterior)).ppf(tails) for fit in fits), np.log(ratio.thresholds)]
     low, high = np.exp(np.clip([ends.min() - 0.1 * np.ptp(ends), ends.max() + 0.1 * np.ptp(ends)], -25, 25))
-    side = "left" if question.harmful else "right"
-    return Axis(f"{MEASURES[question.measure].capitalize()} (benefit is {side} of 1)", log=True, limits=(low, high))
+    side = "left" if ratio.side == "<" else "right"
+    return Axis(f"{ratio.title} (benefit is {side} of 1)", log=True, limits=(low, high))
 
 
-def posterior(fit: Member, question: Question) -> Figure:
-    """The primary prior and its posterior."""
-    return Figure(
-        "posterior",
-        "The primary prior and its posterior. Dotted lines mark no effect and any thresholds.",
-        lambda: Plot(
-            [updating_panel(fit.prior, fit.posterior["log_ratio"], _axis([fit], question), rules=question.thresholds)],
-            height=2.8,
-        ),
-    )
+def intervals(fit: Fit, others: Sequence[Fit], ratio: Quantity) -> Figure:
+    """The ratio's interval under each prior."""
+
+    def content() -> Plot:
+        fits = [fit, *others]
+        return intervals_plot({each.label: ratio.summary(each) for each in fits}, _axis(fits, ratio), ratio.thresholds)
+
+    return Figure("intervals", f"The median and {fit.settings.label} under each prior.", content)
 
 
-def panel(fits: Sequence[Member], question: Question, settings: Settings) -> list[Figure]:
-    """Every prior's interval, and every prior beside its posterior."""
+def densities(fits: Sequence[Fit], ratio: Quantity) -> Figure:
+    """Each prior on the log ratio beside its posterior."""
 
-    def intervals() -> Plot:
-        ratios = {fit.name: Mapped.exp(fit.posterior["log_ratio"]) for fit in fits}
-        summaries = {name: ratio.summary(settings.level, settings.interval) for name, ratio in ratios.items()}
-        return intervals_plot(summaries, _axis(fits, question), question.thresholds)
-
-    def densities() -> Plot:
-        x = _axis(fits, question)
-        panels = [updating_panel(fit.prior, fit.posterior["log_ratio"], x, fit.name, [1]) for fit in fits]
+    def content() -> Plot:
+        x = _axis(fits, ratio)
+        panels = [
+            updating_panel(fit.priors["log_ratio"], fit.posterior["log_ratio"], x, fit.label, [1]) for fit in fits
+        ]
         return Plot(panels, columns=2, height=2)
 
-    return [
-        Figure("intervals", f"The median and {settings.label} under each prior.", intervals),
-        Figure("priors", "Each prior and its posterior.", densities),
-    ]
+    return Figure("priors", "Each prior and its posterior.", content)
 
 
-def heat_map(likelihood: Likelihood, fits: Sequence[Member], question: Question) -> Figure:
+def heat_map(likelihood: Likelihood, fits: Sequence[Fit], question: Question) -> Figure:
     """The probability of benefit over normal priors' means and sds."""
 
     def content() -> Plot:
-        places = {fit.name: (float(fit.prior.ppf(0.5)), fit.prior.spread) for fit in fits}
+        priors = {fit.label: fit.priors["log_ratio"] for fit in fits}
+        places = {label: (float(prior.ppf(0.5)), prior.spread) for label, prior in priors.items()}
         reach = 1.3 * max(abs(likelihood.centre), 2 * likelihood.scale, *(abs(mean) for mean, _ in places.values()))
         means = np.linspace(-reach, reach, HEAT_MAP_SIZE)
         sds = np.geomspace(min(0.1, likelihood.scale / 3), max(2.5, 3 * likelihood.scale), HEAT_MAP_SIZE)
@@ -76,7 +69,7 @@ def heat_map(likelihood: Likelihood, fits: Sequence[Member], question: Question)
                     Text(np.exp(mean), sd, name, (0, -6), boxed=True),
                 ]
         x = Axis(f"Prior median of the {MEASURES[question.measure]}", log=True)
-        return Plot([Panel(marks, x, Axis("Prior sd of the log ratio", log=True))], height=4.6)
+        return Plot([Panel(marks, x, Axis("Prior SD of the log ratio", log=True))], height=4.6)
 
     return Figure(
         "heat_map",

@@ -1,23 +1,24 @@
 """The PyMC models, for counts and for a published ratio."""
 
-from collections.abc import Mapping
-from typing import Any
-
-from clinbayes.analyses.trial.data import Arms, PublishedRatio
+from clinbayes.analyses.trial.data import Arms, PublishedRatio, Trial
 from clinbayes.core.risks import odds_ratio_logits, risk_ratio_logs
-from clinbayes.priors import Prior
+from clinbayes.workflow.fit import Model, Priors
 
 
-def model(data: Arms, priors: Mapping[str, Prior]) -> Any:
-    """The model for counts. With no prior on ``log_ratio``, it is the likelihood that all priors share."""
+def model(data: Trial, priors: Priors) -> Model:
+    """The model for whichever form the data have."""
+    return counts_model(data, priors) if isinstance(data, Arms) else ratio_model(data, priors)
+
+
+def counts_model(data: Arms, priors: Priors) -> Model:
+    """The model for counts."""
     import pymc as pm
 
-    share = data.treatment.total / data.patients
     with pm.Model() as two_arms:
-        log_ratio = priors["log_ratio"].to_pymc("log_ratio") if priors else pm.Flat("log_ratio")
+        log_ratio = priors["log_ratio"].to_pymc("log_ratio")
         # The baseline is the pooled risk, which is uniform, so its logit is logistic. It belongs to neither arm.
         baseline_logit = pm.Logistic("baseline_logit", 0, 1)
-        effect = log_ratio, baseline_logit, pm.Data("treatment_share", share)
+        effect = log_ratio, baseline_logit, pm.Data("treatment_share", data.treatment_share)
         if data.measure == "rr":
             treated, control = map(pm.math.exp, risk_ratio_logs(*effect, pm.math))
         else:
@@ -31,7 +32,7 @@ def model(data: Arms, priors: Mapping[str, Prior]) -> Any:
     return two_arms
 
 
-def ratio_model(data: PublishedRatio, priors: Mapping[str, Prior]) -> Any:
+def ratio_model(data: PublishedRatio, priors: Priors) -> Model:
     """The model for a published ratio."""
     import pymc as pm
 

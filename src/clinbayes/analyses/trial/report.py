@@ -1,278 +1,202 @@
 """The trial's report."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtr
 
 from clinbayes.analyses.trial import figures
-from clinbayes.analyses.trial.data import MEASURES, Arms, PublishedRatio
-from clinbayes.analyses.trial.model import model, ratio_model
-from clinbayes.analyses.trial.panel import STATED, Member, Question, tipping_point
+from clinbayes.analyses.trial.data import MEASURES, Arms, PublishedRatio, Trial
+from clinbayes.analyses.trial.decisions import decision, number_needed
+from clinbayes.analyses.trial.panel import OPINIONATED, reasons
+from clinbayes.analyses.trial.question import Question
+from clinbayes.analyses.trial.robustness import one_patient, tipping
 from clinbayes.core.arrays import Array
-from clinbayes.core.distributions import Distribution, Mapped, Summary
-from clinbayes.core.risks import odds_ratio_logits, risk_ratio_logs
-from clinbayes.core.settings import Settings
-from clinbayes.core.text import listing, number, p_value
+from clinbayes.core.distributions import Distribution, Mapped, Probability
+from clinbayes.core.posterior import Posterior
 from clinbayes.engines.likelihood import Likelihood
 from clinbayes.plots import Axis
-from clinbayes.priors import Normal
-from clinbayes.reports.blocks import before_and_after, conflict_warning, either_side, estimates_table
-from clinbayes.reports.report import Block, Code, Report, Row, Section, Table, interval_cell
+from clinbayes.priors import Normal, Prior, weight_in_patients
+from clinbayes.reports.blocks import surprise
+from clinbayes.reports.report import Block, Later, Report, Section
 from clinbayes.workflow.evidence import bayes_factor, hypotheses_section
+from clinbayes.workflow.fit import Fit
+from clinbayes.workflow.parts.estimates import result_section
+from clinbayes.workflow.parts.priors import Parameter, priors_section
+from clinbayes.workflow.parts.sensitivity import sensitivity_section
+from clinbayes.workflow.quantities import Quantity
+from clinbayes.workflow.reporting import write_report
 
-_LABELS = {
-    **{key: name.capitalize() for key, name in MEASURES.items()},
-    "rd": "Risk difference",
-    "risk_treatment": "Risk on treatment",
-    "risk_control": "Risk on control",
+_RISKS = {"rd": "Risk difference", "risk_treatment": "Risk on treatment", "risk_control": "Risk on control"}
+_DESCRIPTIONS = {
+    Arms: "Each arm's events are binomial. The prior on the log ratio is independent of a uniform prior on the pooled "
+    "risk, weighted by the arms' sizes, so the model favours neither arm.",
+    PublishedRatio: "The published log ratio is normal around the true one, with the standard error that its "
+    "limits imply.",
 }
 
 
-def write(
-    data: Arms | PublishedRatio,
+def report(
+    data: Trial,
     question: Question,
-    likelihood: Likelihood,
-    fits: Sequence[Member],
-    settings: Settings,
+    fit: Fit,
+    others: Sequence[Fit],
+    likelihood: Likelihood | None,
+    *,
     bayes_factors: bool,
+    cross_check: bool,
 ) -> Report:
-    """The first fit is the primary one."""
-    primary, measure = fits[0], question.measure
-    distributions = _distributions(primary, measure)
-    estimates = {
-        name: distribution.summary(settings.level, settings.interval) for name, distribution in distributions.items()
-    }
-    values: dict[str, Any] = {"prior": primary.prior, "benefit": question.event(1)}
-    results: list[Block] = [_data(data, question), estimates_table({_LABELS[k]: s for k, s in estimates.items()})]
-    if settings.interval == "hdi":
-        results.append(
+    """``others`` are the fits under the other priors. ``likelihood`` is None for the user's own model."""
+    quantities = _quantities(data, question, fit)
+    ratio = quantities[0]
+    compared = [each for each in quantities if each.name in (ratio.name, "rd")]
+    values, result = _result(data, question, fit, quantities)
+    sections = [result, _priors(data, question, fit, others, compared), _other_priors(question, fit, others, compared)]
+    checks = []
+    if likelihood:
+        values["tipping_point"], sentence = tipping(data, question, likelihood)
+        sections.append(Section("Tipping point", [sentence, figures.heat_map(likelihood, [fit, *others], question)]))
+        if np.isfinite(fit.priors["log_ratio"].logpdf(0)):
+            values["log_bf10"] = bayes_factor(fit.priors["log_ratio"], fit.posterior["log_ratio"], 0)
+        sections += [_tests(question, fit, likelihood)] if bayes_factors else []
+        checks = [check.about(each.label) for each in others for check in each.posterior.checks]
+    return write_report(
+        fit,
+        "Two-arm trial",
+        _answer(fit, others, ratio),
+        quantities,
+        sections,
+        description=[_DESCRIPTIONS[type(data)]],
+        cross_check=cross_check,
+        values=values,
+        checks=checks,
+    )
+
+
+def _quantities(data: Trial, question: Question, fit: Fit) -> list[Quantity]:
+    """The chosen ratio, then whichever other ratios and risks the model gives."""
+
+    def ratio_in(posterior: Posterior) -> Distribution:
+        return posterior[data.measure] if fit.own else Mapped.exp(posterior["log_ratio"])
+
+    ratios = {name: Quantity(name, label.capitalize(), ratio=True) for name, label in MEASURES.items()}
+    chosen = replace(ratios.pop(data.measure), thresholds=question.thresholds, side=question.side, of=ratio_in)
+    risks = {name: Quantity(name, label, percent=True) for name, label in _RISKS.items()}
+    found = {name: each for name, each in (ratios | risks).items() if name in fit.posterior.variables}
+    if isinstance(data, PublishedRatio) and data.control_risk is not None:
+        found.setdefault("rd", replace(risks["rd"], of=lambda each: data.risk_difference(Mapped.log(ratio_in(each)))))
+    return [chosen, *found.values()]
+
+
+def _benefit(fit: Fit, ratio: Quantity) -> Probability:
+    """The first threshold is always a ratio of 1."""
+    return ratio.events(fit)[0].probability(ratio.within(fit.posterior))
+
+
+def _answer(fit: Fit, others: Sequence[Fit], ratio: Quantity) -> str:
+    change = f"{'lowers' if ratio.side == '<' else 'raises'} the {'hazard' if ratio.name == 'hr' else 'chance'}"
+    prior = "" if fit.own else f", under the prior {fit.priors['log_ratio']} on its logarithm"
+    answer = (
+        f"The probability that treatment {change} of the outcome is {_benefit(fit, ratio)}, and the "
+        f"{MEASURES[ratio.name]} is {ratio.text(fit)}{prior}."
+    )
+    if not others or not all(each.posterior.ok for each in others):
+        return answer
+    chances = sorted((_benefit(each, ratio) for each in others), key=float)
+    extremes = dict.fromkeys([str(chances[0]), str(chances[-1])])
+    which = f"the prior {others[0].label!r}" if len(others) == 1 else "the other priors"
+    return f"{answer} Under {which}, that probability is {' to '.join(extremes)}."
+
+
+def _result(
+    data: Trial, question: Question, fit: Fit, quantities: Sequence[Quantity]
+) -> tuple[dict[str, Any], Section]:
+    ratio = quantities[0]
+    values: dict[str, Any] = {"prior": fit.priors.get("log_ratio"), "benefit": ratio.events(fit)[0].key}
+    blocks: list[Block] = []
+    if fit.settings.interval == "hdi":
+        blocks.append(
             "A ratio's shortest interval leans towards 0, and does not invert when the arms are swapped. To judge "
             "whether there is an effect, read the probabilities."
         )
-    if "rd" in distributions:
-        values["nnt"], sentence = _number_needed(distributions["rd"].summary(settings.level), question.harmful)
-        results.append(sentence)
-    values["tipping_point"], tipping = _tipping(data, question, likelihood)
-
-    log_ratio = primary.posterior["log_ratio"]
-    if np.isfinite(primary.prior.logpdf(0)):
-        values["log_bf10"] = bayes_factor(primary.prior, log_ratio, 0)
+    for difference in (each.within(fit.posterior) for each in quantities if each.name == "rd"):
+        values["nnt"], sentence = number_needed(difference.summary(fit.settings.level), question.harmful)
+        blocks.append(sentence)
     if question.loss:
-        values["decision"], sentence = _decision(log_ratio, question, question.loss)
-        results.append(sentence)
+        values["decision"], sentence = decision(_benefit(fit, ratio).value, question.loss)
+        blocks.append(sentence)
+    concerns = Later(lambda: _concerns(data, question, fit) if isinstance(data, Arms) else [])
+    facts = _facts(data, question, fit)
+    return values, result_section(fit, quantities, *blocks, lead=[facts], drawn=[ratio], concerns=concerns)
 
+
+def _facts(data: Trial, question: Question, fit: Fit) -> str:
+    kind, side = ("harmful", "below") if question.harmful else ("desirable", "above")
+    direction = f"The outcome is taken as {kind}, so a ratio {side} 1 is a benefit."
+    if isinstance(data, Arms):
+        treated, control = (f"{arm} ({arm.events / arm.total:.1%})" for arm in (data.treatment, data.control))
+        return f"The event occurred in {treated} on treatment and {control} on control. {direction}"
+    sentences = [
+        f"The published {MEASURES[data.measure]} is {data.ratio:g} ({100 * data.level:g}% confidence interval "
+        f"{data.lower:g} to {data.upper:g}).",
+        direction,
+    ]
+    if not (fit.own and "rd" in fit.posterior.variables):
+        sentences.append(
+            "Give the control risk to get the risk difference and the number needed to treat."
+            if data.control_risk is None
+            else f"Absolute effects take the control risk as exactly {data.control_risk:g}."
+        )
+    if data.lopsided and not fit.own:
+        sentences.append("The interval is lopsided, so its standard error is taken from the limit nearer to 1.")
+    return " ".join(sentences)
+
+
+def _concerns(data: Arms, question: Question, fit: Fit) -> list[str]:
+    events = data.treatment.events + data.control.events
+    if events in (0, data.patients):
+        return [f"{'Every' if events else 'No'} patient had the event, so the trial does not show which arm is better."]
+    return [] if fit.own else one_patient(data, question, fit)
+
+
+def _priors(
+    data: Trial, question: Question, fit: Fit, others: Sequence[Fit], quantities: Sequence[Quantity]
+) -> Section:
+    estimate, se = data.approximation()
+
+    def conflict(prior: Prior) -> float:
+        return surprise(prior, lambda log_ratio: ndtr(np.array([estimate - log_ratio, log_ratio - estimate]) / se))
+
+    parameter = Parameter(
+        "log_ratio",
+        f"the log {MEASURES[data.measure]}",
+        implies=Mapped.exp,
+        weight=lambda prior: weight_in_patients(prior, se) * (data.patients or 1),
+        unit="patients" if data.patients else "trials",
+        conflict=conflict,
+    )
+    labels = [] if fit.own else [each.label for each in (fit, *others)]
+    note = " ".join(["The implied values are those of the ratio itself.", *reasons(labels, question.expected)])
+    return priors_section(fit, [parameter], note, panel=others, quantities=quantities)
+
+
+def _other_priors(question: Question, fit: Fit, others: Sequence[Fit], quantities: Sequence[Quantity]) -> Section:
+    ratio = quantities[0]
+    drawn = [figures.intervals(fit, others, ratio)]
+    drawn += [] if fit.own else [figures.densities([fit, *others], ratio)]
+    judged = Later(lambda: (each for each in others if each.label not in OPINIONATED))
+    # The sceptical prior is built to doubt the expected effect, so a disagreement there says nothing.
+    watched = replace(ratio, thresholds=[each for each in ratio.thresholds if each != question.expected])
+    return sensitivity_section(fit, others, quantities, *drawn, judged=judged, watched=[watched], name="posteriors")
+
+
+def _tests(question: Question, fit: Fit, likelihood: Likelihood) -> Section:
     def widths() -> tuple[Axis, Array, Array]:
         sds = np.geomspace(likelihood.scale / 10, max(10, 10 * likelihood.scale), 30)
         evidence = np.array([likelihood.update(Normal(0, sd)).log_integral for sd in sds])
-        return Axis("Prior sd of the log ratio", log=True), sds, evidence - likelihood.log(np.zeros(1))
+        return Axis("Prior SD of the log ratio", log=True), sds, evidence - likelihood.log(np.zeros(1))
 
-    # Under a vague default prior, a Bayes factor says more about that prior's width than about the data.
-    tests = []
-    if bayes_factors or question.margin or primary.reason == STATED:
-        tests = [hypotheses_section(primary.prior, log_ratio, measure.upper(), 0, question.margin, widths, np.exp)]
-    rows = [_row(fit, data, question, settings) for fit in fits]
-    benefit = question.event(1)
-    others = sorted((row[benefit] for row in rows[1:]), key=float)
-    answer = (
-        f"{_no_contrast(data)}The probability that treatment {'lowers' if question.harmful else 'raises'} the "
-        f"{'hazard' if measure == 'hr' else 'chance'} of the outcome is {rows[0][benefit]}, and the "
-        f"{MEASURES[measure]} is {estimates[measure]}, under the prior {primary.prior} on its logarithm."
-        f"{conflict_warning(primary.conflict)} "
-        f"Under the other prior{'s' if len(others) > 1 else ''} that probability is "
-        f"{' to '.join(dict.fromkeys(map(str, (others[0], others[-1]))))}."
-    )
-    return Report(
-        "Two-arm trial",
-        answer,
-        [
-            Section("Result", [*results, figures.posterior(primary, question)]),
-            Section("Priors", _priors(rows, question)),
-            Section(
-                "Results under each prior", [_after(rows, question, settings), *figures.panel(fits, question, settings)]
-            ),
-            Section("Tipping point", [tipping, figures.heat_map(likelihood, fits, question)]),
-            *tests,
-            Section("Model", _model(data, primary, settings), detail=True),
-        ],
-        settings,
-        primary.posterior.method,
-        estimates,
-        either_side(measure, distributions[measure], question.thresholds),
-        values,
-        [check.about(fit.name) for fit in fits for check in fit.posterior.checks],
-        primary.posterior,
-    )
-
-
-def _no_contrast(data: Arms | PublishedRatio) -> str:
-    """An opening sentence, if everyone had the same outcome."""
-    if not isinstance(data, Arms) or 0 < (events := data.treatment.events + data.control.events) < data.patients:
-        return ""
-    return f"{'Every' if events else 'No'} patient had the event, so the trial does not show which arm is better. "
-
-
-def _distributions(fit: Member, measure: str) -> dict[str, Distribution]:
-    known = fit.posterior.names()
-    return {measure: Mapped.exp(fit.posterior["log_ratio"])} | {
-        name: fit.posterior[name] for name in _LABELS if name in known and name != measure
-    }
-
-
-def _data(data: Arms | PublishedRatio, question: Question) -> str:
-    reading = (
-        f"The outcome is taken as {'harmful' if question.harmful else 'desirable'}, so a ratio "
-        f"{'below' if question.harmful else 'above'} 1 is a benefit."
-    )
-    if isinstance(data, Arms):
-        treated, control = (f"{arm} ({arm.events / arm.total:.1%})" for arm in (data.treatment, data.control))
-        return f"Events: {treated} on treatment and {control} on control. {reading}"
-    absolute = (
-        "Give the control risk to get the risk difference and the number needed to treat."
-        if data.control_risk is None
-        else f"Absolute effects take the control risk as exactly {data.control_risk:g}."
-    )
-    return (
-        f"Published {MEASURES[data.measure]}: {data.ratio:g} ({100 * data.level:g}% confidence interval "
-        f"{data.lower:g} to {data.upper:g}). {reading} {absolute}"
-        + " The interval is lopsided, so its standard error is taken from the limit nearer to 1."
-        * data.lopsided
-    )
-
-
-def _number_needed(difference: Summary, harmful: bool) -> tuple[dict[str, Any], str]:
-    """One over the risk difference's quantiles; negative is harm. The interval may pass through infinity."""
-    gains = np.array([difference.median, difference.lower, difference.upper]) * (-1 if harmful else 1)
-    gains[0] *= abs(gains[0]) > 1e-3 * np.ptp(gains)
-    with np.errstate(divide="ignore"):
-        median, best, worst = 1 / gains[0], 1 / gains[1:].max(), 1 / gains[1:].min()
-    through_infinity = bool(best > 0 > worst)
-
-    def phrase(count: float) -> str:
-        return (
-            "infinite"
-            if np.isinf(count)
-            else f"{number(abs(count), 2)} for one to {'benefit' if count > 0 else 'be harmed'}"
-        )
-
-    middle = ", through infinity (no difference)," if through_infinity else ""
-    sentence = (
-        f"Number needed to treat: {phrase(median)}; {difference.kind} from {phrase(best)}{middle} to {phrase(worst)}."
-    )
-    return {"median": median, "best": best, "worst": worst, "through_infinity": through_infinity}, sentence
-
-
-def _decision(log_ratio: Distribution, question: Question, loss: Sequence[float]) -> tuple[Row, str]:
-    benefit = question.chance(log_ratio).value
-    risks = {"adopt": loss[0] * (1 - benefit), "reject": loss[1] * benefit}
-    action = min(risks, key=risks.__getitem__)
-    return {"action": action, "expected_loss": risks}, (
-        f"If adopting a treatment that does no good costs {loss[0]:g}, and rejecting one that does costs {loss[1]:g}, "
-        f"the better choice is to {action} it: the expected loss is {number(risks['adopt'])} on adopting and "
-        f"{number(risks['reject'])} on rejecting."
-    )
-
-
-def _row(fit: Member, data: Arms | PublishedRatio, question: Question, settings: Settings) -> Row:
-    distributions = _distributions(fit, question.measure)
-    with np.errstate(over="ignore"):
-        implied = np.exp(fit.prior.ppf(np.array([0.5, 0.5 - settings.level / 2, 0.5 + settings.level / 2])))
-    row = {
-        "name": fit.name,
-        "prior": str(fit.prior),
-        "reason": fit.reason,
-        **dict(zip(("prior_median", "prior_lower", "prior_upper"), implied, strict=True)),
-        "weight_trials": fit.trials,
-        "weight_patients": data.patients and fit.trials * data.patients,
-        "conflict_p": fit.conflict,
-        **distributions[question.measure].summary(settings.level, settings.interval).row(),
-        **(distributions["rd"].summary(settings.level, settings.interval).row("rd_") if "rd" in distributions else {}),
-    }
-    for threshold in question.thresholds:
-        row[f"prior {question.event(threshold)}"] = question.chance(fit.prior, threshold)
-        row[question.event(threshold)] = question.chance(fit.posterior["log_ratio"], threshold)
-    return row
-
-
-def _priors(rows: Sequence[Row], question: Question) -> list[Block]:
-    in_patients = rows[0]["weight_patients"] is not None
-    blocks: list[Block] = [
-        Table(
-            "priors",
-            "A prior's weight is the size of a trial like this one that holds as much information. A small conflict "
-            "p means that the prior did not expect data like these.",
-            rows,
-            {
-                "Prior": "name",
-                f"On log {question.measure.upper()}": "prior",
-                f"Implied {question.measure.upper()} (equal-tailed)": interval_cell("prior_"),
-                f"Weight in {'patients' if in_patients else 'trials'}": lambda row: number(
-                    row["weight_patients" if in_patients else "weight_trials"], 2
-                ),
-                "Conflict p": lambda row: p_value(row["conflict_p"]),
-            },
-        )
-    ]
-    if reasons := [f"The {row['name']} prior {row['reason']}" for row in rows if row["reason"] != STATED]:
-        blocks.append(" ".join(reasons))
-    if conflicts := [row["name"] for row in rows if row["conflict_p"] < 0.05]:
-        blocks.append(f"In conflict with the data (p < 0.05): {listing(conflicts)}.")
-    return blocks
-
-
-def _after(rows: Sequence[Row], question: Question, settings: Settings) -> Table:
-    columns: dict[str, Any] = {"Prior": "name", _LABELS[question.measure]: interval_cell()}
-    if "rd_median" in rows[0]:
-        columns["Risk difference, % points"] = interval_cell("rd_", 100)
-    columns |= {f"P({event.upper()})": before_and_after(event) for event in map(question.event, question.thresholds)}
-    caption = f"Medians, each with its {settings.label}, and probabilities before → after the data."
-    return Table("posteriors", caption, rows, columns)
-
-
-def _tipping(data: Arms | PublishedRatio, question: Question, likelihood: Likelihood) -> tuple[Row | None, str]:
-    certainty = f"{100 * question.certainty:g}%"
-    if (found := tipping_point(likelihood, question.certainty)) is None:
-        return None, (
-            f"There is no conclusion to overturn: no normal prior centred on no effect, however wide, gives benefit "
-            f"or harm a probability of {certainty}."
-        )
-    below, sd = found
-    conclusion = "benefit" if below == question.harmful else "harm"
-    trials = (likelihood.scale / sd) ** 2
-    patients = data.patients and trials * data.patients
-    weight = f"{number(patients, 2)} patients" if patients else f"{number(trials, 2)} trials like this one"
-    return {"conclusion": conclusion, "sd": sd, "weight_trials": trials, "weight_patients": patients}, (
-        f"A sceptic whose prior is centred on no effect stays under {certainty} sure of {conclusion} only if its sd "
-        f"on the log ratio is below {number(sd)}. That prior gives the ratio a 95% interval of "
-        f"{number(np.exp(-1.96 * sd))} to {number(np.exp(1.96 * sd))}, and weighs as much as {weight}."
-    )
-
-
-def _model(data: Arms | PublishedRatio, fit: Member, settings: Settings) -> list[Block]:
-    rng = settings.rng()
-    draws = fit.posterior.resample(20_000, rng)
-    if isinstance(data, Arms):
-        words = (
-            "Each arm's events are binomial. The prior on the log ratio is independent of a uniform prior on the "
-            "pooled risk, weighted by the arms' sizes, so the model favours neither arm."
-        )
-        arms = {"treatment": data.treatment, "control": data.control}
-        repeats: dict[str, Any] = {
-            f"Events on {k}": (arm.events, rng.binomial(arm.total, draws[f"risk_{k}"])) for k, arm in arms.items()
-        }
-    else:
-        words = "The published log ratio is normal around the true one, with the standard error that its limits imply."
-        repeats = {"Ratio": (data.ratio, np.exp(rng.normal(draws["log_ratio"], data.approximation()[1])))}
-    rows = []
-    for quantity, (seen, again) in repeats.items():
-        lower, upper = np.quantile(again, [0.5 - settings.level / 2, 0.5 + settings.level / 2], method="inverted_cdf")
-        rows.append({"quantity": quantity, "observed": seen, "lower": lower, "upper": upper})
-    check = Table(
-        "predictive_check",
-        f"Predictive check: the central {100 * settings.level:g}% of what the model expects in a repeat of the trial.",
-        rows,
-        {key.capitalize(): key for key in rows[0]},
-    )
-    if isinstance(data, PublishedRatio):
-        return [words, Code.of(ratio_model), check]
-    return [words, Code.of(model), Code.of(risk_ratio_logs if data.measure == "rr" else odds_ratio_logits), check]
+    prior, posterior = fit.priors["log_ratio"], fit.posterior["log_ratio"]
+    return hypotheses_section(prior, posterior, question.measure.upper(), 0, question.margin, widths, np.exp)

@@ -1,30 +1,30 @@
 """Vaccine efficacy, from cases and person-time in two arms."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Unpack
 
 import numpy as np
 
-from clinbayes.analyses.vaccine import fast
-from clinbayes.analyses.vaccine import subgroups as pooling
 from clinbayes.analyses.vaccine.data import Arm, ArmLike, Strata, Subgroups, read_arms, read_subgroups
-from clinbayes.analyses.vaccine.fast import SharePrior
-from clinbayes.analyses.vaccine.model import model
-from clinbayes.analyses.vaccine.report import write
+from clinbayes.analyses.vaccine.fast import fast_path
+from clinbayes.analyses.vaccine.model import model as standard_model
+from clinbayes.analyses.vaccine.model import subgroup_model
+from clinbayes.analyses.vaccine.panel import AtEqualTime, panel_of
+from clinbayes.analyses.vaccine.report import report
+from clinbayes.analyses.vaccine.rescaled import RESCALED
+from clinbayes.analyses.vaccine.subgroups import stratifying_factor, with_subgroups
 from clinbayes.core.errors import InputError
 from clinbayes.core.settings import Settings
-from clinbayes.engines.conjugate import is_beta
-from clinbayes.priors import Beta, HalfNormal, Normal, Prior, PriorLike, as_prior
-from clinbayes.priors.chances import require_efficacy, unit_priors
+from clinbayes.priors import HalfNormal, Normal, Prior, PriorLike, as_prior
+from clinbayes.priors.chances import require_efficacy
 from clinbayes.reports.calls import reproducible
 from clinbayes.reports.report import Report
 from clinbayes.tables import OptionsWithFile, Source, file_options
+from clinbayes.workflow.fit import ModelFunction, fit_analysis
+from clinbayes.workflow.parts.sensitivity import under_panel
 
-__all__ = ["Arm", "Strata", "model", "vaccine"]
+__all__ = ["Arm", "Strata", "standard_model", "vaccine"]
 
-# These are on the share of cases at equal person-time, so what they say of efficacy does not depend on the study.
-REFERENCE_PRIORS = Beta(0.5, 0.5), Beta(1, 1), Beta(0.700102, 1)
 MU_PRIOR, TAU_PRIOR = Normal(0, 4), HalfNormal(0.5)
 
 
@@ -37,6 +37,8 @@ def vaccine(
     threshold: float | Sequence[float] = (),
     subgroups: Source | None = None,
     tau_prior: PriorLike | None = None,
+    model: ModelFunction[Strata] | None = None,
+    cross_check: bool = False,
     **options: Unpack[OptionsWithFile],
 ) -> Report:
     """Estimate vaccine efficacy: one minus the ratio of the arms' rates.
@@ -54,6 +56,9 @@ def vaccine(
         A file or DataFrame with a row for each subgroup.
     tau_prior
         The prior on the sd of log rate ratios between subgroups; by default, ``"halfnormal(scale=0.5)"``.
+    model, cross_check
+        A function of the strata and the priors that replaces the PyMC model of the overall efficacy, and needs a
+        variable ``efficacy``; and whether a second engine fits that model too.
 
     Examples
     --------
@@ -65,27 +70,28 @@ def vaccine(
     unused = [name for name, value in {"tau-prior": tau_prior, **reading}.items() if value]
     if subgroups is None and unused:
         raise InputError(f"--{unused[0].removesuffix('s')} needs a file of --subgroups.")
+    if model and subgroups is not None and (tau_prior or vaccine):
+        raise InputError(
+            "With `model`, subgroups are its strata and are not pooled. Leave out `tau_prior` and the arms."
+        )
     hierarchy = {"mu": MU_PRIOR, "tau": _tau_prior(tau_prior)}
     table = None if subgroups is None else read_subgroups(subgroups, **reading)
     data, factor = _overall(vaccine, control, table)
-    fits = [(each, fast.fit(data, each)) for each in _priors(prior, data)]
-    report = write(data, "subgroup" if factor == "all" else factor or "", fits, thresholds, settings)
-    if table is None:
-        return report
+    panel = list(panel_of(prior, data.time_ratio).items())
 
-    pooled = pooling.fit(table, hierarchy, settings.seed)
-    result, *others = report.sections
-    sections = [replace(result, concerns=pooling.unadjusted(table, factor)), *others]
-    sections += pooling.sections(table, hierarchy, pooled, int(data.cases.sum()), thresholds[0], settings)
-    method = f"{report.method} Subgroups by {pooled.method}"
-    return replace(
-        report,
-        sections=sections,
-        method=method,
-        checks=[*report.checks, *pooled.checks],
-        posterior=replace(pooled, method=method, marginals=fits[0][1].marginals),
-        reading=table.reading,
-    )
+    primary = panel[0][1]
+    fast = fast_path(data, primary)
+    fit = fit_analysis(standard_model, data, {"share": primary}, settings, fast=fast, own=model, needs=["efficacy"])
+    if model:  # a prior for equal person-time adds a variable, so it cannot take another's place in a finished model
+        panel[1:] = [(label, each) for label, each in panel[1:] if not isinstance(each, AtEqualTime)]
+    fit, others = under_panel(fit, "share", panel, given=bool(prior))
+    overall = report(data, table, factor, fit, others, thresholds, cross_check)
+    if table is None or model:
+        return overall
+
+    pooled = fit_analysis(subgroup_model, table, hierarchy, settings, fast=RESCALED)
+    whole = with_subgroups(overall, table, pooled, int(data.cases.sum()), thresholds[0])
+    return whole.with_model() if cross_check else whole
 
 
 def _overall(vaccine: ArmLike | None, control: ArmLike | None, table: Subgroups | None) -> tuple[Strata, str | None]:
@@ -94,19 +100,8 @@ def _overall(vaccine: ArmLike | None, control: ArmLike | None, table: Subgroups 
         return read_arms(vaccine, control), None
     if table is None or vaccine is not None or control is not None:
         raise InputError("Give both arms (--vaccine 8/2.214 --control 162/2.222), or a file of --subgroups.")
-    factor = pooling.stratifying_factor(table)
+    factor = stratifying_factor(table)
     return table.by_factor()[factor], factor
-
-
-def _priors(given: PriorLike | Sequence[PriorLike], data: Strata) -> list[SharePrior]:
-    """The user's priors, joined by the reference ones unless there are two or more."""
-    stated = [SharePrior(prior, data.time_ratio) for prior in unit_priors(given, ())]
-    for prior in stated:
-        if not is_beta(prior.share):
-            raise InputError(
-                f"The prior {prior.share} is on the vaccine arm's share of cases: use a beta, or a mixture of them."
-            )
-    return stated if len(stated) > 1 else list(dict.fromkeys([*stated, *map(SharePrior, REFERENCE_PRIORS)]))
 
 
 def _tau_prior(given: PriorLike | None) -> Prior:

@@ -1,76 +1,98 @@
-"""The models' fast paths: a closed form or one integral for efficacy, and the subgroups' model rescaled for NUTS."""
+"""The posterior of the overall efficacy: a closed form, or one integral."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from scipy.special import betaln, log_expit, logsumexp
+from scipy.special import betaln, expit, log_expit, logit, logsumexp
 
-from clinbayes.analyses.vaccine.data import Strata, Subgroups
+from clinbayes.analyses.vaccine.data import Strata
+from clinbayes.analyses.vaccine.panel import AtEqualTime, as_stated, rescaled_share
 from clinbayes.core.arrays import Array
 from clinbayes.core.checks import Check
 from clinbayes.core.distributions import Distribution, Estimate, Grid, Mapped
 from clinbayes.core.posterior import Posterior
 from clinbayes.engines.conjugate import beta_binomial, log_choose
+from clinbayes.engines.likelihood import on_grid
 from clinbayes.priors import Beta, Mixture, Prior
+from clinbayes.workflow.fit import FastPath, Fit
+from clinbayes.workflow.guard import same_model, shares_to_compare
 
 # Distances from the estimate, in standard errors: close together near it, and far enough for any beta's tails.
 _NODES = np.sinh(np.linspace(-18, 18, 1201))
 
 
-@dataclass(frozen=True)
-class SharePrior:
-    """A prior on the vaccine arm's share of cases, if its person-time is ``time_ratio`` times the control's."""
+def fast_path(data: Strata, primary: Prior) -> FastPath[Strata]:
+    """It is named for the way that the primary prior is solved."""
+    name = "closed form" if _is_conjugate(data, primary) else "direct integration"
+    return FastPath(name, lambda strata, priors, _: solve(strata, priors["share"]), _guard)
 
-    share: Prior
-    time_ratio: float = 1.0
 
-    @property
-    def efficacy(self) -> Distribution:
-        """The distribution of one minus the rate ratio."""
+def efficacy_from(share: Distribution, time_ratio: float) -> Mapped:
+    """The distribution of one minus the rate ratio, from that of the share of cases at this ratio of person-time."""
+    if isinstance(share, Mapped) and share.forward is expit:  # its log odds keep their digits where it is near 1
+        shift = np.log(time_ratio)
         return Mapped(
-            self.share,
-            lambda share: 1 - share / (1 - share) / self.time_ratio,
-            lambda efficacy: 1 / (1 + 1 / (self.time_ratio * np.maximum(1 - efficacy, 0))),
-            increasing=False,
+            share.base, lambda x: -np.expm1(x - shift), lambda e: shift + np.log1p(-np.minimum(e, 1)), increasing=False
         )
-
-    def updated(self, data: Strata) -> "SharePrior | None":
-        """The posterior in the same form, which it has only if every stratum has this ratio of person-time."""
-        if not np.allclose(data.time_ratios, self.time_ratio, rtol=1e-12, atol=0):
-            return None
-        share, _ = beta_binomial(self.share, int(data.cases[:, 0].sum()), int(data.cases.sum()))
-        return SharePrior(share, self.time_ratio)
-
-
-def fit(data: Strata, prior: SharePrior) -> Posterior:
-    """The posterior of `model.model`."""
-    on_vaccine, totals = data.cases[:, 0], data.cases.sum(axis=1)
-    constant = log_choose(totals, on_vaccine).sum()
-    if after := prior.updated(data):
-        summed = on_vaccine.sum(), totals.sum()
-        evidence = beta_binomial(prior.share, *summed)[1] - log_choose(totals.sum(), on_vaccine.sum()) + constant
-        return Posterior("Closed form.", marginals={"efficacy": after.efficacy}, log_evidence=Estimate(float(evidence)))
-
-    def log_density(log_ratio: Array) -> Array:
-        log_odds = log_ratio[:, None] + np.log(data.time_ratios)
-        likelihood = log_expit(log_odds) @ on_vaccine + log_expit(-log_odds) @ (totals - on_vaccine) + constant
-        return likelihood + _log_odds_density(prior.share, log_ratio + np.log(prior.time_ratio))
-
-    estimate, se = mantel_haenszel(data)
-    grid = Grid.fit(log_density, estimate + se * _NODES)
-    return Posterior(
-        f"Numerical integration over {grid.x.size:,} nodes.",
-        marginals={"efficacy": efficacy_from(grid)},
-        checks=(Check.close("integration error", grid.error, 0, 2e-4, "The change on halving the nodes."),),
-        log_evidence=Estimate(grid.log_integral, grid.error),
+    return Mapped(
+        share,
+        lambda x: 1 - x / (1 - x) / time_ratio,
+        lambda efficacy: 1 / (1 + 1 / (time_ratio * np.maximum(1 - efficacy, 0))),
+        increasing=False,
     )
 
 
-def efficacy_from(log_ratio: Distribution) -> Distribution:
-    """The distribution of efficacy, from that of the log rate ratio."""
-    return Mapped(log_ratio, lambda x: -np.expm1(x), lambda e: np.log1p(-np.minimum(e, 1)), increasing=False)
+def solve(data: Strata, prior: Prior) -> Posterior:
+    """The posterior of the standard model, under this prior on the share."""
+    on_vaccine, totals = data.cases[:, 0], data.cases.sum(axis=1)
+    constant = log_choose(totals, on_vaccine).sum()
+    if _is_conjugate(data, prior):
+        share, evidence = beta_binomial(prior, int(on_vaccine.sum()), int(totals.sum()))
+        evidence += constant - log_choose(totals.sum(), on_vaccine.sum())
+        marginals = _on_each_scale(data, prior, share)
+        return Posterior("Closed form.", marginals=marginals, log_evidence=Estimate(float(evidence)))
+    estimate, se = mantel_haenszel(data)
+    nodes = estimate + np.log(data.time_ratio) + se * _NODES
+    grid = Grid.fit(lambda log_odds: constant + _log_kernel(data, prior, log_odds), nodes)
+    return on_grid(_on_each_scale(data, prior, Mapped(grid, expit, lambda x: logit(np.clip(x, 0, 1)))), grid)
+
+
+def _is_conjugate(data: Strata, prior: Prior) -> bool:
+    """Whether every stratum has the ratio of person-time at which the prior is a beta distribution."""
+    return not isinstance(prior, AtEqualTime) and np.allclose(data.time_ratios, data.time_ratio, rtol=1e-12, atol=0)
+
+
+def _on_each_scale(data: Strata, prior: Prior, share: Distribution) -> dict[str, Distribution]:
+    marginals = {"share": share, "efficacy": efficacy_from(share, data.time_ratio)}
+    if isinstance(prior, AtEqualTime):
+        equal = Mapped(share, prior.equal_time_share, lambda x: rescaled_share(np.clip(x, 0, 1), prior.time_ratio))
+        marginals["equal_time_share"] = equal
+    return marginals
+
+
+def _log_kernel(data: Strata, prior: Prior, log_odds: Array) -> Array:
+    """The log prior and log likelihood of the share's log odds, without the binomial coefficients."""
+    in_strata = log_odds[:, None] + np.log(data.time_ratios / data.time_ratio)
+    likelihood = log_expit(in_strata) @ data.cases[:, 0] + log_expit(-in_strata) @ data.cases[:, 1]
+    stated_log_odds = log_odds - np.log(prior.time_ratio) if isinstance(prior, AtEqualTime) else log_odds
+    return likelihood + _log_odds_density(as_stated(prior), stated_log_odds)
+
+
+def _guard(data: Strata, fit: Fit) -> list[Check]:
+    prior, share = fit.priors["share"], fit.posterior["share"]
+    shares = shares_to_compare(prior, share)
+    scales = {name: each for name, each in fit.posterior.marginals.items() if isinstance(each, Mapped)}
+    draws = {name: each.forward(shares if each.base is share else logit(shares)) for name, each in scales.items()}
+    draws["share"] = shares
+
+    def joint(draws: Mapping[str, Array]) -> Array:
+        if _is_conjugate(data, prior):
+            # Without this constant, the result is as large as its terms, so the check allows for their rounding.
+            return share.logpdf(shares) - log_choose(data.cases.sum(), data.cases[:, 0].sum())
+        free = draws.get("equal_time_share", shares)
+        return _log_kernel(data, prior, logit(shares)) - np.log(free * (1 - free))
+
+    return same_model(fit, joint, draws)
 
 
 def mantel_haenszel(data: Strata) -> tuple[float, float]:
@@ -87,36 +109,3 @@ def _log_odds_density(share: Prior, log_odds: Array) -> Array:
         return logsumexp(parts, b=np.array(share.weights)[:, None], axis=0)
     a, b = (share.a, share.b) if isinstance(share, Beta) else (1, 1)
     return a * log_expit(log_odds) + b * log_expit(-log_odds) - betaln(a, b)
-
-
-def sampled_model(data: Subgroups, priors: Mapping[str, Prior]) -> Any:
-    """`subgroup_model`, with each normal variable measured from its approximate posterior given tau.
-
-    That spares NUTS a funnel at any count. The prior on mu must be normal, with mean 0.
-    """
-    import pymc as pm
-
-    def by_factor(values: Any) -> Any:
-        return pm.math.zeros(len(data.factors))[factor].inc(values)
-
-    log_times, factor = np.log(data.strata.time_ratios), data.factor
-    cases, mean_sd = data.strata.cases, priors["mu"].spread
-    with pm.Model() as pooled:
-        crude = pm.Data("crude", np.log(cases + 0.5) @ [1, -1] - log_times)
-        variance = pm.Data("variance", (1 / (cases + 0.5)).sum(axis=1))
-        tau = priors["tau"].to_pymc("tau", shape=len(data.factors))
-        weight = 1 / (variance + tau[factor] ** 2)
-
-        scale = (by_factor(weight) + mean_sd**-2) ** -0.5
-        centre = by_factor(weight * crude) * scale**2
-        mu = pm.Deterministic("mu", centre + scale * pm.Flat("u", shape=len(data.factors)))
-        pm.Potential("mu_prior", pm.math.log(scale) - (mu / mean_sd) ** 2 / 2)
-
-        scale, centre = pm.math.sqrt(variance * weight), tau[factor] * weight * (crude - mu[factor])
-        z = centre + scale * pm.Flat("v", shape=len(data.names))
-        pm.Potential("z_prior", pm.math.log(scale) - z**2 / 2)
-        log_ratio = pm.Deterministic("log_ratio", mu[factor] + tau[factor] * z)
-
-        log_odds, totals = log_ratio + pm.Data("log_times", log_times), pm.Data("totals", cases.sum(axis=1))
-        pm.Potential("binomial", pm.Data("cases", cases[:, 0]) * log_odds - totals * pm.math.log1pexp(log_odds))
-    return pooled

@@ -1,34 +1,25 @@
 """The PyMC models. Given their total, a stratum's Poisson cases split binomially between the arms."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
 
 from clinbayes.analyses.vaccine.data import Strata, Subgroups
-from clinbayes.priors import Prior
+from clinbayes.workflow.fit import Model, Priors
 
 
-def model(data: Strata, priors: Mapping[str, Prior]) -> Any:
-    """One efficacy, common to all strata.
-
-    The prior is on the vaccine arm's share of the cases: either ``share``, at the study's own person-time, or
-    ``equal_time_share``, had the arms been followed for equally long.
-    """
+def model(data: Strata, priors: Priors) -> Model:
+    """One efficacy, common to all strata. The prior is on the vaccine arm's share of the cases."""
     import pymc as pm
 
     with pm.Model() as split:
-        if "share" in priors:
-            log_ratio = pm.math.logit(priors["share"].to_pymc("share")) - np.log(data.time_ratio)
-        else:
-            log_ratio = pm.math.logit(priors["equal_time_share"].to_pymc("equal_time_share"))
+        share = priors["share"].to_pymc("share")
+        log_ratio = pm.math.logit(share) - np.log(data.time_ratio)
         log_odds = log_ratio + np.log(data.time_ratios)
         pm.Binomial("vaccine_cases", data.cases.sum(axis=1), logit_p=log_odds, observed=data.cases[:, 0])
         pm.Deterministic("efficacy", 1 - pm.math.exp(log_ratio))
     return split
 
 
-def subgroup_model(data: Subgroups, priors: Mapping[str, Prior]) -> Any:
+def subgroup_model(data: Subgroups, priors: Priors) -> Model:
     """An efficacy for each subgroup. Factors divide the same people, so they share no parameter."""
     import pymc as pm
 

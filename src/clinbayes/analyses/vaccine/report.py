@@ -1,151 +1,150 @@
 """The report on the overall efficacy."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.special import betainc, betaincc, expit
 
-from clinbayes.analyses.vaccine.data import Strata
-from clinbayes.analyses.vaccine.fast import SharePrior, mantel_haenszel
-from clinbayes.analyses.vaccine.model import model
-from clinbayes.core.arrays import Array
-from clinbayes.core.distributions import Distribution
+from clinbayes.analyses.vaccine.data import Strata, Subgroups
+from clinbayes.analyses.vaccine.fast import efficacy_from, mantel_haenszel, solve
+from clinbayes.analyses.vaccine.panel import REFERENCE_PRIORS, AtEqualTime, as_stated, rescaled_share
+from clinbayes.analyses.vaccine.subgroups import unadjusted
+from clinbayes.core.distributions import Distribution, Probability
 from clinbayes.core.posterior import Posterior
-from clinbayes.core.settings import Settings
-from clinbayes.core.text import number, p_value
-from clinbayes.plots import Axis, Plot
-from clinbayes.priors import weight_in_patients
-from clinbayes.reports.blocks import (
-    before_and_after,
-    conflict_warning,
-    either_side,
-    estimates_table,
-    surprise,
-    updating_panel,
-)
-from clinbayes.reports.report import Block, Code, Figure, Report, Row, Section, Table, interval_cell
-
-REFERENCE_WEIGHT = 2.001  # in cases; a prior no heavier than the uniform one cannot conflict with the data
+from clinbayes.core.text import number
+from clinbayes.engines.conjugate import binomial_tails
+from clinbayes.priors import Prior, weight_in_patients
+from clinbayes.reports.blocks import surprise
+from clinbayes.reports.report import Later, Report, Section
+from clinbayes.workflow.conflict import expects_anything
+from clinbayes.workflow.fit import Fit
+from clinbayes.workflow.fragility import decided_by_one_patient
+from clinbayes.workflow.parts.estimates import result_section
+from clinbayes.workflow.parts.priors import Parameter, priors_section
+from clinbayes.workflow.parts.sensitivity import sensitivity_section
+from clinbayes.workflow.quantities import Quantity
+from clinbayes.workflow.reporting import write_report
 
 
-def write(
+def report(
     data: Strata,
-    strata_name: str,
-    fits: Sequence[tuple[SharePrior, Posterior]],
+    table: Subgroups | None,
+    factor: str | None,
+    fit: Fit,
+    others: Sequence[Fit],
     thresholds: Sequence[float],
-    settings: Settings,
+    cross_check: bool,
 ) -> Report:
-    """The first fit is the primary one. ``strata_name`` is empty for two plain arms."""
-    prior, primary = fits[0]
-    efficacy = primary["efficacy"]
-    summary = efficacy.summary(settings.level, settings.interval)
-    rows = [_row(data, each, fit["efficacy"], thresholds, settings) for each, fit in fits]
-    stratified = f", stratified by {strata_name}," if strata_name else ""
-    answer = (
-        f"Vaccine efficacy{stratified} is {summary.text(100, '%')}, and the probability that it exceeds "
-        f"{100 * thresholds[0]:g}% is {efficacy.probability(above=thresholds[0])}, under the prior {prior.share} on "
-        f"the vaccine arm's share of cases{'' if prior.time_ratio == data.time_ratio else ' at equal person-time'}."
-    )
-    if not data.cases.any():
-        answer += " With no cases, this is the prior alone."
-    if rows[0]["weight_cases"] > REFERENCE_WEIGHT:
-        answer += conflict_warning(rows[0]["conflict_p"])
-    crude, facts = _crude(data, bool(strata_name))
-    result = [facts, estimates_table({"Efficacy": summary}), *_figure(prior, efficacy, thresholds)]
-    after = prior.updated(data)
-    return Report(
+    """``data`` are two plain arms, or the subgroups of one ``factor`` of the ``table``."""
+
+    def efficacy_in(posterior: Posterior) -> Distribution:
+        return posterior["efficacy"] if fit.own else efficacy_from(posterior["share"], data.time_ratio)
+
+    efficacy = Quantity("efficacy", "Efficacy", thresholds, ">", efficacy_in, percent=True)
+    drawn = [efficacy] if np.isfinite(efficacy.within(fit.posterior).ppf(1e-4)) else []
+    lead = [_facts(data, stratified=bool(factor)), *(table.notes if table else ())]
+    concerns = Later(lambda: _concerns(data, table, factor, fit))
+    sections = [
+        result_section(fit, [efficacy], lead=lead, drawn=drawn, concerns=concerns),
+        _priors(data, fit, others, efficacy),
+        sensitivity_section(fit, others, [efficacy], watched=[replace(efficacy, thresholds=thresholds[:1])]),
+    ]
+    return write_report(
+        fit,
         "Vaccine efficacy",
-        answer,
-        [
-            Section("Result", result),
-            Section("Priors", [_priors(rows, thresholds, settings)]),
-            Section("Model", [Code.of(model), _predictive(data, efficacy, settings)], detail=True),
-        ],
-        settings,
-        primary.method,
-        {"efficacy": summary},
-        either_side("efficacy", efficacy, thresholds),
-        {"prior": prior.share, "posterior": after.share if after else None, "crude_efficacy": crude},
-        [check.about(str(each.share)) for each, fit in fits for check in fit.checks],
-        primary,
+        _answer(factor, fit, efficacy),
+        [efficacy],
+        sections,
+        description=["Given their total, the cases split binomially between the arms."],
+        cross_check=cross_check,
+        values=_values(data, fit),
+        reading=table.reading if table else "",
     )
 
 
-def _crude(data: Strata, stratified: bool) -> tuple[float | None, str]:
+def _answer(factor: str | None, fit: Fit, efficacy: Quantity) -> str:
+    stratified = f", stratified by {'subgroup' if factor == 'all' else factor}," if factor and not fit.own else ""
+    event = efficacy.events(fit)[0]
+    answer = (
+        f"Vaccine efficacy{stratified} is {efficacy.text(fit)}, and the probability that it exceeds {event.limit} is "
+        f"{event.probability(efficacy.within(fit.posterior))}"
+    )
+    if fit.own:
+        return f"{answer}."
+    prior = fit.priors["share"]
+    when = " at equal person-time" if isinstance(prior, AtEqualTime) else ""
+    return f"{answer}, under the prior {prior} on the vaccine arm's share of cases{when}."
+
+
+def _values(data: Strata, fit: Fit) -> dict[str, Any]:
+    prior, share = fit.priors.get("share"), fit.posterior.marginals.get("share")
+    posterior = share if isinstance(share, Prior) else None
+    return {"prior": prior and as_stated(prior), "posterior": posterior, "crude_efficacy": _crude(data)}
+
+
+def _crude(data: Strata) -> float | None:
+    vaccine, control = data.arms
+    return 1 - vaccine.cases / control.cases / data.time_ratio if control.cases else None
+
+
+def _facts(data: Strata, stratified: bool) -> str:
     vaccine, control = data.arms
     facts = (
-        f"Cases: {vaccine.cases:,} in {vaccine.time:g} of person-time on vaccine, and {control.cases:,} in "
-        f"{control.time:g} on control."
+        f"The cases numbered {vaccine.cases:,} on vaccine and {control.cases:,} on control, in person-times of "
+        f"{vaccine.time:g} and {control.time:g}."
     )
-    if not control.cases:
-        return None, facts
-    crude = 1 - vaccine.cases / control.cases / data.time_ratio
+    if (crude := _crude(data)) is None:
+        return facts
     origin = ", from these plain sums with no adjustment," if stratified else ""
-    return crude, f"{facts} The crude efficacy{origin} is {number(100 * crude)}%."
+    return f"{facts} The crude efficacy{origin} is {number(100 * crude)}%."
 
 
-def _figure(prior: SharePrior, efficacy: Distribution, thresholds: Sequence[float]) -> list[Block]:
-    def content() -> Plot:
-        low = min(efficacy.ppf(0.002), *thresholds)
-        x = Axis("Efficacy", percent=True, limits=(max(low - 0.05, 4 * min(efficacy.ppf(0.5), 0) - 3), 1))
-        return Plot([updating_panel(prior.efficacy, efficacy, x, rules=thresholds)], height=2.8)
+def _concerns(data: Strata, table: Subgroups | None, factor: str | None, fit: Fit) -> list[str]:
+    concerns = list(table.concerns) if table else []
+    if not data.cases.any():
+        concerns.append("There were no cases, so the data do not show whether the vaccine works.")
+    if fit.own:
+        return concerns
+    return [*concerns, *(unadjusted(table, factor) if table else ()), *([] if factor else _one_case(data, fit))]
 
-    drawable = np.isfinite(efficacy.ppf(0.001))
-    return [Figure("posterior", "The primary prior and its posterior.", content)] if drawable else []
+
+def _one_case(data: Strata, fit: Fit) -> list[str]:
+    """A concern if one case would clearly undo the conclusion that the efficacy is above 0."""
+    steps = {"one more case on vaccine": (1, 0), "one fewer case on control": (0, -1)}
+
+    def changed() -> dict[str, Probability]:
+        studies = {change: replace(data, cases=data.cases + step) for change, step in steps.items()}
+        return {
+            change: solve(study, fit.priors["share"]).probability("efficacy", above=0)
+            for change, study in studies.items()
+            if study.cases.min() >= 0
+        }
+
+    return decided_by_one_patient("an efficacy above 0", fit.posterior.probability("efficacy", above=0), changed)
 
 
-def _predictive(data: Strata, efficacy: Distribution, settings: Settings) -> str:
-    rng, totals = settings.rng(), data.cases.sum(axis=1)
-    with np.errstate(divide="ignore"):
-        log_odds = np.log1p(-efficacy.sample(rng, 20_000))[:, None] + np.log(data.time_ratios)
-    again = rng.binomial(totals, expit(log_odds)).sum(axis=1)
-    lower, upper = np.quantile(again, [0.5 - settings.level / 2, 0.5 + settings.level / 2], method="inverted_cdf")
-    return (
-        f"Predictive check: of a further {totals.sum():,} cases, the fitted model expects {lower:,} to {upper:,} on "
-        f"vaccine (the central {100 * settings.level:g}%); the count seen was {data.arms[0].cases:,}."
+def _priors(data: Strata, fit: Fit, others: Sequence[Fit], efficacy: Quantity) -> Section:
+    parameter = Parameter(
+        "share",
+        "the share of cases",
+        implies=lambda prior: efficacy_from(prior, data.time_ratio),
+        percent=True,
+        weight=lambda prior: weight_in_patients(as_stated(prior)),
+        unit="cases",
+        conflict=lambda prior: None if expects_anything(as_stated(prior)) else _conflict(data, prior),
     )
+    sentences = ["Each prior is on the vaccine arm's share of cases, and the implied values are efficacies."]
+    if fit.label not in REFERENCE_PRIORS:
+        sentences.append("A prior that you give is on the share at the person-time observed.")
+    if not fit.own and others[0].label in REFERENCE_PRIORS:
+        sentences.append("The named reference priors, one of them the BNT162b2 trial's, are for equal person-time.")
+    return priors_section(fit, [parameter], " ".join(sentences), panel=others, quantities=[efficacy])
 
 
-def _conflict(data: Strata, prior: SharePrior) -> float:
+def _conflict(data: Strata, prior: Prior) -> float:
     """Box's p-value for the split of all cases, at the ratio of person-time that stratifying implies."""
     on, off = (arm.cases for arm in data.arms)
     log_time_ratio = np.log((on + 0.5) / (off + 0.5)) - mantel_haenszel(data)[0]
-    factor = np.exp(log_time_ratio) / prior.time_ratio
-
-    def tails(share: Array) -> Array:
-        p = share * factor / (share * factor + 1 - share)
-        certain = np.ones_like(p)
-        return np.array([betaincc(on + 1, off, p) if off else certain, betainc(on, off + 1, p) if on else certain])
-
-    return surprise(prior.share, tails)
-
-
-def _row(data: Strata, prior: SharePrior, after: Distribution, thresholds: Sequence[float], settings: Settings) -> Row:
-    row: dict[str, Any] = {
-        "prior": str(prior.share),
-        "person_time": "equal" if prior.time_ratio == 1 else "observed",
-        "weight_cases": weight_in_patients(prior.share),
-        "conflict_p": _conflict(data, prior),
-        **prior.efficacy.summary(settings.level, settings.interval).row("prior_"),
-        **after.summary(settings.level, settings.interval).row(),
-    }
-    for x in thresholds:
-        row[f"prior efficacy > {x:g}"] = prior.efficacy.probability(above=x)
-        row[f"efficacy > {x:g}"] = after.probability(above=x)
-    return row
-
-
-def _priors(rows: Sequence[Row], thresholds: Sequence[float], settings: Settings) -> Table:
-    columns: dict[str, Any] = {"Prior": "prior", "At person-time": "person_time"}
-    columns["Weight in cases"] = lambda row: number(row["weight_cases"], 2)
-    columns["Efficacy, %"] = interval_cell(scale=100)
-    columns |= {f"P(over {100 * x:g}%), before → after": before_and_after(f"efficacy > {x:g}") for x in thresholds}
-    columns["Conflict p"] = lambda row: p_value(row["conflict_p"])
-    caption = (
-        f"Medians, each with its {settings.label}. Each prior is on the vaccine arm's share of cases, at equal "
-        "person-time or at that observed. beta(0.5, 0.5) is Jeffreys' prior, beta(1, 1) is uniform, and "
-        "beta(0.700102, 1) is that of the BNT162b2 trial. A small conflict p means that the prior did not expect "
-        "such a split."
-    )
-    return Table("priors", caption, rows, columns)
+    factor = np.exp(log_time_ratio) / data.time_ratio
+    return surprise(prior, lambda share: binomial_tails(on, on + off, rescaled_share(share, factor)))

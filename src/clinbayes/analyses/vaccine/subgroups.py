@@ -1,6 +1,6 @@
 """Efficacy in subgroups, partially pooled within each factor, and the factor by which to stratify the answer."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,15 +8,17 @@ import numpy as np
 
 from clinbayes.analyses.vaccine import fast
 from clinbayes.analyses.vaccine.data import Strata, Subgroups
-from clinbayes.analyses.vaccine.model import subgroup_model
+from clinbayes.analyses.vaccine.panel import JEFFREYS, at_equal_time
+from clinbayes.core.checks import Check
 from clinbayes.core.posterior import Posterior
 from clinbayes.core.settings import Settings
 from clinbayes.core.text import listing
 from clinbayes.plots import Axis, Intervals, Panel, Plot, Rule
-from clinbayes.priors import Beta, Prior
-from clinbayes.reports.blocks import estimates_table
-from clinbayes.reports.report import Block, Code, Figure, Row, Section, Table, interval_cell
-from clinbayes.teaching.graphs import dag_figure
+from clinbayes.reports.report import Figure, Report, Row, Section, Table, interval_cell
+from clinbayes.workflow.fit import Fit
+from clinbayes.workflow.parts.estimates import estimates_table
+from clinbayes.workflow.parts.model import model_section
+from clinbayes.workflow.quantities import Quantity
 
 # The usual change-in-estimate rule: a factor confounds if stratifying by it changes the rate ratio by 10%.
 CONFOUNDING = np.log(1.1)
@@ -38,50 +40,50 @@ def stratifying_factor(data: Subgroups) -> str:
     return next(iter(confounders(data)), None) or max(strata, key=lambda name: strata[name].cases.sum())
 
 
-def fit(data: Subgroups, priors: Mapping[str, Prior], seed: int) -> Posterior:
-    """Joint draws of every variable of `subgroup_model`, with its labels."""
-    from clinbayes.engines.nuts import sample
-
-    draws = sample(fast.sampled_model(data, priors), seed=seed, target_accept=0.9)
-    values = {name: draws.values[name] for name in ("mu", "tau", "log_ratio")}
-    values["efficacy"] = -np.expm1(values["log_ratio"])
-    dims = {"mu": ["factor"], "tau": ["factor"], "log_ratio": ["subgroup"], "efficacy": ["subgroup"]}
-    return replace(draws, values=values, dims=dims, coords={"factor": data.factors, "subgroup": data.labels})
-
-
-def sections(
-    data: Subgroups, priors: Mapping[str, Prior], pooled: Posterior, cases: int, threshold: float, settings: Settings
-) -> list[Section]:
-    """The subgroups' part of the report. ``cases`` is the number behind the overall efficacy."""
+def with_subgroups(overall: Report, data: Subgroups, pooled: Fit, cases: int, threshold: float) -> Report:
+    """Add the subgroups' fit to the report on the overall efficacy, which rests on so many ``cases``."""
     from clinbayes.workflow.diagnostics import diagnostics_section
 
+    def on_display() -> tuple[list[Section], list[Check]]:
+        sections, checks = overall.on_display() if overall.on_display else ((), ())
+        shown = model_section(pooled, title="Model for the subgroups", figure="subgroups_dag")
+        guard = pooled.guard(pooled) if pooled.guard else ()
+        return [*sections, shown], [*checks, *(check.about("subgroups") for check in guard)]
+
+    assert overall.posterior is not None
+    method = f"{overall.method} Subgroups by {pooled.posterior.method}"
+    added = [_section(data, pooled, cases, threshold), diagnostics_section(pooled.posterior, ["mu", "tau"])]
+    return replace(
+        overall,
+        sections=[*overall.sections, *added],
+        method=method,
+        checks=[*overall.checks, *pooled.posterior.checks],
+        posterior=replace(pooled.posterior, method=method, marginals={"efficacy": overall.posterior["efficacy"]}),
+        on_display=on_display,
+    )
+
+
+def _section(data: Subgroups, pooled: Fit, cases: int, threshold: float) -> Section:
+    settings, priors = pooled.settings, pooled.priors
     notes = [
         f"The subgroups of {name!r} hold {strata.cases.sum():,} cases, not {cases:,}: check that they do not overlap."
         for name, strata in data.by_factor().items()
         if strata.cases.sum() != cases
     ]
-    rows = [_row(data, index, pooled, threshold, settings) for index in range(len(data.names))]
+    rows = [_row(data, index, pooled.posterior, threshold, settings) for index in range(len(data.names))]
     columns: dict[str, Any] = {"Factor": "factor"} if data.factors[1:] else {}
     columns |= {"Subgroup": "subgroup", "Cases": "{vaccine_cases} v {control_cases}".format_map}
     columns |= {"Alone, %": interval_cell("alone_", 100), "Partially pooled, %": interval_cell(scale=100)}
     columns[f"P(over {100 * threshold:g}%)"] = f"efficacy > {threshold:g}"
     caption = f"Efficacy: medians, each with its {settings.label}. Alone is under the default prior."
-    spreads = {
-        f"tau, {name}": pooled.summary(f"tau[{name}]", settings.level, settings.interval) for name in data.factors
-    }
+    spreads = [Quantity(f"tau[{name}]", f"tau, {name}") for name in data.factors]
     words = (
-        f"Within a factor, the subgroups' log rate ratios are normal, with mean mu ~ {priors['mu']} and sd tau ~ "
+        f"Within a factor, the subgroups' log rate ratios are normal, with mean mu ~ {priors['mu']} and SD tau ~ "
         f"{priors['tau']}. With few subgroups or few cases, tau is mostly its prior."
     )
     table = Table("subgroups", caption, rows, columns)
     figure = Figure("subgroups", caption, lambda: _forest(rows, data.labels, threshold))
-    graph = dag_figure(lambda: subgroup_model(data, priors), "subgroups_dag")
-    blocks: list[Block] = [*data.notes, *notes, table, figure, words, estimates_table(spreads, "factors")]
-    return [
-        Section("Subgroups", blocks, concerns=data.concerns),
-        Section("Model for the subgroups", [Code.of(subgroup_model), graph], detail=True),
-        diagnostics_section(pooled, ["mu", "tau"]),
-    ]
+    return Section("Subgroups", [*notes, table, figure, words, estimates_table(pooled, spreads, "factors")])
 
 
 def unadjusted(data: Subgroups, factor: str | None) -> list[str]:
@@ -100,8 +102,8 @@ def unadjusted(data: Subgroups, factor: str | None) -> list[str]:
 
 def _row(data: Subgroups, index: int, pooled: Posterior, threshold: float, settings: Settings) -> Row:
     stratum = data.strata.take([index])
-    alone = fast.fit(stratum, fast.SharePrior(Beta(0.5, 0.5)))["efficacy"]
-    efficacy = fast.efficacy_from(pooled[f"log_ratio[{data.labels[index]}]"])
+    alone = fast.solve(stratum, at_equal_time(JEFFREYS, stratum.time_ratio))["efficacy"]
+    efficacy = pooled[f"efficacy[{data.labels[index]}]"]
     return {
         "factor": data.factors[data.factor[index]],
         "subgroup": data.names[index],

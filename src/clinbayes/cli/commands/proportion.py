@@ -4,7 +4,7 @@ Example:
   clinbayes proportion 9/20 --prior 'beta(2, 2)' --threshold 0.5
 """
 
-from clinbayes.cli.arguments import finish, number
+from clinbayes.cli.arguments import add_cross_check, finish, number
 from clinbayes.cli.parser import Parser
 
 
@@ -17,4 +17,5 @@ def configure(parser: Parser) -> None:
     add("--margin", type=number, help="also test whether it is further than this from the null")
     add("--loss", type=number, nargs=2, metavar=("UNDER", "OVER"), help="costs of too low and too high an estimate")
     add("--bayes-factors", action="store_true", help="with --null, which shows them anyway")
+    add_cross_check(parser)
     finish(parser, "proportion")

@@ -8,7 +8,7 @@ Examples:
 from typing import Any
 
 import clinbayes
-from clinbayes.cli.arguments import finish, number, numbers
+from clinbayes.cli.arguments import add_cross_check, finish, number, numbers
 from clinbayes.cli.parser import Parser
 
 
@@ -34,6 +34,7 @@ def configure(parser: Parser) -> None:
         "--loss", type=number, nargs=2, metavar=("ADOPT", "REJECT"), help="the cost of each when it is the wrong choice"
     )
     add("--bayes-factors", action="store_true", help="show them even under the default prior")
+    add_cross_check(parser)
     finish(parser, "trial", _run)
 
 

@@ -5,7 +5,7 @@ Examples:
   clinbayes vaccine --subgroups subgroups.csv
 """
 
-from clinbayes.cli.arguments import add_file, finish, number
+from clinbayes.cli.arguments import add_cross_check, add_file, finish, number
 from clinbayes.cli.parser import Parser
 
 
@@ -17,4 +17,5 @@ def configure(parser: Parser) -> None:
     add("--threshold", type=number, action="append", help="an efficacy, as a fraction; repeats")
     add_file(parser, "subgroup, factor, vaccine_cases, vaccine_time, control_cases, control_time", "--subgroups")
     add("--tau-prior", help="on the sd between subgroups (default: halfnormal(scale=0.5))")
+    add_cross_check(parser)
     finish(parser, "vaccine")

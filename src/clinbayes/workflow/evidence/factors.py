@@ -65,7 +65,7 @@ def bayes_factor(
     >>> print(bayes_factor(Beta(1, 1), Beta(10, 12), null=0.5))
     0.297 (substantial evidence against)
     """
-    prior, posterior = (as_prior(law) if isinstance(law, str) else law for law in (prior, posterior))
+    prior, posterior = (as_prior(each) if isinstance(each, str) else each for each in (prior, posterior))
     null = _hypothesis(null)
     if alternative is not None:
         first = _support(prior, posterior, [_hypothesis(alternative)])
@@ -95,8 +95,8 @@ def _support(prior: Distribution, posterior: Distribution, parts: list[Hypothesi
             raise InputError(f"The prior has no finite density at {parts[0]:g}, so it cannot test that value.")
         return Estimate(float(posterior.logpdf(parts[0]) - prior.logpdf(parts[0])))
     before, after = (
-        [law.probability(above=part[0], below=part[1]) for part in parts if isinstance(part, tuple)]
-        for law in (prior, posterior)
+        [each.probability(above=part[0], below=part[1]) for part in parts if isinstance(part, tuple)]
+        for each in (prior, posterior)
     )
     mass, error = sum(p.value for p in after), sum(p.error for p in after)
     if not sum(p.value for p in before) > 0:
