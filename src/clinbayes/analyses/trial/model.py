@@ -18,14 +18,13 @@ def counts_model(data: Arms, priors: Priors) -> Model:
         log_ratio = priors["log_ratio"].to_pymc("log_ratio")
         # The baseline is the pooled risk, which is uniform, so its logit is logistic. It belongs to neither arm.
         baseline_logit = pm.Logistic("baseline_logit", 0, 1)
-        effect = log_ratio, baseline_logit, pm.Data("treatment_share", data.treatment_share)
+        effect = log_ratio, baseline_logit, data.treatment_share
         if data.measure == "rr":
             treated, control = map(pm.math.exp, risk_ratio_logs(*effect, pm.math))
         else:
             treated, control = map(pm.math.sigmoid, odds_ratio_logits(*effect, pm.math))
         for name, risk, counts in (("treatment", treated, data.treatment), ("control", control, data.control)):
-            events, total = pm.Data(f"{name}_events", counts.events), pm.Data(f"{name}_total", counts.total)
-            pm.Binomial(name, total, pm.Deterministic(f"risk_{name}", risk), observed=events)
+            pm.Binomial(name, counts.total, pm.Deterministic(f"risk_{name}", risk), observed=counts.events)
         pm.Deterministic("rr", treated / control)
         pm.Deterministic("or", treated / control * (1 - control) / (1 - treated))
         pm.Deterministic("rd", treated - control)
