@@ -42,6 +42,8 @@ def write_report(
     opinion, engine_checks = _second_opinion(fit, quantities, conditionals) if cross_check or fit.own else ([], None)
     if fit.uses_pymc:
         now, later = [*checked, *opinion, *shown, *_convergence(fit, quantities)], []
+    elif predictive and predictive.repeats:
+        now, later = [*checked, *opinion], shown
     else:  # these parts need PyMC, which takes longer to import than the whole analysis
         now, later = opinion, [*checked, *shown]
 

@@ -1,11 +1,15 @@
 """Event rates of hospitals, wards or sites, each shrunk towards the others as far as the data warrant."""
 
 from collections.abc import Sequence
-from typing import Unpack
+from typing import Literal, Unpack
 
-from clinbayes.analyses.rates.data import read
-from clinbayes.analyses.rates.model import default_priors, fit
-from clinbayes.analyses.rates.report import write
+from clinbayes.analyses.rates.data import Units, read
+from clinbayes.analyses.rates.derived import with_new_unit
+from clinbayes.analyses.rates.fast import nested_integration
+from clinbayes.analyses.rates.model import default_priors, outlier_priors
+from clinbayes.analyses.rates.model import model as standard_model
+from clinbayes.analyses.rates.report import report
+from clinbayes.analyses.rates.scores import SAMPLED_SCORES
 from clinbayes.core.errors import InputError
 from clinbayes.core.settings import Settings, require_fraction, require_positive
 from clinbayes.priors import HalfNormal, PriorLike
@@ -13,7 +17,10 @@ from clinbayes.priors.choose import choose_priors
 from clinbayes.reports.calls import reproducible
 from clinbayes.reports.report import Report
 from clinbayes.tables import OptionsWithFile, Source, file_options
-from clinbayes.workflow.comparison.sensitivity import under_priors
+from clinbayes.workflow.fit import Fit, ModelFunction, fit_analysis
+from clinbayes.workflow.parts.sensitivity import under_other_priors
+
+OTHER_SIGMA_PRIORS = HalfNormal(0.5), HalfNormal(2)
 
 
 @reproducible
@@ -23,12 +30,17 @@ def rates(
     covariates: str | Sequence[str] = (),
     benchmark: float | None = None,
     per: float | None = None,
+    population: Literal["mixture", "normal"] = "mixture",
+    outlier_share: float | None = None,
+    outlier_prior: PriorLike | None = None,
     mu_prior: PriorLike | None = None,
     sigma_prior: PriorLike | None = None,
     coefficient_prior: PriorLike | None = None,
+    model: ModelFunction[Units] | None = None,
+    cross_check: bool = False,
     **options: Unpack[OptionsWithFile],
 ) -> Report:
-    """Estimate, rank and compare the rates of several units.
+    """Estimate, rank and compare the rates of several units, and find the outliers among them.
 
     Parameters
     ----------
@@ -41,10 +53,17 @@ def rates(
         The rate that each unit is compared with; by default the population's.
     per
         Give rates, and read the benchmark, per this much exposure.
+    population
+        A ``"mixture"`` allows for outliers, and a ``"normal"`` one does not.
+    outlier_share, outlier_prior
+        A unit's prior probability of being an outlier (0.01), and the normal prior on an outlier's log odds or log
+        rate. A share of 0.5 gives the EXNEX model for basket trials.
     mu_prior, sigma_prior
         On the mean and the sd of the units' log odds, or log rates.
     coefficient_prior
         On each log odds ratio or log rate ratio: for a category, or for one sd of a numeric covariate.
+    model, cross_check
+        A function of the data and the priors that replaces the PyMC model; and whether a second engine fits it too.
     """
     settings = Settings.of(options)
     units = read(data, [covariates] if isinstance(covariates, str) else list(covariates), per, **file_options(options))
@@ -53,12 +72,24 @@ def rates(
     if coefficient_prior is not None and not units.terms:
         raise InputError("A prior for coefficients needs a covariate. Name one with --covariate COLUMN.")
     given = {"mu": mu_prior, "sigma": sigma_prior, "coefficients": coefficient_prior}
-    priors = choose_priors(default_priors(units), given)
-    posterior = fit(units, priors, settings.seed)
-    fits = {f"sigma ~ {priors['sigma']}": posterior}
-    for other in map(HalfNormal, (0.5, 2)):
-        if other != priors["sigma"]:
-            fits[f"sigma ~ {other}"] = under_priors(
-                posterior, priors, {"sigma": other}, lambda changed: fit(units, changed, settings.seed)
-            )
-    return write(units, priors, fits, benchmark, settings)
+    priors = {
+        **choose_priors(default_priors(units), given),
+        **outlier_priors(units, population, outlier_share, outlier_prior),
+    }
+
+    fast = SAMPLED_SCORES if units.terms else nested_integration(priors)
+    needs = ["population", "rate", *(["expected"] if units.terms else [])]
+    fit = fit_analysis(standard_model, units, priors, settings, fast=fast, own=model, needs=needs)
+    if fit.own:
+        _require_shapes(fit, units)
+        fit = with_new_unit(fit)
+    others = {f"sigma ~ {each}": {"sigma": each} for each in OTHER_SIGMA_PRIORS if each != fit.priors.get("sigma")}
+    return report(units, fit, under_other_priors(fit, others), benchmark, cross_check)
+
+
+def _require_shapes(fit: Fit, units: Units) -> None:
+    shapes = {"population": ()} | dict.fromkeys(("rate", "expected", "p_outlier"), (len(units.names),))
+    for name, shape in shapes.items():
+        if name in fit.posterior.values and fit.posterior.values[name].shape[2:] != shape:
+            need = "one number for each unit, in the order of `units.names`" if shape else "a single number"
+            raise InputError(f"The model's {name!r} must be {need}.")

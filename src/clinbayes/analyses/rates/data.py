@@ -9,24 +9,30 @@ from scipy.special import expit, logit
 
 from clinbayes.analyses.rates.rows import require_addable, require_own_rates
 from clinbayes.core.arrays import Array, Numeric
+from clinbayes.core.distributions import Distribution, Mapped
 from clinbayes.core.errors import InputError
 from clinbayes.core.settings import require_positive
 from clinbayes.tables import FileOptions, Sheet, Source, read_table, terms
 from clinbayes.tables.counts import MAX_TOTAL
 from clinbayes.tables.covariates import Coding, design, with_concerns
+from clinbayes.tables.headers import words
 
 MAX_UNITS, MAX_ROWS, MAX_TERMS = 10_000, 50_000, 50
 CODING = Coding(reference="largest", limit=MAX_TERMS)
 
 ROLES = {
     "unit": ["hospital", "ward", "site", "centre", "center", "clinic", "provider", "practice", "surgeon", "region",
-             "pump", "name", "id"],
+             "pump", "basket", "name", "id"],
     "events": ["event", "deaths", "cases", "failures", "infections", "complications", "falls", "count", "observed",
-               "numerator", "r", "y"],
+               "numerator", "responders", "responses", "r", "y"],
     "total": ["totals", "n", "patients", "operations", "procedures", "admissions", "trials", "denominator"],
     "exposure": ["time", "person time", "person years", "patient years", "patient days", "bed days", "catheter days",
                  "days", "hours", "years", "expected"],
 }  # fmt: skip
+# A header that holds one of these words gives the report its word for a unit.
+NOUNS = {"hospital", "ward", "site", "centre", "center", "clinic", "provider", "practice", "surgeon", "region", "pump",
+         "basket", "cohort", "trust", "facility", "county", "state", "country", "district", "area", "board", "team",
+         "physician", "doctor", "consultant", "department", "laboratory", "study", "trial", "histology"}  # fmt: skip
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +59,12 @@ class Units:
     notes: tuple[str, ...]
     reading: str = ""
     concerns: tuple[str, ...] = ()
+    noun: str = "unit"
+
+    @property
+    def nouns(self) -> str:
+        """The plural of the file's word for a unit."""
+        return _plural(self.noun)
 
     def link(self, rate: Numeric) -> Numeric:
         """Log odds, or log rates."""
@@ -61,6 +73,10 @@ class Units:
     def rate(self, linked: Numeric) -> Numeric:
         """The inverse of `link`."""
         return expit(linked) if self.binomial else np.exp(linked)
+
+    def as_rate(self, linked: Distribution) -> Distribution:
+        """The distribution of a rate, from that of its log odds or logarithm."""
+        return Mapped(linked, self.rate, lambda rate: self.link(np.clip(rate, 0, 1 if self.binomial else np.inf)))
 
     def by_unit(self, values: Array) -> Array:
         """Add up each unit's rows."""
@@ -103,6 +119,7 @@ def read(
         example = names[repeated[0]]
         sheet = sheet.noting(f"Rows with the same label, such as {example!r}, are one unit: their counts are added up.")
     sheet = with_concerns(sheet, parsed)
+    noun = next((word for word in words(sheet.header("unit")).split() if word in NOUNS), "unit")
     relation = "out of" if binomial else f"per {per or 1:,.10g} of"
     rows = f" in {len(sheet):,} rows" if repeated.size else ""
     return Units(
@@ -116,9 +133,16 @@ def read(
         contrasts=np.array(list(coded.effects.values())),
         measure=f"{sheet.header('events')!r} {relation} {sheet.header(size_role)!r}",
         notes=sheet.notes,
-        reading=sheet.account(f"{len(names):,} units{rows}", "unit", "events", size_role, *terms.columns(parsed)),
+        reading=sheet.account(
+            f"{len(names):,} {_plural(noun)}{rows}", "unit", "events", size_role, *terms.columns(parsed)
+        ),
         concerns=sheet.concerns,
+        noun=noun,
     )
+
+
+def _plural(noun: str) -> str:
+    return f"{noun[:-1]}ies" if noun.endswith("y") else f"{noun}s"
 
 
 def _counts(sheet: Sheet, size_role: str, covariates: Sequence[str]) -> tuple[Sheet, Array, Array]:

@@ -5,84 +5,98 @@ from dataclasses import replace
 
 import numpy as np
 
+from clinbayes.analyses.rates.answer import PROBABLE
 from clinbayes.analyses.rates.data import Units
-from clinbayes.core.posterior import Posterior
-from clinbayes.core.settings import Settings
+from clinbayes.core.arrays import Array
 from clinbayes.plots import Axis, Band, Line, Mark, Panel, Plot, Points, Rule, Text
 from clinbayes.reports.report import Figure, Row
-from clinbayes.workflow.comparison import caterpillar, shrinkage
-from clinbayes.workflow.comparison.units import MAX_LINES
+from clinbayes.workflow.comparison.units import MAX_LINES, caterpillar, shrinkage
+from clinbayes.workflow.fit import Fit
 
-_MAX_LABELS = 8
+_MOST_LABELS, _MOST_UNITS_LABELLED, _LONGEST_LABEL = 8, 200, 20
+_OUTER_LEVEL = 0.998
+_SIZES, _SIMULATED = 60, 40_000  # for the funnel's limits
+_WIDE = 10  # rates that differ by a larger factor are drawn on a log axis
 
 
-def figures(
-    units: Units, fit: Posterior, rows: Sequence[Row], benchmark: float | None, settings: Settings
-) -> list[Figure]:
+def figures(units: Units, fit: Fit, rows: Sequence[Row], benchmark: float | None) -> list[Figure]:
     """The figures, none of them yet drawn."""
     axis = Axis("Rate" if units.binomial else f"Rate of {units.measure}", percent=units.binomial)
-    crude, medians = (np.array([row[key] for row in rows]) for key in ("crude", "median"))
-    typical = float(np.median(fit.values["population"]))
-    wide = replace(axis, log=bool(medians.max() > 10 * medians.min()))
+    crude, medians = _column(rows, "crude"), _column(rows, "median")
+    typical = float(fit.posterior["population"].ppf(0.5))
+    wide = replace(axis, log=bool(medians.max() > _WIDE * medians.min()))
+    some = f" {MAX_LINES} {units.nouns} across the range are drawn." if len(rows) > MAX_LINES else ""
     return [
         Figure(
             "caterpillar",
-            f"Each unit's median rate and {settings.label}. The dotted line is the "
+            f"Each {units.noun}'s median rate and {fit.settings.label}. The dotted line is the "
             f"{'typical rate' if benchmark is None else 'benchmark'}.",
             lambda: caterpillar(units.names, rows, wide, [benchmark or typical]),
         ),
         Figure(
             "ranks",
-            "Each unit's rank and its interval. Rank 1 is the lowest rate.",
+            f"Each {units.noun}'s rank and its interval. Rank 1 is the lowest rate.",
             lambda: caterpillar(units.names, rows, Axis("Rank"), prefix="rank_"),
         ),
-        Figure(
-            "funnel",
-            "Units outside the lines differ from the typical rate by more than chance. Units outside the band are "
-            "unusual even given the spread between units.",
-            lambda: _funnel(units, fit, rows, typical, axis, settings),
-        ),
+        Figure("funnel", _funnel_caption(units, fit), lambda: _funnel(units, fit, rows, typical, axis)),
         Figure(
             "shrinkage",
-            "The less a unit's own data say, the further its estimate moves from its crude rate."
-            + f" {MAX_LINES} units across the range are drawn." * (len(rows) > MAX_LINES),
+            f"How far the model moves each {units.noun}'s estimate from its crude rate.{some}",
             lambda: shrinkage(units.names, {"Crude": crude, "Posterior median": medians}, wide),
         ),
     ]
 
 
-def _funnel(units: Units, fit: Posterior, rows: Sequence[Row], typical: float, y: Axis, settings: Settings) -> Plot:
-    """With covariates, a unit's size is that of a unit with average patients and the same expected events."""
-    events, expected = (np.array([row[key] for row in rows]) for key in ("events", "expected"))
-    size = units.by_unit(units.size)
-    if units.terms:
-        size = expected / fit.values["population"].mean()
-    grid = np.geomspace(0.8 * size.min(), 1.25 * size.max(), 60)
-    grid = np.unique(np.ceil(grid)) if units.binomial else grid
-    rng = settings.rng()
-    new = np.tile(fit.values["new_unit"].ravel(), 5)[:, None]
+def _column(rows: Sequence[Row], key: str) -> Array:
+    return np.array([float(row.get(key, 0)) for row in rows])
 
-    def limits(rate: np.ndarray, level: float) -> np.ndarray:
-        # Counts are spread over their unit steps, or the limits would be a saw.
-        counts = units.simulate(rate, grid, rng) + rng.uniform(-0.5, 0.5, (len(rate), 1))
-        ends = np.quantile(counts, [0.5 - level / 2, 0.5 + level / 2], axis=0) / grid
+
+def _funnel_caption(units: Units, fit: Fit) -> str:
+    nouns, chance = units.nouns.capitalize(), "binomial" if units.binomial else "Poisson"
+    caption = f"{nouns} outside the lines differ from the typical rate by more than {chance} chance."
+    if "new_unit" not in fit.posterior.variables:
+        return caption
+    return f"{caption} The band adds the spread of true rates between {units.nouns} to that chance."
+
+
+def _funnel(units: Units, fit: Fit, rows: Sequence[Row], typical: float, y: Axis) -> Plot:
+    """With covariates, a unit's size is that of a unit with average patients and the same expected events."""
+    size, level = units.by_unit(units.size), fit.settings.level
+    if units.terms:
+        size = _column(rows, "expected") / fit.posterior.values["population"].mean()
+    observed = _column(rows, "events") / size
+    grid = np.geomspace(0.8 * size.min(), 1.25 * size.max(), _SIZES)
+    grid = np.unique(np.ceil(grid)) if units.binomial else grid
+
+    def limits(rates: Array | float, level: float) -> Array:
+        rng = fit.settings.rng()
+        counts = units.simulate(np.resize(rates, (_SIMULATED, 1)), grid, rng)
+        spread = counts + rng.uniform(-0.5, 0.5, (_SIMULATED, 1))  # over their unit steps, or the limits would be a saw
+        ends = np.quantile(spread, [0.5 - level / 2, 0.5 + level / 2], axis=0) / grid
         return np.clip(ends, 0, 1 if units.binomial else None)
 
-    spread, chance = limits(new, settings.level), np.full_like(new, typical)
-    inner = limits(chance, settings.level).T
-    marks: list[Mark] = [
-        Band(grid, *spread, label=f"{100 * settings.level:g}% of new units"),
+    marks: list[Mark] = []
+    if "new_unit" in fit.posterior.variables:
+        new = limits(fit.posterior.points("new_unit"), level)
+        marks.append(Band(grid, *new, label=f"{100 * level:g}% of new {units.nouns}"))
+    inner = limits(typical, level)
+    marks += [
         Rule(typical, vertical=False, label="Typical rate"),
-        Line(grid, inner, colour=1, width=1, label=f"Chance, {100 * settings.level:g}%"),
-        Line(grid, limits(chance, 0.998).T, "dashed", colour=1, width=1, label="Chance, 99.8%"),
-        Points(size, events / size, size=float(np.clip(900 / len(size), 4, 22))),
+        Line(grid, inner.T, colour=1, width=1, label=f"Chance, {100 * level:g}%"),
+        Line(grid, limits(typical, _OUTER_LEVEL).T, "dashed", colour=1, width=1, label=f"Chance, {_OUTER_LEVEL:.1%}"),
+        Points(size, observed, size=float(np.clip(900 / len(size), 4, 22))),
     ]
-    low, high = (np.interp(size, grid, end) for end in inner.T)
-    distance = np.abs(events / size - (low + high) / 2) / np.maximum(high - low, 1e-300) * 2
-    for i in np.argsort(-distance)[:_MAX_LABELS]:
-        if distance[i] > 1 and len(size) <= 200:
-            marks.append(Text(size[i], events[i] / size[i], units.names[i][:20]))
-    x = Axis(
-        ("Total" if units.binomial else "Exposure") + (", adjusted for the covariates" * bool(units.terms)), log=True
-    )
-    return Plot([Panel(marks, x, y)], height=4.2)
+    if (outlying := _column(rows, "p_outlier") > PROBABLE).any():
+        marks.append(Points(size[outlying], observed[outlying], 45, "x", colour="black", label="Probable outlier"))
+    marks += _labels(units.names, size, observed, *(np.interp(size, grid, end) for end in inner))
+    x = ("Total" if units.binomial else "Exposure") + (", adjusted for the covariates" if units.terms else "")
+    return Plot([Panel(marks, Axis(x, log=True), y)], height=4.2)
+
+
+def _labels(names: Sequence[str], size: Array, observed: Array, low: Array, high: Array) -> list[Text]:
+    """The names of the units that lie furthest outside the limits."""
+    if len(names) > _MOST_UNITS_LABELLED:
+        return []
+    distance = np.abs(2 * observed - low - high) / np.maximum(high - low, np.finfo(float).tiny)
+    furthest = np.argsort(-distance)[:_MOST_LABELS]
+    return [Text(size[i], observed[i], names[i][:_LONGEST_LABEL]) for i in furthest if distance[i] > 1]

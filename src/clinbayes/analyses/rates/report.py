@@ -1,202 +1,178 @@
 """The report on rates."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
+from clinbayes.analyses.rates.answer import answer
+from clinbayes.analyses.rates.by_unit import unit_rows, unit_tables
 from clinbayes.analyses.rates.data import Units
+from clinbayes.analyses.rates.derived import repeats
 from clinbayes.analyses.rates.figures import figures
-from clinbayes.analyses.rates.model import model
-from clinbayes.core.arrays import Array
-from clinbayes.core.distributions import Empirical, Probability
+from clinbayes.core.distributions import Distribution, Mapped
 from clinbayes.core.posterior import Posterior
-from clinbayes.core.settings import Settings
-from clinbayes.core.text import listing, number, percent
+from clinbayes.core.text import number, percent
 from clinbayes.priors import Normal
-from clinbayes.reports.blocks import either_side, estimates_table
-from clinbayes.reports.report import Block, Code, Report, Row, Section, Table, interval_cell
-from clinbayes.teaching.graphs import dag_figure
-from clinbayes.workflow import comparison
-from clinbayes.workflow.comparison.sensitivity import Priors, prior_blocks, sensitivity_table
-from clinbayes.workflow.comparison.units import MAX_NAMED
+from clinbayes.reports.report import Block, Report, Row, Section, Table, interval_cell
+from clinbayes.workflow.fit import Fit
+from clinbayes.workflow.parts.estimates import result_section
+from clinbayes.workflow.parts.predictive import PredictiveCheck
+from clinbayes.workflow.parts.priors import Parameter, priors_section
+from clinbayes.workflow.parts.sensitivity import sensitivity_section
+from clinbayes.workflow.quantities import Quantity
+from clinbayes.workflow.reporting import write_report
 
-_SURE = 0.95  # the probability at which the answer names a unit
+_LARGEST_LOG = 700
 
 
-def write(
-    units: Units, priors: Priors, fits: Mapping[str, Posterior], benchmark: float | None, settings: Settings
-) -> Report:
-    """The first fit is the primary one."""
-    from clinbayes.workflow.diagnostics import diagnostics_section
-
-    fit = next(iter(fits.values()))
-    scale, sign, mark = (100, "%", ", %") if units.binomial else (1, "", "")
-    linked = "log odds" if units.binomial else "log rate"
-    labels = {"population": "Typical rate", "new_unit": "A new unit's rate", "sigma": f"sigma (sd of the {linked})"}
-    estimates = {name: fit.summary(name, settings.level, settings.interval) for name in labels}
-    target = "the typical rate" if benchmark is None else f"the benchmark of {scale * benchmark:.6g}{sign}"
-    replicated, expected = _replicate(units, fit, settings)
-    rows = _rows(units, fit, expected, benchmark, settings)
-    results: list[Block] = [
-        f"Rates are {units.measure}, in {len(rows):,} units with {units.events.sum():,.0f} events"
-        f"{', adjusted to the average of the covariates' if units.terms else ''}. The typical rate is the median "
-        "of the population of units.",
-        *([" ".join(units.notes)] if units.notes else []),
-        estimates_table({labels[name]: summary for name, summary in estimates.items()}),
+def report(units: Units, fit: Fit, others: Sequence[Fit], benchmark: float | None, cross_check: bool) -> Report:
+    """``others`` are the fits under the other priors on sigma."""
+    rates = _rates(units, fit, benchmark)
+    quantities = [*rates, *_spread(units, fit)]
+    target = "the typical rate" if benchmark is None else f"the benchmark of {rates[0].events(fit)[0].limit}"
+    rows = unit_rows(units, fit, benchmark)
+    listed, whole = unit_tables(units, rows, target, fit.settings)
+    lead, concerns = [_facts(units, fit), *([" ".join(units.notes)] if units.notes else [])], _concerns(units)
+    sections = [
+        result_section(fit, quantities, *_coefficients(units, fit), lead=lead, concerns=concerns),
+        Section(units.nouns.capitalize(), [listed, *figures(units, fit, rows, benchmark)]),
+        priors_section(fit, _parameters(units), *([] if fit.own else _notes_on_priors(units, fit, benchmark))),
+        sensitivity_section(fit, others, quantities, watched=rates[:1] if benchmark is not None else []),
+        *whole,
+        *([] if fit.uses_pymc else [_accuracy(fit, quantities)]),
     ]
-    probabilities: dict[str, Probability] = {}
-    if benchmark is not None:
-        probabilities = {
-            k: p for name in ("population", "new_unit") for k, p in either_side(name, fit[name], [benchmark]).items()
-        }
-        before = priors["sigma"].expect(lambda sigma: _prior_above(priors, sigma, units.link(benchmark)))
-        after = fit.probability("new_unit", above=benchmark)
-        results.append(f"A new unit exceeds {target} with probability {after}; before the data, {percent(before)}.")
-    if units.terms:
-        results.append(_coefficients(units, fit, settings))
-    headings = {"population": f"Typical rate{mark}", "new_unit": f"New unit{mark}", "sigma": "sigma"}
-    others, checks = sensitivity_table(fits, headings, settings, {"population": scale, "new_unit": scale})
-    listed, whole = _unit_tables(units, rows, target, settings)
-    return Report(
-        "Rates by unit",
-        f"The typical rate{'' if units.binomial else f' of {units.measure}'} is "
-        f"{estimates['population'].text(scale, sign)}, and a new unit's is {estimates['new_unit'].text(scale, sign)}. "
-        f"Units at least {_SURE:.0%} likely to be above {target}: {_named(rows, above=True)}. "
-        f"As likely to be below it: {_named(rows, above=False)}."
-        + " There were no events at all, so these rates rest on the prior, and even their upper limits depend on it."
-        * (not units.events.any()),
-        [
-            Section("Result", results, concerns=units.concerns),
-            Section("Units", [listed, *figures(units, fit, rows, benchmark, settings)]),
-            Section("Priors", [*_priors(units, fit, priors, linked), others]),
-            Section("Fit of the model", [replicated]),
-            *whole,
-            Section(
-                "Model",
-                [
-                    "Sampled after a change of variables that leaves the posterior as it is.",
-                    Code.of(model),
-                    dag_figure(lambda: model(units, priors)),
-                ],
-                True,
-            ),
-            diagnostics_section(fit, [*priors, "rate"]),
-        ],
-        settings,
-        fit.method,
-        estimates,
-        probabilities,
-        {"likelihood": "binomial" if units.binomial else "poisson", "benchmark": benchmark, "priors": priors},
-        [*fit.checks, *checks],
+    values = {"likelihood": "binomial" if units.binomial else "poisson", "benchmark": benchmark, "priors": fit.priors}
+    return write_report(
         fit,
+        f"Rates by {units.noun}",
+        answer(units, fit, rows, rates, target),
+        quantities,
+        sections,
+        description=[_description(units)],
+        predictive=_predictive(units, fit),
+        cross_check=cross_check,
+        values=values | ({"likelihood": None} if fit.own else {}),
         reading=units.reading,
     )
 
 
-def _prior_above(priors: Priors, sigma: Array, cut: float) -> Array:
-    """P(mu + sigma z > cut) under the prior of mu, for each sigma."""
-    return Normal(0, 1).expect(lambda z: priors["mu"].sf(cut - sigma[:, None] * z))
+def _scale(units: Units) -> str:
+    return "log odds" if units.binomial else "log rate"
 
 
-def _named(rows: Sequence[Row], above: bool) -> str:
-    names = [row["unit"] for row in rows if (row["p_above"].value if above else 1 - row["p_above"].value) >= _SURE]
-    if len(names) > 5:
-        return f"{len(names):,} units"
-    return listing(names or ["none"])
+def _rates(units: Units, fit: Fit, benchmark: float | None) -> list[Quantity]:
+    """The typical rate, and a new unit's if the model has one."""
+    thresholds = [] if benchmark is None else [benchmark]
+    typical = Quantity("population", "Typical rate", thresholds, ">", percent=units.binomial)
+    new = replace(typical, name="new_unit", label=f"A new {units.noun}'s rate")
+    if not fit.own:  # read from mu, whose prior then gives its probabilities before the data
+        typical = replace(typical, of=partial(_typical_rate, units))
+    return [typical, new] if "new_unit" in fit.posterior.variables else [typical]
 
 
-def _rows(units: Units, fit: Posterior, expected: Array, benchmark: float | None, settings: Settings) -> list[Row]:
-    draws = fit.values["rate"]
-    above = np.mean(fit.values["effect"] > 0 if benchmark is None else draws > benchmark, axis=(0, 1))
-    events, size = units.by_unit(units.events), units.by_unit(units.size)
-    parts = comparison.summary_rows(draws, settings), comparison.rank_rows(draws, settings.level)
-    return [
-        {
-            "unit": name,
-            "events": int(events[i]),
-            **({"total": int(size[i])} if units.binomial else {"exposure": size[i]}),
-            "crude": events[i] / size[i],
-            "expected": expected[i],
-            **summary,
-            **rank,
-            "p_above": Probability(float(above[i]), resolution=0.001),
-        }
-        for i, (name, summary, rank) in enumerate(zip(units.names, *parts, strict=True))
-    ]
+def _typical_rate(units: Units, posterior: Posterior) -> Distribution:
+    return units.as_rate(posterior["mu"])
 
 
-def _unit_tables(units: Units, rows: Sequence[Row], target: str, settings: Settings) -> tuple[Table, list[Section]]:
-    """The table to show first and, if that is only the extremes, a section with every unit."""
-    scale, mark, size = (100, ", %", "total") if units.binomial else (1, "", "exposure")
-    columns: dict[str, Any] = {"Unit": "unit", "Events": "events", size.capitalize(): size}
-    columns |= {"Expected": "expected"} if units.terms else {}
-    columns[f"Crude{mark}"] = lambda row: number(scale * row["crude"])
-    columns[f"{'Adjusted' if units.terms else 'Shrunken'}{mark}"] = interval_cell(scale=scale)
-    columns |= {"Rank": comparison.rank_cell, "P(above)": "p_above"}
-    caption = (
-        f"Medians, each with its {settings.label}. Rank 1 is the lowest rate, and ranks' intervals are equal-tailed. "
-        f"P(above) is the probability of exceeding {target}."
+def _spread(units: Units, fit: Fit) -> list[Quantity]:
+    if not fit.own:
+        return [Quantity("sigma", f"sigma (SD of the {_scale(units)})")]
+    return [Quantity(name) for name in fit.posterior.names("sigma")] if "sigma" in fit.posterior.variables else []
+
+
+def _facts(units: Units, fit: Fit) -> str:
+    facts = f"Rates are {units.measure}, in {len(units.names):,} {units.nouns} with {units.events.sum():,.0f} events"
+    if fit.own:
+        return f"{facts}. The typical rate is the model's 'population', and each {units.noun}'s is its 'rate'."
+    adjusted = ", adjusted to the average of the covariates" if units.terms else ""
+    apart = ", outliers apart" if "outlier" in fit.priors else ""
+    return f"{facts}{adjusted}. The typical rate is the median of the population of {units.nouns}{apart}."
+
+
+def _concerns(units: Units) -> list[str]:
+    no_events = (
+        "There were no events at all, so these rates rest on the prior, and even their upper limits depend on it."
     )
-    whole = Table("units", caption, rows, columns)
-    if len(rows) <= MAX_NAMED:
-        return whole, []
-    ordered = sorted(rows, key=lambda row: -row["median"])
-    caption = f"The ten highest and ten lowest; --report and --json hold all {len(rows):,}. {caption}"
-    return Table("extremes", caption, ordered[:10] + ordered[-10:], columns), [Section("All units", [whole], True)]
+    return [*units.concerns, *([] if units.events.any() else [no_events])]
 
 
-def _coefficients(units: Units, fit: Posterior, settings: Settings) -> Table:
-    draws = fit.values["log_ratio"]
-    rows = []
-    for i, term in enumerate(units.terms):
-        law = Empirical(draws[..., i])
-        rows.append(
-            {
-                "term": term,
-                **law.summary(settings.level, settings.interval).row(),
-                "p_positive": law.probability(above=0),
-            }
-        )
-    ratio = "odds ratio" if units.binomial else "rate ratio"
+def _coefficients(units: Units, fit: Fit) -> list[Block]:
+    if "log_ratio" not in fit.posterior.variables:
+        return []
+    names = fit.posterior.names("log_ratio")
+    rows = [
+        {
+            "term": name.removeprefix("log_ratio[").removesuffix("]"),
+            **Quantity(name).summary(fit).row(),
+            "p_positive": fit.posterior.probability(name, above=0),
+        }
+        for name in names
+    ]
+    ratio = "ratio" if fit.own else "odds ratio" if units.binomial else "rate ratio"
 
     def exponentiated(row: Row) -> str:
-        return interval_cell()({key: np.exp(min(row[key], 700)) for key in ("median", "lower", "upper")})
+        return interval_cell()({key: np.exp(min(row[key], _LARGEST_LOG)) for key in ("median", "lower", "upper")})
 
-    columns: dict[str, Any] = {"Covariate": "term", f"Log {ratio}": interval_cell(), ratio.capitalize(): exponentiated}
-    caption = "A numeric covariate's effect is for one more of its own units."
-    return Table("coefficients", caption, rows, columns | {"P(ratio > 1)": "p_positive"})
+    columns = {f"Log {ratio}": interval_cell(), ratio.capitalize(): exponentiated}
+    caption = (
+        "The model's 'log_ratio'." if fit.own else "A numeric covariate's effect is for one more of its own units."
+    )
+    return [Table("coefficients", caption, rows, {"Covariate": "term", **columns, "P(ratio > 1)": "p_positive"})]
 
 
-def _priors(units: Units, fit: Posterior, priors: Priors, linked: str) -> list[Block]:
-    meanings = {"mu": f"Typical {linked}", "sigma": "Its sd between units", "coefficients": "Per category or sd"}
-    scale, sign = (100, "%") if units.binomial else (1, "")
-    low, high = (number(scale * units.rate(end)) + sign for end in priors["mu"].interval())
-    return [
-        "By default mu is centred on the pooled rate, with half an event added, and sigma allows anything from equal "
-        f"rates to very different ones. The priors in force put the typical rate between {low} and {high}, with the "
-        f"weight of about {number(priors['mu'].spread ** -2, 2)} events, and let a unit one sd up have as much as "
-        f"{number(np.exp(min(priors['sigma'].ppf(0.95), 700)), 2)} times the typical {linked[4:]} (both at 95%).",
-        *prior_blocks(fit, priors, meanings),
+def _parameters(units: Units) -> list[Parameter]:
+    parameters = [
+        Parameter("mu", "the typical rate (mu)", implies=units.as_rate, percent=units.binomial),
+        Parameter("sigma", f"the SD of the {_scale(units)} (sigma)", implies=lambda prior: prior),
     ]
+    ratio = f"each {'odds' if units.binomial else 'rate'} ratio, per category or SD"
+    return [*parameters, *([Parameter("coefficients", ratio, implies=Mapped.exp)] if units.terms else [])]
 
 
-def _replicate(units: Units, fit: Posterior, settings: Settings) -> tuple[Table, Array]:
-    """Check against new units of the same sizes and case mix. Also each unit's expected events if it were typical."""
-    rng = settings.rng()
-    draws = fit.resample(1000, rng)
-    size = units.by_unit(units.size)
-    expected, again = np.zeros(len(size)), np.empty((1000, len(size)))
-    for i, (mu, sigma) in enumerate(zip(draws["mu"], draws["sigma"], strict=True)):
-        typical = mu + (units.design @ draws["coefficients"][i] if units.terms else 0)
-        expected += units.by_unit(units.size * units.rate(typical)) / len(again)
-        rate = units.rate(typical + rng.normal(0, sigma, len(size))[units.unit])
-        again[i] = units.by_unit(units.simulate(rate, units.size, rng))
-    statistics: dict[str, Any] = {
-        "Units with no event": lambda crude: np.sum(crude == 0, axis=-1),
-        "Lowest crude rate": lambda crude: crude.min(axis=-1),
-        "Median crude rate": lambda crude: np.median(crude, axis=-1),
-        "Highest crude rate": lambda crude: crude.max(axis=-1),
-    }
-    pairs = {label: (f(units.by_unit(units.events) / size), f(again / size)) for label, f in statistics.items()}
-    return comparison.predictive_table(pairs, settings), expected
+def _notes_on_priors(units: Units, fit: Fit, benchmark: float | None) -> list[str]:
+    priors, (scale, sign) = fit.priors, (100, "%") if units.binomial else (1, "")
+    notes = [f"Priors are on the {_scale(units)} scale. By default, that on mu is centred on the pooled rate."]
+    if outlier := priors.get("outlier"):
+        low, high = (number(scale * units.rate(end)) + sign for end in outlier.interval())
+        notes.append(
+            f"Before the data, each {units.noun} has a probability of {100 * priors['outlier_share']:g}% of being an "
+            f"outlier. An outlier's prior is {outlier}, which puts its rate between {low} and {high} (95%)."
+        )
+    if benchmark is not None:
+        before = percent(_new_unit_above(fit, units.link(benchmark)))
+        notes.append(f"Under these priors alone, a new {units.noun} exceeds the benchmark with probability {before}.")
+    return [" ".join(notes)]
+
+
+def _new_unit_above(fit: Fit, cut: float) -> float:
+    """The prior probability that a new unit's log odds or log rate is over ``cut``."""
+    priors, share = fit.priors, fit.priors.get("outlier_share", 0)
+    sigma, masses = priors["sigma"].nodes(101)
+    usual = masses @ Normal(0, 1).expect(lambda score: priors["mu"].sf(cut - sigma[:, None] * score))
+    return (1 - share) * usual + (share and share * priors["outlier"].sf(cut))
+
+
+def _accuracy(fit: Fit, quantities: Sequence[Quantity]) -> Section:
+    """An integral has no chains to diagnose, only an error."""
+    error = max(float(check.observed or 0) for check in fit.posterior.checks)
+    rows = [{"quantity": quantity.name, "integration_error": error} for quantity in quantities]
+    columns = {"Quantity": "quantity", "Largest error in a probability": "integration_error"}
+    return Section("Accuracy", [Table("diagnostics", "", rows, columns)], detail=True)
+
+
+def _description(units: Units) -> str:
+    sampled = " It was sampled after a change of variables that leaves the posterior as it is." if units.terms else ""
+    return (
+        f"A {units.noun}'s effect is sigma times its score, and is added to mu on the {_scale(units)} scale.{sampled}"
+    )
+
+
+def _predictive(units: Units, fit: Fit) -> PredictiveCheck:
+    """Each repeat has new units, even where a unit has several rows."""
+    if not fit.own:
+        return PredictiveCheck(new=["score"], repeats=partial(repeats, units))
+    from clinbayes.engines.tensor.structure import unit_effects
+
+    return PredictiveCheck(new=unit_effects(fit.model))

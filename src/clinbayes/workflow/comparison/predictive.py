@@ -56,7 +56,7 @@ def repeats_of(model: Any, posterior: Posterior, new: Collection[str], seed: int
 
     data = observations(model)
     bounds = {name: limits for name in data if (limits := censoring(model, name))}
-    draws = int(np.clip(_CELLS // max(1, sum(map(np.size, data.values()))), _FEWEST_REPEATS, _MOST_REPEATS))
+    draws = number_of_repeats(sum(map(np.size, data.values())))
     again = replicate(uncensored(model, list(bounds)), posterior, new=new, draws=draws, seed=seed, names=list(data))
     found = []
     for name, seen in data.items():
@@ -67,6 +67,11 @@ def repeats_of(model: Any, posterior: Posterior, new: Collection[str], seed: int
             axis, *_ = model.named_vars_to_dims.get(name) or [None]
             found.append(Repeats(name, family(model[name]), sets, labels=model.coords.get(axis) or ()))
     return found
+
+
+def number_of_repeats(observations: int) -> int:
+    """How often to repeat a data set of this size."""
+    return int(np.clip(_CELLS // max(1, observations), _FEWEST_REPEATS, _MOST_REPEATS))
 
 
 def _censored(name: str, sets: Array, bounds: tuple[Array, Array], shape: tuple[int, ...], seed: int) -> Repeats:

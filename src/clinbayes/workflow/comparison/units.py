@@ -12,6 +12,7 @@ from clinbayes.reports.report import Row
 
 MAX_NAMED = 40  # units in a figure; more are drawn without their names
 MAX_LINES = 150
+_CELLS_SORTED = 2**20  # at once, to bound memory
 
 
 def summary_rows(draws: Array, settings: Settings, prefix: str = "") -> list[dict[str, float]]:
@@ -39,8 +40,9 @@ def rank_rows(draws: Array, level: float = 0.95) -> list[dict[str, float]]:
     """
     flat = draws.reshape(-1, draws.shape[-1])
     count = flat.shape[1]
-    ranks = np.empty(flat.shape, np.int32)
-    np.put_along_axis(ranks, flat.argsort(axis=1), np.arange(1, count + 1, dtype=np.int32), axis=1)
+    ranks = np.empty(flat.shape, np.min_scalar_type(count))
+    for rows in np.array_split(np.arange(len(flat)), max(1, flat.size // _CELLS_SORTED)):
+        ranks[rows[:, None], flat[rows].argsort(axis=1)] = np.arange(1, count + 1)
     quantiles = np.quantile(ranks, [0.5, 0.5 - level / 2, 0.5 + level / 2], axis=0, method="inverted_cdf")
     columns = dict(zip(("rank_median", "rank_lower", "rank_upper"), quantiles, strict=True))
     return _rows(columns | {"p_lowest": (ranks == 1).mean(axis=0), "p_highest": (ranks == count).mean(axis=0)})

@@ -1,6 +1,6 @@
 """The predictive check as a section, with its figure and its concerns."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -38,12 +38,15 @@ class PredictiveCheck:
         Whether to include the statistics that suit the kind of variable.
     detail
         Whether the terminal leaves the section out. Its concerns are always shown.
+    repeats
+        A fast path's own simulation of the repeats. It needs no PyMC, so the terminal and the JSON hold the check.
     """
 
     new: Collection[str] | None = None
     statistics: Statistics = field(default_factory=dict)
     suited: bool = True
     detail: bool = False
+    repeats: Callable[[Fit], list[Repeats]] | None = None
 
 
 def predictive_section(fit: Fit, check: PredictiveCheck) -> Section:
@@ -57,6 +60,8 @@ def predictive_section(fit: Fit, check: PredictiveCheck) -> Section:
 
 
 def _blocks(fit: Fit, check: PredictiveCheck) -> list[Block]:
+    if check.repeats:
+        return _compared(fit, check, check.repeats(fit), bool(check.new))
     if reason := why_not_simulated(fit.model):
         return [f"There is no predictive check, because {reason}", table_of([], fit.settings)]
     new = _one_for_each_observation(fit) if check.new is None else check.new
@@ -68,6 +73,10 @@ def _blocks(fit: Fit, check: PredictiveCheck) -> list[Block]:
             f"There is no predictive check, because the data cannot be simulated: {cause}.",
             table_of([], fit.settings),
         ]
+    return _compared(fit, check, repeats, bool(new))
+
+
+def _compared(fit: Fit, check: PredictiveCheck, repeats: Sequence[Repeats], new: bool) -> list[Block]:
     with np.errstate(all="ignore"):
         rows = [
             statistic_row(each.variable, statistic, fit.settings)

@@ -1,0 +1,71 @@
+"""The answer: which units stand out, and what rate is typical."""
+
+from collections.abc import Sequence
+
+from clinbayes.analyses.rates.data import Units
+from clinbayes.core.text import listing
+from clinbayes.reports.report import Row
+from clinbayes.workflow.fit import Fit
+from clinbayes.workflow.quantities import Quantity
+
+CLEAR, PROBABLE = 0.95, 0.5  # the probabilities at which a unit is named as above or below, and as an outlier
+_MOST_NAMED = 5
+_RARE = 0.25  # with a larger share of outliers, as in a basket trial, being one is no news
+
+
+def answer(units: Units, fit: Fit, rows: Sequence[Row], rates: Sequence[Quantity], target: str) -> str:
+    """``rates`` are the typical rate and, if the model has one, a new unit's."""
+    typical, *new = rates
+    sentence = f"The typical rate{'' if units.binomial else f' of {units.measure}'} is {typical.text(fit)}"
+    sentence += "".join(f", and a new {units.noun}'s would be {each.text(fit)}" for each in new)
+    named_at = CLEAR if fit.priors.get("outlier_share", 0) >= _RARE else PROBABLE
+    sentences = [f"{sentence}.", _above_and_below(units, rows, target), _outliers(units, rows, named_at)]
+    return " ".join(filter(None, sentences))
+
+
+def _above_and_below(units: Units, rows: Sequence[Row], target: str) -> str:
+    above = [row["unit"] for row in rows if row["p_above"].value >= CLEAR]
+    below = [row["unit"] for row in rows if row["p_above"].value <= 1 - CLEAR]
+    if not above and not below:
+        return f"No {units.noun} is clearly above or below {target} ({CLEAR:.0%} probability)."
+    sides = [("above", above), ("below", below)]
+    (side, names), (other_side, others) = sides if above else sides[::-1]
+    return (
+        f"{_subject(units, names)} clearly {side} {target} (at least {CLEAR:.0%} probability), and "
+        f"{_subject(units, others, first=False)} clearly {other_side} it."
+    )
+
+
+def _subject(units: Units, names: Sequence[str], first: bool = True) -> str:
+    """Such as ``Hospitals A and B are``, ``12 hospitals are`` or ``none is``."""
+    if not names:
+        return "none is"
+    if len(names) > _MOST_NAMED:
+        return f"{len(names):,} {units.nouns} are"
+    noun, verb = (units.noun, "is") if len(names) == 1 else (units.nouns, "are")
+    is_self_evident = all(units.noun in name.casefold() or " " in name for name in names)
+    prefix = "" if is_self_evident else f"{noun.capitalize() if first else noun} "
+    return f"{prefix}{listing(names)} {verb}"
+
+
+def _outliers(units: Units, rows: Sequence[Row], named_at: float) -> str:
+    if "p_outlier" not in rows[0]:
+        return ""
+    found = sorted((row for row in rows if row["p_outlier"].value > named_at), key=lambda row: -row["p_outlier"].value)
+    if not found:
+        return f"No {units.noun} is likely to be an outlier." if named_at == PROBABLE else ""
+    if len(found) == 1:
+        (row,) = found
+        return (
+            f"{_subject(units, [row['unit']])} probably an outlier ({row['p_outlier']} probability), with "
+            f"{_counts(units, row)}."
+        )
+    named = listing(f"{row['unit']} ({row['p_outlier']})" for row in found[:_MOST_NAMED])
+    which = f"of which the {_MOST_NAMED} most probable are" if len(found) > _MOST_NAMED else "namely"
+    return f"There are {len(found):,} probable outliers, {which} {named}."
+
+
+def _counts(units: Units, row: Row) -> str:
+    events = f"{row['events']:,} event{'' if row['events'] == 1 else 's'}"
+    out_of = f" in {row['total']:,}" if units.binomial else ""
+    return f"{events}{out_of} where {row['expected']:,.1f} would be typical"
