@@ -23,6 +23,7 @@ _IMPORTANCE = "importance sampling"
 _SECOND_ENGINE = "a second engine agrees"
 FALSE_ALARM = 1e-4  # for each engine compared, over all its quantities
 _GIBBS_THINNINGS = (1, 4, 16)  # a sampler that has not converged runs again, for longer
+_LEAST_ERROR = 1e-4  # of a probability; a few replicates of an integral can understate an error as small as this
 _QUANTILES = np.array([0.025, 0.25, 0.5, 0.75, 0.975])
 
 
@@ -139,7 +140,7 @@ def _disagreement(first: Posterior, second: Posterior, name: str) -> float:
     for cut in np.unique(cuts):
         p, q = (each.probability(below=np.nextafter(cut, np.inf)) for each in both)
         error = np.hypot(_error_beside(p, q, first.sampled), _error_beside(q, p, second.sampled))
-        scores.append(abs(p.value - q.value) / max(error, 1e-9))
+        scores.append(abs(p.value - q.value) / max(error, _LEAST_ERROR))
     return float(np.max(scores))
 
 

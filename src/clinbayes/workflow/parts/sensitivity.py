@@ -1,6 +1,6 @@
 """The results under other priors, and a concern if they change the answer."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,7 +15,7 @@ from clinbayes.workflow.parts.estimates import prior_probability_text
 from clinbayes.workflow.quantities import Event, Quantity, before_the_data
 
 # A conclusion changes if it is at least CONVINCING under one prior, and CHANGE less probable under another.
-CONVINCING, CHANGE = 0.95, 0.1
+CONVINCING, CHANGE = 0.95, 0.08
 # An estimate changes if it moves by this share of its interval (one SD), or the interval's width by this factor.
 _SHIFT, _WIDENING = 0.25, 1.5
 _FACTORS = {"weaker (SDs doubled)": 2, "stronger (SDs halved)": 0.5}
@@ -67,17 +67,21 @@ def sensitivity_section(
     judged: Sequence[Fit] | None = None,
     watched: Sequence[Quantity] | None = None,
     name: str = "sensitivity",
+    more: Callable[[Fit], Row] = lambda _: {},
+    columns: Mapping[str, Any] | None = None,
 ) -> Section:
     """A table of the quantities under each prior, then the analysis's own ``blocks``.
 
     It is a concern if one of the ``judged`` fits changes one of the ``watched`` quantities; by default, any.
+    ``more`` adds to each fit's row, and ``columns`` to the table.
     """
-    rows = Later(lambda: (results_row(each, quantities, fit) for each in (fit, *others)))
+    rows = Later(lambda: (results_row(each, quantities, fit) | dict(more(each)) for each in (fit, *others)))
 
     def all_blocks() -> list[Block]:
         if not others:
             return ["The model has no prior whose spread can be changed.", _table(name, rows, fit, quantities)]
-        return [_table(name, rows, fit, quantities), *_notes(fit, others), *blocks]
+        table = _table(name, rows, fit, quantities)
+        return [replace(table, columns={**table.columns, **(columns or {})}), *_notes(fit, others), *blocks]
 
     def concerns() -> Iterator[str]:
         reliable = [each for each in (others if judged is None else judged) if each.posterior.ok]
