@@ -14,6 +14,7 @@ from clinbayes.engines.hierarchy.grids import Marks, place, stencils
 
 _WIDEST = 1.0  # on a log or logit scale, even a likelihood with no peak bends within this distance
 _LARGEST_LOG_MEAN = 200
+_KINDS_AT_ONCE = 256
 _TABLE_STEP, _TABLE_REACH = 0.25, 2000
 
 
@@ -44,7 +45,9 @@ class Likelihood:
 
     def table(self, effects: Array) -> Array:
         """The log likelihood by effect and kind."""
-        return self.function(effects[:, None], np.arange(self.marks.centres.size))
+        kinds = np.arange(self.marks.centres.size)
+        blocks = np.array_split(kinds, 1 + kinds.size // _KINDS_AT_ONCE)
+        return np.hstack([self.function(effects[:, None], block) for block in blocks])
 
 
 def binomial(events: ArrayLike, totals: ArrayLike, offset: ArrayLike = 0.0) -> Likelihood:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -65,11 +66,11 @@ class Effects:
 
     def above(self, value: float) -> Array:
         """The probability that each effect is over a value."""
-        return np.array([1 - np.interp(value, x, cdf) for x, cdf in self._cdfs()])[self.kinds]
+        return np.array([1 - np.interp(value, x, cdf) for x, cdf in self._cdfs()])[self._places]
 
     def quantiles(self, levels: Numeric) -> Array:
         """By level and unit."""
-        return np.array([np.interp(levels, cdf, x) for x, cdf in self._cdfs()])[self.kinds].T
+        return np.array([np.interp(levels, cdf, x) for x, cdf in self._cdfs()])[self._places].T
 
     def summaries(
         self, level: float = 0.95, interval: IntervalKind = "eti", transform: Callable[[Array], Array] = np.asarray
@@ -82,12 +83,21 @@ class Effects:
             lower, upper = ends[:, (ends[1] - ends[0]).argmin(axis=0), np.arange(self.kinds.size)]
             return np.array([values[0], lower, upper, *self.moments(transform)])
 
+    @cached_property
+    def _order(self) -> Array:
+        """The kinds from left to right, so that a block of neighbours needs only a part of the grid."""
+        return np.argsort(self.nodes.x @ self.masses)
+
+    @property
+    def _places(self) -> Array:
+        return np.argsort(self._order)[self.kinds]
+
     def _cdfs(self) -> Iterator[tuple[Array, Array]]:
         """Each kind's fine nodes and cumulative probabilities, computed a block of kinds at a time."""
         size = max(1, _BLOCK_CELLS // self.nodes.x.size)
         parts = _PARTS if self.masses.shape[1] <= size else _PARTS_FOR_MANY
         for start in range(0, self.masses.shape[1], size):
-            knots, heights = _log_densities(self.nodes, self.masses[:, start : start + size])
+            knots, heights = _log_densities(self.nodes, self.masses[:, self._order[start : start + size]])
             x = subdivide(knots, parts)
             density = np.exp(interpolate(knots, heights, subdivide(knots, 2 * parts))).T
             simpson = (density[:, :-1:2] + 4 * density[:, 1::2] + density[:, 2::2]) * np.diff(x)

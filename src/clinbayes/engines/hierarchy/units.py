@@ -68,6 +68,8 @@ class Units:
     def above_mu(self) -> Array:
         """The probability of exceeding mu, which is taken as a half where tau is 0."""
         table, lead = self.surface.table, np.zeros(len(self.surface.counts))
+        if self.surface.population.identical:
+            return lead + 0.5
         for kernels, masses in self._blocks():
             leads = masses @ np.clip((kernels.signed() @ table.curves) / (kernels.masses @ table.curves), -1, 1)
             for kind in table.remote:
