@@ -166,7 +166,7 @@ def test_the_coronary_case_study():
     assert 4 * report.estimates["effect[BC]"].median == pytest.approx(
         np.trace(margin) - np.trace(margin[::-1]), abs=0.02
     )
-    assert report.to_html().count("<img") == 6
+    assert report.to_html().count("<img") == 5  # the coins, two graphs, the predictive check and the model
 
 
 def centred(*levels):

@@ -53,7 +53,7 @@ def run(**options: Unpack[cb.Options]) -> cb.Report:
     """Read one test result, then fit the simple and hierarchical models and compare with the paper."""
     settings = cb.Settings(**options)
     person, person_check = one_result(settings)
-    simple = cb.fit_model(template.model(DATA), settings, code=[template.model], own=False)
+    simple = cb.fit_model(template.model(DATA), settings, code=[template.model], own=False, nuts=True)
     hierarchies = {scale: sample_hierarchy(scale, settings) for scale in published.PUBLISHED}
 
     summaries = {"Simple": PREVALENCE.summary(simple)}
