@@ -3,6 +3,7 @@
 import html
 import json
 import pickle
+import re
 
 import bambi as bmb
 import numpy as np
@@ -231,6 +232,21 @@ def test_a_text_outcome_is_named_in_the_answer(patients):
     report = cb.analyse(bmb.Model("status ~ arm", patients, family="bernoulli"), "exp(arm)", thresholds={"exp(arm)": 1})
     assert "the probability that 'status' is 'alive'" in report.answer
     assert report.probabilities["exp(arm[placebo]) < 1"].value > 0.5
+
+
+def test_the_answer_gives_an_odds_ratio_only_for_a_term_that_stands_alone(patients):
+    report = cb.analyse(bmb.Model("status ~ arm", patients, family="bernoulli"))
+    counts = pd.crosstab(patients["arm"], patients["status"])
+    odds = counts["alive"] / counts["dead"]
+    stated = re.search(r"'odds ratio for arm: placebo against drug' is ([\d.]+)", report.answer)
+    assert float(stated[1]) == pytest.approx(odds["placebo"] / odds["drug"], abs=0.04)
+    assert as_pymc(bmb.Model("status ~ arm * age + site", patients, family="bernoulli")).main_effects == ("site",)
+
+
+def test_the_recorded_call_keeps_the_order_that_chose_the_headline():
+    with pm.Model() as model:
+        pm.Binomial("seen", 20, pm.Beta("z", 1, 1) * pm.Beta("a", 9, 1), observed=9)
+    assert cb.analyse(model, {"z": "Last", "a": "First"}).command == "analyse(model, {'z': 'Last', 'a': 'First'})"
 
 
 def test_group_effects_and_their_offsets_are_not_results(patients):

@@ -34,8 +34,7 @@ def test_a_named_row_of_sums_is_refused(cli, saved):
 
 def test_limits_are_read_at_the_level_in_their_header(cli, saved):
     path = saved("HR,Lower 90% CI,Upper 90% CI\n0.6,0.4,0.9\n0.8,0.64,1.0\n")
-    assert "--ci-level 0.9" in cli("meta", path).err
-    studies = cli("meta", path, "--ci-level", 0.9, "--json").json["tables"]["studies"]
+    studies = cli("meta", path, "--json").json["tables"]["studies"]
     assert studies[0]["se"] == pytest.approx(np.log(1.5) / 1.644854)
 
 
@@ -76,7 +75,7 @@ def test_a_design_says_why_it_has_no_power():
     [
         ("diagnose --sensitivity 0.9 --specificity 0.99 --pretest 1/1000", "write 0.001"),
         ("trial --treatment 44/124 --control 57/125 --threshold 80", "write 0.8"),
-        ("trial --treatment 44/124 --control 57/125 --treatment 30/120", "once each"),
+        ("trial --treatment 44/124 --control 57/125 --treatment 30/120", "given twice"),
         ("sequential --looks 20,40 --control 0.3 --treatment 0.2 --important 0.7", "--futility"),
         ("elicit --quartiles 1 2 3 --mass 0.5", "--range"),
     ],

@@ -1,6 +1,6 @@
 """The choice of an engine for a model: the cheapest one that passes its own checks."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from clinbayes.engines import laplace, quadrature
 from clinbayes.engines.tensor.density import Density
 
 QUICK_TOLERANCE = 1e-3  # of integration; ample for a report, and beside a sampler
+_FEW_OBSERVATIONS = 50  # integration takes about 100 times as many points as importance sampling
 
 
 class Solved(NamedTuple):
@@ -23,7 +24,7 @@ class Solved(NamedTuple):
 
 
 def solve(model: pm.Model | Density, seed: int = SEED) -> Solved:
-    """Try integration (up to four free numbers), then importance sampling, then NUTS.
+    """Try integration (up to four free numbers) and importance sampling, the cheaper first, and then NUTS.
 
     A second mode that any engine finds stays as a failed check, since chains that all miss it would pass their own.
     """
@@ -41,7 +42,10 @@ def solve(model: pm.Model | Density, seed: int = SEED) -> Solved:
 
 
 def _without_compiling(density: Density, seed: int) -> Iterator[Solved]:
+    engines: dict[str, Callable[[], Posterior]] = {}
     if density.size <= quadrature.MAX_PARAMETERS:
-        yield Solved("integration", quadrature.integrate(density, seed=seed, tolerance=QUICK_TOLERANCE))
+        engines["integration"] = lambda: quadrature.integrate(density, seed=seed, tolerance=QUICK_TOLERANCE)
     if laplace.applies(density):
-        yield Solved("importance sampling", laplace.importance(density, seed=seed))
+        engines["importance sampling"] = lambda: laplace.importance(density, seed=seed)
+    for name in engines if density.width <= _FEW_OBSERVATIONS else reversed(engines):
+        yield Solved(name, engines[name]())

@@ -11,7 +11,7 @@ from typing import Any, get_args
 from clinbayes.core.machine import one_thread
 from clinbayes.reports.report import Report
 
-_BRIEF = reprlib.Repr(maxlist=30, maxtuple=30, maxdict=30, maxstring=400, maxother=400)
+_BRIEF = reprlib.Repr(maxlist=30, maxtuple=30, maxstring=400, maxother=400)
 
 
 def reproducible[**P](analysis: Callable[P, Report]) -> Callable[P, Report]:
@@ -54,4 +54,8 @@ def _written(value: Any) -> str:
         return "data"
     if hasattr(value, "free_RVs") or hasattr(value, "formula"):
         return "model"
+    if isinstance(value, dict):  # reprlib would sort the keys, and their order can choose the headline
+        return "{" + ", ".join(f"{key!r}: {_written(each)}" for key, each in value.items()) + "}"
+    if isinstance(value, list) and any(map(inspect.isfunction, value)):
+        return "[" + ", ".join(map(_written, value)) + "]"
     return value.__name__ if inspect.isfunction(value) else _BRIEF.repr(value)

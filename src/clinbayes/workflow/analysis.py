@@ -18,7 +18,15 @@ from clinbayes.workflow.parts.priors import Parameter, priors_section
 from clinbayes.workflow.parts.sensitivity import sensitivity_section, under_other_priors
 from clinbayes.workflow.quantities import Quantity
 from clinbayes.workflow.reporting import write_report
-from clinbayes.workflow.selection import Names, Thresholds, labelled, main_parameters, quantities_of, require_names
+from clinbayes.workflow.selection import (
+    Names,
+    Thresholds,
+    labelled,
+    main_parameters,
+    quantities_of,
+    require_names,
+    without_exp,
+)
 
 if TYPE_CHECKING:
     from clinbayes.engines.reference.gibbs import Conditionals
@@ -79,13 +87,16 @@ def analyse(
     fit, panel = _with_other_priors(fit, priors or {})
     others = panel or under_other_priors(fit)
     headline = headline_of(chosen, named_by_user=quantities is not None)
+    ratios = _ratios(fit, described, chosen)
     centred = [Parameter(name, described.labels[name]) for name in described.hidden]
     sections = [
-        result_section(fit, chosen, *_ratios(fit, described, chosen)),
+        result_section(fit, chosen, *_ratios_table(fit, described, ratios)),
         *_data_section(reading),
         priors_section(fit, centred, panel=panel, quantities=chosen[:1]),
         sensitivity_section(fit, others, chosen, watched=[each for group in headline for each in group]),
     ]
+    if quantities is None and not thresholds:
+        headline = [[_as_ratio(each, ratios, described) for each in group] for group in headline]
     answer = " ".join(filter(None, [answer_of(fit, headline, panel), described.outcome]))
     return write_report(fit, title, answer, chosen, sections, conditionals=conditionals, reading=str(reading))
 
@@ -113,13 +124,22 @@ def _with_other_priors(fit: Fit, given: Mapping[str, Mapping[str, PriorLike]]) -
     return fit, [fit.under(changes, label) for label, changes in others.items()]
 
 
-def _ratios(fit: Fit, described: Described, chosen: Sequence[Quantity]) -> list[Block]:
-    """For a formula with a log or logit link, the reported coefficients as ratios."""
+def _ratios(fit: Fit, described: Described, chosen: Sequence[Quantity]) -> dict[str, Quantity]:
+    """For a formula with a log or logit link, each reported coefficient's exponential, by the coefficient's name."""
     reported = {quantity.name.partition("[")[0] for quantity in chosen}
     names = {f"exp({name})": "" for name in described.coefficients if name in reported and described.ratio}
-    if not names:
-        return []
     ratios = quantities_of(fit.posterior, names, described, {}, ())
-    plain = [replace(each, label=each.title.removeprefix("exp(").removesuffix(")")) for each in ratios]
+    return {without_exp(each.name): replace(each, label=without_exp(each.title)) for each in ratios}
+
+
+def _ratios_table(fit: Fit, described: Described, ratios: Mapping[str, Quantity]) -> list[Block]:
     caption = f"Each coefficient's exponential: the {described.ratio}, given the other terms."
-    return [estimates_table(fit, plain, "ratios", caption)]
+    return [estimates_table(fit, list(ratios.values()), "ratios", caption)] if ratios else []
+
+
+def _as_ratio(quantity: Quantity, ratios: Mapping[str, Quantity], described: Described) -> Quantity:
+    """A coefficient as the ratio that readers expect, if its term is a contrast or a plain number."""
+    if quantity.name not in ratios or quantity.variable not in described.main_effects:
+        return quantity
+    relation = "for" if quantity.name in described.labels else "per unit of"
+    return replace(ratios[quantity.name], label=f"{described.ratio} {relation} {quantity.title}")

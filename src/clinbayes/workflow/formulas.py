@@ -5,6 +5,7 @@ Bambi puts the intercept's prior at the predictors' means but reports it at zero
 
 import copy
 import warnings
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -31,6 +32,8 @@ class Described:
         A sentence on how the outcome was coded.
     ratio, coefficients
         What the exponential of each of these variables is, if it has a name.
+    main_effects
+        The coefficients that can be read alone: contrasts and plain numbers that are in no interaction.
     """
 
     model: Any
@@ -39,6 +42,7 @@ class Described:
     outcome: str = ""
     ratio: str = ""
     coefficients: tuple[str, ...] = ()
+    main_effects: tuple[str, ...] = ()
 
 
 def as_pymc(model: Any) -> Described:
@@ -56,7 +60,19 @@ def as_pymc(model: Any) -> Described:
     labels = dict(_contrasts(model)) | {
         name: f"{name.removesuffix(_SUFFIX)}, at the predictors' means" for name in centred
     }
-    return Described(built, labels, centred, outcome, ratio, coefficients)
+    return Described(built, labels, centred, outcome, ratio, coefficients, _main_effects(parent, labels))
+
+
+def _main_effects(part: Any, labels: Mapping[str, str]) -> tuple[str, ...]:
+    terms = list(part.common_terms.values())
+    uses = Counter(variable for term in terms for variable in term.term.var_names)
+
+    def stands_alone(term: Any) -> bool:
+        is_contrast = any(name.startswith(f"{_name(term)}[") for name in labels)
+        is_number = term.term.kind == "numeric" and term.term.var_names == {term.name}
+        return (is_contrast or is_number) and all(uses[variable] == 1 for variable in term.term.var_names)
+
+    return tuple(_name(term) for term in terms if stands_alone(term))
 
 
 def _built(model: Any) -> tuple[Any, tuple[str, ...]]:

@@ -26,7 +26,7 @@ def require_names(model: Any, names: Collection[str]) -> None:
     """Refuse, before fitting, a name that is none of the model's unknowns."""
     unknowns = [variable.name for variable in (*model.free_RVs, *model.deterministics)]
     for name in names:
-        inner = name if name in unknowns else _without_exp(name)
+        inner = name if name in unknowns else without_exp(name)
         if inner not in unknowns and inner.partition("[")[0] not in unknowns:
             raise InputError(f"{name!r} is not an unknown of the model. Those are {listing(map(repr, unknowns))}.")
 
@@ -82,7 +82,7 @@ def quantities_of(
     """One quantity for each number in the named variables. ``exp(NAME)`` is a variable's exponential."""
     quantities: dict[str, Quantity] = {}
     for name, label in names.items():
-        inner = name if name in posterior.variables else _without_exp(name)
+        inner = name if name in posterior.variables else without_exp(name)
         elements = posterior.names(inner)
         for element in elements:
             key = element if inner == name else f"exp({element})"
@@ -120,5 +120,6 @@ def _limits(given: float | Sequence[float], name: str) -> tuple[float, ...]:
     return tuple(dict.fromkeys(limits.tolist()))
 
 
-def _without_exp(name: str) -> str:
+def without_exp(name: str) -> str:
+    """The name inside ``exp(...)``, or the name itself."""
     return found[1] if (found := _EXPONENTIAL.fullmatch(name)) else name

@@ -9,24 +9,36 @@ from clinbayes import priors
 from clinbayes.analyses.elicit.data import QUARTILES, fit_each, read_experts
 from clinbayes.analyses.elicit.report import best_family, linear_pool, report
 from clinbayes.core.checks import Check as Check
-from clinbayes.core.distributions import Distribution as Distribution, Mapped as Mapped
+from clinbayes.core.distributions import Distribution as Distribution
+from clinbayes.core.distributions import Mapped as Mapped
 from clinbayes.core.errors import InputError
 from clinbayes.core.posterior import Posterior as Posterior
 from clinbayes.core.settings import Settings
 from clinbayes.core.text import number as number
-from clinbayes.plots import Axis as Axis, Line as Line, Mark as Mark, Panel as Panel, Plot as Plot, Points as Points
-from clinbayes.priors import Mixture as Mixture, Prior, elicitation
-from clinbayes.priors.elicitation import FittedPrior as FittedPrior, Support
+from clinbayes.plots import Axis as Axis
+from clinbayes.plots import Line as Line
+from clinbayes.plots import Mark as Mark
+from clinbayes.plots import Panel as Panel
+from clinbayes.plots import Plot as Plot
+from clinbayes.plots import Points as Points
+from clinbayes.priors import Mixture as Mixture
+from clinbayes.priors import Prior, elicitation
+from clinbayes.priors.elicitation import FittedPrior as FittedPrior
+from clinbayes.priors.elicitation import Support
 from clinbayes.reports.blocks import estimates_table as estimates_table
 from clinbayes.reports.calls import reproducible
-from clinbayes.reports.report import Block as Block, Figure as Figure, Report, Section as Section, Table as Table
+from clinbayes.reports.report import Block as Block
+from clinbayes.reports.report import Figure as Figure
+from clinbayes.reports.report import Report
+from clinbayes.reports.report import Section as Section
+from clinbayes.reports.report import Table as Table
 from clinbayes.tables import (
     OptionsWithFile,
-    Sheet as Sheet,
     Source,
-    file_options as file_options,
-    read_table as read_table,
 )
+from clinbayes.tables import Sheet as Sheet
+from clinbayes.tables import file_options as file_options
+from clinbayes.tables import read_table as read_table
 from clinbayes.tables.summaries import without_statistics as without_statistics
 
 _LEAST_SQUARES = "Least squares on cumulative probabilities."
