@@ -3,8 +3,10 @@
 import lazy_loader
 
 from clinbayes.priors.adjust import downweight, empirical_bayes, robust, weight_in_patients
+from clinbayes.priors.approximation import fit_mixture
 from clinbayes.priors.base import Prior
 from clinbayes.priors.bounded import Beta, ScaledBeta, Uniform
+from clinbayes.priors.information import effective_sample_size
 from clinbayes.priors.jeffreys import Improper, jeffreys
 from clinbayes.priors.mixture import Mixture
 from clinbayes.priors.parse import PriorLike, as_prior
@@ -43,7 +45,9 @@ __all__ = [
     "Uniform",
     "as_prior",
     "downweight",
+    "effective_sample_size",
     "empirical_bayes",
+    "fit_mixture",
     "jeffreys",
     "robust",
     "weight_in_patients",

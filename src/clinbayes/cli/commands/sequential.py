@@ -6,6 +6,7 @@ Examples:
   clinbayes sequential --looks 200,400,600 --control 0.3 --treatment 0.2 --futility 0.1 --calibrate 0.025
   clinbayes sequential --outcome ordinal --looks 500,1000 --control 0.15,0.1,0.75 --odds-ratio 1.5 --adaptive
   clinbayes sequential --outcome cases --looks 62,120,164 --margin 0.3 --efficacy 0.5,0.6
+  clinbayes sequential --looks 60 --control 0.2 --treatment 0.5 --event desirable --control-prior 'beta(4, 16)'
 """
 
 from typing import Any
@@ -27,6 +28,9 @@ def configure(parser: Parser) -> None:
     add("--margin", type=number, metavar="EFFECT", help="the effect to beat (default: no effect)")
     add("--important", type=number, metavar="EFFECT", help="the least effect worth having (default: the margin)")
     add("--prior", help="a beta on each risk or on the share of cases; a normal on the ordinal log odds ratio")
+    add("--treatment-prior", metavar="PRIOR", help="a beta or a mixture of betas on that arm's risk of a binary event")
+    add("--control-prior", metavar="PRIOR", help="the same for the control arm, such as clinbayes borrow prints")
+    add("--plausible", type=numbers, metavar="LOW,HIGH", help="control risks (default: the central 99%% of that prior)")
     add("--allocation", type=number, metavar="SHARE", help="of patients given treatment")
     add("--adaptive", action="store_true", help="after each look, allocate more to the arm that leads")
     add("--least-share", type=number, metavar="SHARE", help="of an arm under adaptive allocation (default: 0.2)")

@@ -141,10 +141,11 @@ class Characteristics:
 type Trials = Callable[[Rules], Characteristics]  # the rules may differ in their thresholds only
 
 
-def calibrate(nulls: Sequence[Trials], rules: Rules, type_1_error: float) -> Rules:
+def calibrate(nulls: Sequence[Trials], rules: Rules, type_1_error: float, other_advice: str = "") -> Rules:
     """Find the lowest superiority threshold, to six decimals, whose type I error is no more than that wanted.
 
     One threshold for all looks is replaced. Of one for each look, the last is replaced and the others are kept.
+    ``other_advice`` ends the refusal if no threshold will do.
     """
     if require_fraction(type_1_error, "The type I error") >= 0.5:
         raise InputError(f"The type I error is one-sided and below 0.5, such as 0.025; not {type_1_error:g}.")
@@ -159,7 +160,9 @@ def calibrate(nulls: Sequence[Trials], rules: Rules, type_1_error: float) -> Rul
     low, high = 499_999, 999_999
     if error(high) > type_1_error:
         advice = "Raise the earlier looks' thresholds" if kept else "Allow a larger one"
-        raise InputError(f"No threshold gives a type I error under {error(high):.3g} in this design. {advice}.")
+        raise InputError(
+            f"No threshold gives a type I error under {error(high):.3g} in this design. {advice}{other_advice}."
+        )
     while high - low > 1:
         middle = (low + high) // 2
         low, high = (middle, high) if error(middle) > type_1_error else (low, middle)

@@ -1,6 +1,7 @@
 """The operating characteristics of a two-arm design with interim looks."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal, Unpack
 
 import numpy as np
@@ -9,7 +10,8 @@ from clinbayes.core.errors import InputError
 from clinbayes.core.parallel import spread
 from clinbayes.core.settings import Options, Settings
 from clinbayes.designs.monitoring import Rules
-from clinbayes.designs.sequential.design import design, scenarios
+from clinbayes.designs.sequential.borrowing import compare
+from clinbayes.designs.sequential.design import design, scenarios, with_arm_priors
 from clinbayes.designs.sequential.report import write
 from clinbayes.priors import PriorLike
 from clinbayes.reports.calls import reproducible
@@ -35,6 +37,9 @@ def sequential(
     margin: float | None = None,
     important: float | None = None,
     prior: PriorLike | None = None,
+    treatment_prior: PriorLike | None = None,
+    control_prior: PriorLike | None = None,
+    plausible: Sequence[float] | None = None,
     allocation: float = 0.5,
     adaptive: bool = False,
     least_share: float | None = None,
@@ -63,8 +68,13 @@ def sequential(
     prior
         A beta on each arm's risk or on the vaccine arm's share of cases, or a normal on the ordinal log odds ratio.
         The default for cases is on the share at equal person-time, as in `vaccine`.
+    treatment_prior, control_prior
+        A beta or a mixture of betas on that arm's risk of a binary event, such as `borrow` gives. The report then has
+        the type I error and power at every plausible control risk, beside those with no borrowing.
+    plausible
+        The lowest and highest of those risks. By default, the central 99% of the control arm's prior.
     calibrate
-        A one-sided type I error to find the superiority threshold for.
+        A one-sided type I error to find the superiority threshold for: at the worst control or plausible risk.
     trials
         How many trials to simulate in each scenario. By default 10,000, or none if there is an exact answer.
     jobs, scheduler
@@ -84,9 +94,18 @@ def sequential(
     least_share = Rules.least_share if least_share is None else least_share
     rules = Rules(looks, superiority, futility, harm, futility_cases, allocation, adaptive, least_share)
     plan = design(outcome, rules, event, margin, important, prior, trials, settings.seed)
+    if treatment_prior is not None or control_prior is not None:
+        plan = with_arm_priors(plan, treatment_prior, control_prior, prior)
+    elif plausible is not None:
+        raise InputError("The plausible risks are used when an arm has its own prior. Give --control-prior too.")
     truths = scenarios(plan, control, treatment, odds_ratio, efficacy)
-    replaced = None
-    if calibrate is not None:
-        replaced = None if np.array_equal(superiority, Rules.superiority) else rules.thresholds[-1, 0]
+
+    comparison = None
+    if plan.arms:
+        comparison = compare(plan, truths, plausible, not np.size(odds_ratio), calibrate)
+        plan = replace(plan, rules=comparison.borrowing.rules)
+    elif calibrate is not None:
         plan = plan.calibrated(truths, calibrate)
-    return write(plan, truths, spread(plan.run, truths, jobs, scheduler), calibrate, replaced, settings)
+    is_replaced = calibrate is not None and not np.array_equal(superiority, Rules.superiority)
+    replaced = rules.thresholds[-1, 0] if is_replaced else None
+    return write(plan, truths, spread(plan.run, truths, jobs, scheduler), calibrate, replaced, settings, comparison)

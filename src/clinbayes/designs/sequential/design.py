@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, logit
 
+from clinbayes.core.arrays import Array
 from clinbayes.core.errors import InputError
 from clinbayes.core.settings import require_fraction, require_positive
 from clinbayes.designs import monitoring
 from clinbayes.designs.monitoring import Binary, CaseSplit, Characteristics, Ordinal, Rules, Trials
 from clinbayes.designs.monitoring.simulation import require_trials
 from clinbayes.priors import Beta, Normal, PriorLike, as_prior
+from clinbayes.priors.arms import ArmPriors, arm_priors, on_good_outcome
 from clinbayes.priors.chances import require_efficacy
 
 TRIALS = 10_000
@@ -45,6 +47,16 @@ class SequentialDesign:
     harmful: bool  # whether a lower effect is the better one
     trials: int
     seed: int
+    arms: ArmPriors | None = None  # if an arm has a prior of its own
+
+    def beats_margin(self, effect: float) -> bool:
+        """Whether superiority at this true effect is power, and not an error."""
+        return (self.margin - effect if self.harmful else effect - self.margin) > 1e-9
+
+    def bad_and_good(self, control: float, treatment: float) -> Array:
+        """From the risks of a binary event, each arm's chances of the bad and the good outcome."""
+        risks = np.array([control, treatment])
+        return np.c_[risks, 1 - risks] if self.harmful else np.c_[1 - risks, risks]
 
     def lay_out(self, scenario: Scenario, stream: int = 0) -> Trials:
         """What can happen in a scenario. Each starts from the same seed, so none depends on the others."""
@@ -52,7 +64,7 @@ class SequentialDesign:
             return self.outcome.trials(self.rules, scenario.effect)
         truth = np.array([scenario.control, scenario.treatment])
         if isinstance(self.outcome, Binary):
-            truth = np.c_[truth, 1 - truth] if self.harmful else np.c_[1 - truth, truth]
+            truth = self.bad_and_good(*truth)
             if not self.trials:
                 return monitoring.exact(self.outcome, self.rules, truth)
         rng = np.random.default_rng([self.seed, stream])
@@ -92,12 +104,25 @@ def design(
     elif outcome == "ordinal":
         model = Ordinal(stated, margin, important)
     elif harmful:  # Binary describes the good outcome
-        model = Binary(Beta(stated.b, stated.a), 1 / margin, 1 / important)
+        model = Binary(on_good_outcome(stated, harmful), 1 / margin, 1 / important)
     else:
         model = Binary(stated, margin, important)
     if trials is None:
         trials = 0 if _has_exact_answer(outcome, rules) else TRIALS
     return SequentialDesign(model, rules, margin, important, harmful, trials, seed)
+
+
+def with_arm_priors(
+    plan: SequentialDesign, treatment: PriorLike | None, control: PriorLike | None, prior: PriorLike | None
+) -> SequentialDesign:
+    """The design with a prior on either arm's risk, or on both. An arm that is given none keeps ``prior``."""
+    if not isinstance(plan.outcome, Binary):
+        raise InputError("--treatment-prior and --control-prior are for a binary outcome. For this one, use --prior.")
+    if None not in (treatment, control, prior):
+        raise InputError("Each arm has its own prior, so --prior would not be used. Leave it out.")
+    arms = arm_priors(treatment, control, _prior("binary", prior))
+    on_treatment, on_control = (on_good_outcome(each, plan.harmful) for each in (arms.treatment, arms.control))
+    return replace(plan, outcome=replace(plan.outcome, prior=on_treatment, control_prior=on_control), arms=arms)
 
 
 def _has_exact_answer(outcome: str, rules: Rules) -> bool:

@@ -1,7 +1,7 @@
 """A sequential design's report."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,12 @@ from clinbayes.core.distributions import Estimate
 from clinbayes.core.settings import Settings
 from clinbayes.core.text import number, percent
 from clinbayes.designs.monitoring import STOPS, Binary, CaseSplit, Characteristics, Ordinal
+from clinbayes.designs.sequential import comparison
+from clinbayes.designs.sequential.borrowing import Comparison
 from clinbayes.designs.sequential.design import Scenario, SequentialDesign
+from clinbayes.designs.sequential.text import chance_cell, plus_or_minus, share
 from clinbayes.plots import Axis, Bars, Line, Mark, Panel, Plot, Points
-from clinbayes.priors import Beta
+from clinbayes.priors.arms import on_good_outcome
 from clinbayes.reports.report import Block, Figure, Report, Row, Section, Table
 
 MAX_DRAWN = 12
@@ -28,10 +31,12 @@ def write(
     target: float | None,
     replaced: float | None,
     settings: Settings,
+    across: Comparison | None = None,
 ) -> Report:
     """``results`` holds each scenario's characteristics with binding stops, and without.
 
     ``target`` is the type I error of a calibration, and ``replaced`` the user's threshold that it replaced.
+    ``across`` holds the error rates across control risks, if an arm has its own prior.
     """
     cases = isinstance(plan.outcome, CaseSplit)
     unit, effect = ("cases", "efficacy") if cases else ("patients", "odds_ratio")
@@ -43,9 +48,9 @@ def write(
     truth = _truth_columns(plan, effect)
     endings = [end for end in (*STOPS, "inconclusive") if end == "superiority" or any(r[end].value > 0 for r in rows)]
     result: list[Block] = [_scenarios_table(plan, rows, truth, endings, unit)]
-    if _share(non_binding) != _share(error):
+    if share(non_binding) != share(error):
         result.append(
-            f"If the stops for futility and harm were ignored, the type I error would be {_share(non_binding)}."
+            f"If the stops for futility and harm were ignored, the type I error would be {share(non_binding)}."
         )
     result.append(_curves(rows, effect, unit, plan.rules.looks[-1]))
     looks = [
@@ -60,11 +65,13 @@ def write(
     method = "Exact recursion, with no simulation."
     if plan.trials:
         method = f"Simulation of {plan.trials:,} trials in each scenario."
+    answer = [*_errors(plan, error, target, replaced, rows, across), *_powers(plan, rows, effect, unit, len(nulls))]
     return Report(
         "Sequential design",
-        " ".join([*_errors(plan, error, target, replaced, len(nulls)), *_powers(plan, rows, effect, unit, len(nulls))]),
+        " ".join(answer),
         [
             Section("Operating characteristics", result),
+            *([comparison.section(across, plan.arms.plain, target)] if across and plan.arms else []),
             Section("Design", _design(plan, unit), concerns=_concerns(plan, scenarios)),
             Section("Stops by look", [_stops(plan, rows, results, effect, unit), stops], detail=True),
         ],
@@ -77,12 +84,18 @@ def write(
             "superiority": plan.rules.thresholds[:, 0],
             "exact": not plan.trials,
             "trials": plan.trials or None,
+            **(comparison.values(across) if across else {}),
         },
     )
 
 
 def _errors(
-    plan: SequentialDesign, error: Estimate, target: float | None, replaced: float | None, controls: int
+    plan: SequentialDesign,
+    error: Estimate,
+    target: float | None,
+    replaced: float | None,
+    rows: Sequence[Row],
+    across: Comparison | None,
 ) -> list[str]:
     """The answer's sentences on the type I error."""
     sentences = []
@@ -91,18 +104,22 @@ def _errors(
         instead = f", in place of {replaced:g}" if replaced else ""
         found = plan.rules.thresholds[-1, 0]
         sentences.append(f"The {which} for a type I error of {100 * target:g}% is {found:g}{instead}.")
-    worst = ", at the worst of the controls" if controls > 1 else ""
-    return [*sentences, f"The one-sided type I error is {_share(error)}{worst}."]
+    controls = {row.get("control") for row in rows}
+    where = ", at the worst of the controls" if len(controls) > 1 else ""
+    if across and not where:
+        where = f" at a control risk of {rows[0]['control']:g}"
+    sentences.append(f"The one-sided type I error is {share(error)}{where}.")
+    return [*sentences, comparison.largest_error(across)] if across else sentences
 
 
 def _powers(plan: SequentialDesign, rows: Sequence[Row], effect: str, unit: str, controls: int) -> list[str]:
     """The answer's sentences on the first control's scenarios that beat the margin."""
-    sign, name = -1 if plan.harmful else 1, effect.replace("_", " ")
+    name = effect.replace("_", " ")
     first_control = [row for row in rows if row.get("control") == rows[0].get("control")]
-    hoped = [row for row in first_control if sign * (row[effect] - plan.margin) > 1e-9]
+    hoped = [row for row in first_control if plan.beats_margin(row[effect])]
     which = " (first control)" if controls > 1 else ""
     sentences = [
-        f"At an {name} of {row[effect]:.3g}{which} the power is {_share(row['superiority'])}, with "
+        f"At an {name} of {row[effect]:.3g}{which} the power is {share(row['superiority'])}, with "
         f"{row['size'].value:,.0f} {unit} on average."
         for row in hoped[:_MAX_POWERS]
     ]
@@ -118,7 +135,7 @@ def _powers(plan: SequentialDesign, rows: Sequence[Row], effect: str, unit: str,
 def _concerns(plan: SequentialDesign, scenarios: Sequence[Scenario]) -> list[str]:
     """While events are few, the same beta prior adds more to the smaller arm's risk than to the larger's."""
     rules = plan.rules
-    if not isinstance(plan.outcome, Binary) or rules.allocation == 0.5:
+    if not isinstance(plan.outcome, Binary) or rules.allocation == 0.5 or plan.arms:
         return []
     rarest = min(min(scenario.control, 1 - scenario.control) for scenario in scenarios)
     expected = rarest * rules.looks[0] * min(rules.allocation, 1 - rules.allocation)
@@ -143,9 +160,9 @@ def _truth_columns(plan: SequentialDesign, effect: str) -> dict[str, Any]:
 def _scenarios_table(
     plan: SequentialDesign, rows: Sequence[Row], truth: dict[str, Any], endings: Sequence[str], unit: str
 ) -> Table:
-    columns = truth | {ending.capitalize(): _cell(ending) for ending in endings}
-    columns[f"Expected {unit}"] = lambda row: f"{row['size'].value:,.1f}" + _error(row["size"].error)
-    columns["On the better arm"] = _cell("better_arm")
+    columns = truth | {ending.capitalize(): chance_cell(ending) for ending in endings}
+    columns[f"Expected {unit}"] = lambda row: f"{row['size'].value:,.1f}" + plus_or_minus(row["size"].error)
+    columns["On the better arm"] = chance_cell("better_arm")
     caption = "How trials end under each truth. Superiority is the type I error at the margin, and the power beyond it."
     if plan.trials:
         caption += " After ± is a Monte Carlo standard error."
@@ -163,20 +180,6 @@ def _row(scenario: Scenario, effect: str, found: Characteristics) -> Row:
         | {effect: scenario.effect, **numbers, "better_arm": better if scenario.benefit else None}
         | {f"{name}_se": estimate.error for name, estimate in numbers.items()}
     )
-
-
-def _error(error: float) -> str:
-    return f" ± {number(error, 1)}" if error > 1e-9 else ""
-
-
-def _share(chance: Estimate) -> str:
-    if not 0.001 <= chance.value <= 0.999:
-        return percent(chance.value, min(0.03, max(0.001, 3 * chance.error)))
-    return f"{100 * chance.value:.{2 if chance.value < 0.1 else 1}f}%{_error(100 * chance.error)}"
-
-
-def _cell(key: str) -> Callable[[Row], str]:
-    return lambda row: "–" if row[key] is None else _share(row[key])
 
 
 def _truth(chances: Any) -> str:
@@ -204,16 +207,19 @@ def _design(plan: SequentialDesign, unit: str) -> list[Block]:
     blocks: list[Block] = [Table("rules", "", rows, columns)]
     match plan.outcome:
         case CaseSplit(equal_time=equal_time):
-            share = "share of cases at equal person-time" if equal_time else "share of cases"
-            model = f"The vaccine arm's {share} has the prior {prior}; person-time follows the allocation."
+            on = "share of cases at equal person-time" if equal_time else "share of cases"
+            model = f"The vaccine arm's {on} has the prior {prior}; person-time follows the allocation."
             headed = {"Cases": "cases", "Superiority: at most": "superiority", "Futility: at least": "futility"}
             headed["Harm: at least"] = "harm"
             limits = plan.outcome.boundaries(rules)
             blocks.append(Table("boundaries", "The cases in the vaccine arm that stop the trial.", limits, headed))
-        case Binary(Beta(a, b)):
+        case Binary():
+            stated = f"in each arm has the prior {on_good_outcome(prior, plan.harmful)}"
+            if plan.arms:
+                stated = f"has the prior {plan.arms.treatment} on treatment and {plan.arms.control} on control"
             model = (
-                f"The event is {'harmful' if plan.harmful else 'desirable'}. Its risk in each arm has the prior "
-                f"{Beta(b, a) if plan.harmful else prior}, and OR is its odds ratio, treatment against control."
+                f"The event is {'harmful' if plan.harmful else 'desirable'}. Its risk {stated}, and OR is its odds "
+                "ratio, treatment against control."
             )
         case Ordinal():
             model = (

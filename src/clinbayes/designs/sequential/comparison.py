@@ -1,0 +1,92 @@
+"""The report's sentences, table and figure on what borrowing does to the error rates."""
+
+from typing import Any
+
+import numpy as np
+
+from clinbayes.designs.sequential.borrowing import Comparison
+from clinbayes.designs.sequential.text import chance_cell, share
+from clinbayes.plots import Axis, Line, Mark, Panel, Plot, Rule
+from clinbayes.priors import Prior
+from clinbayes.reports.report import Block, Figure, Row, Section, Table
+
+
+def largest_error(found: Comparison) -> str:
+    """The answer's sentence."""
+    low, high = found.plausible
+    return (
+        f"Over plausible control risks, {low:g} to {high:g}, it reaches {share(found.borrowing.largest)}, at a risk of "
+        f"{found.borrowing.worst_risk:.2g}; with no borrowing it reaches {share(found.plain.largest)}."
+    )
+
+
+def values(found: Comparison) -> dict[str, Any]:
+    """For programs."""
+    return {
+        "type_1_error_largest": found.borrowing.largest,
+        "type_1_error_largest_at": found.borrowing.worst_risk,
+        "type_1_error_largest_no_borrowing": found.plain.largest,
+        "superiority_no_borrowing": found.plain.rules.thresholds[:, 0],
+        "plausible": found.plausible,
+    }
+
+
+def section(found: Comparison, plain: Prior, target: float | None) -> Section:
+    """``target`` is the type I error of a calibration."""
+    low, high = found.plausible
+    words = (
+        f"The plausible control risks are {low:g} to {high:g} ({found.source}); --plausible LOW,HIGH sets another "
+        f"range. With no borrowing, each arm has the prior {plain}."
+    )
+    if target is not None:
+        words += (
+            " Each design's threshold holds the type I error at all of those risks; with no borrowing it is "
+            f"{found.plain.rules.thresholds[-1, 0]:g}. Borrowing gains little or no power under so strict a "
+            "condition, unless the range is narrow."
+        )
+    blocks: list[Block] = [_table(found), words, _figure(found, target)]
+    return Section("What borrowing gains and costs", blocks)
+
+
+def _table(found: Comparison) -> Table:
+    rows: list[Row] = [
+        {
+            "control": found.risks[place],
+            "type_1_error": found.borrowing.errors[place],
+            "type_1_error_no_borrowing": found.plain.errors[place],
+            "treatment": None if np.isnan(found.treated[place]) else found.treated[place],
+            "power": found.borrowing.powers[place],
+            "power_no_borrowing": found.plain.powers[place],
+        }
+        for place in np.flatnonzero(found.tabulated)
+    ]
+    columns: dict[str, Any] = {
+        "True control risk": lambda row: f"{row['control']:.4g}",
+        "Type I error": chance_cell("type_1_error"),
+        "Type I error, no borrowing": chance_cell("type_1_error_no_borrowing"),
+    }
+    if found.effect:
+        columns |= {"Power": chance_cell("power"), "Power, no borrowing": chance_cell("power_no_borrowing")}
+    return Table("borrowing", f"The power is for {found.effect}." if found.effect else "", rows, columns)
+
+
+def _figure(found: Comparison, target: float | None) -> Figure:
+    def panel(attribute: str, label: str, rules: list[Mark], top: float | None) -> Panel:
+        with_it, without = (
+            np.array([np.nan if each is None else each.value for each in getattr(curve, attribute)])
+            for curve in (found.borrowing, found.plain)
+        )
+        marks = [
+            Line(found.risks, with_it, label="With the stated priors"),
+            Line(found.risks, without, "dashed", colour=1, label="No borrowing"),
+        ]
+        x = Axis("True control risk", limits=found.plausible)
+        return Panel([*rules, *marks], x, Axis(label, percent=True, limits=(0, top)))
+
+    def content() -> Plot:
+        panels = [panel("errors", "Type I error", [Rule(target, vertical=False)] if target else [], None)]
+        panels += [panel("powers", "Power", [], 1.04)] if found.effect else []
+        return Plot(panels, columns=2, height=2.9)
+
+    power = f", and the power for {found.effect}," if found.effect else ""
+    return Figure("borrowing", f"The type I error{power} at each plausible control risk.", content)
