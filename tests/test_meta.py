@@ -289,7 +289,7 @@ def test_unusual_priors_on_tau_give_a_whole_report(cli, file, prior):
         ("yi,se\n-0.5,0.2\n", "--mu-prior uniform(-1,1)", "is normal"),
         ("yi,se\n-0.5,0.2\n", "--leave-one-out", "at least two"),
         ("yi,se\n-0.5,0.2\n", "--moderator dose", "no column"),
-        ("yi,se,a,b\n-0.5,0.2,1,2\n0,1,2,4\n1,1,3,6\n", "--moderator a --moderator b", "apart"),
+        ("yi,se,a,b\n-0.5,0.2,1,2\n0,1,2,4\n1,1,3,6\n", "--moderator a --moderator b", "determined by the others"),
         ("yi,se\n1e200,0.2\n", "", "proportion"),
     ],
 )
@@ -321,7 +321,15 @@ def test_forest_text_never_overlaps(count):
 def test_every_figure_is_drawn():
     frame = pd.DataFrame({"study": ["<i>", *"bcde"], "log_or": Y, "se": SE, "x": [1, 2, 4, 0, 9], "g": list("ababb")})
     report = cb.meta(frame, moderator=["x", "g"], leave_one_out=True)
-    assert report.figures == ["forest", "bubble", "bubble_2", "leave_one_out", "heterogeneity", "funnel", "dag"]
+    assert report.with_model().figures == [
+        "forest",
+        "bubble",
+        "bubble_2",
+        "leave_one_out",
+        "heterogeneity",
+        "funnel",
+        "dag",
+    ]
     page = report.to_html()
     assert page.count("data:image/svg") == 7
     assert "&lt;i&gt;" in page

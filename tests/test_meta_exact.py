@@ -1,15 +1,14 @@
 """The exact likelihoods, against the PyMC model and against plain sums on even grids."""
 
-from dataclasses import replace
-
 import numpy as np
+import pymc as pm
 import pytest
 from scipy import stats
 from scipy.special import expit, logsumexp, softmax
 
 import clinbayes as cb
-from clinbayes.analyses.meta import Studies, model
-from clinbayes.analyses.meta.model import log_likelihoods
+from clinbayes.analyses.meta import Studies, standard_model
+from clinbayes.analyses.meta.likelihoods import log_likelihoods
 from clinbayes.engines.tensor.density import Density
 from clinbayes.priors import HalfNormal, Normal
 
@@ -17,7 +16,16 @@ from clinbayes.priors import HalfNormal, Normal
 def studies(measure, *tables):
     arms, zeros = np.array(tables, float).T, np.zeros(len(tables))
     form = "rates" if measure == "irr" else "counts"
-    return Studies([str(i) for i in range(len(tables))], zeros, zeros + 1, zeros, arms, form, measure)
+    return Studies(
+        [str(i) for i in range(len(tables))],
+        zeros,
+        zeros + 1,
+        zeros,
+        arms,
+        form,
+        measure,
+        "poisson" if measure == "irr" else "binomial",
+    )
 
 
 def counts(*tables):
@@ -27,11 +35,11 @@ def counts(*tables):
 @pytest.mark.parametrize("measure", ["or", "rr"])
 def test_the_baseline_is_integrated_out_of_the_pymc_model(measure):
     four = studies(measure, (3, 20, 9, 25), (0, 30, 0, 10), (0, 10, 10, 10), (19, 20, 20, 20))
-    density = Density(model(four, "binomial", {"mu": Normal(0, 1), "tau": HalfNormal(1)}))
+    density = Density(standard_model(four, {"mu": Normal(0, 1), "tau": HalfNormal(1)}))
     middle = np.arange(-60, 25, 0.02)
     for theta in (-2.0, 0.0, 0.7):
-        # The points are mu, each z, log tau and each baseline's log odds.
-        terms = density.factors(np.column_stack(np.broadcast_arrays(theta, *[0] * 5, *[middle] * 4)))
+        # The points are mu, log tau, each z, a new z and each baseline's log odds.
+        terms = density.factors(np.column_stack(np.broadcast_arrays(theta, *[0] * 6, *[middle] * 4)))
         log = (terms["treatment"] + terms["control"] + terms["baseline"]).T + stats.logistic.logpdf(middle)
         tail = np.exp(log[:, 0]) / 0.01  # with no events, the prior's exponential tail goes on
         expected = np.log(np.trapezoid(np.exp(log), middle) + tail)
@@ -50,10 +58,8 @@ def test_the_whole_posterior_is_the_pymc_model_s(likelihood):
     report = cb.meta(
         dict(zip(("x1i", "t1i", "x2i", "t2i"), zip(*tables, strict=True), strict=True)), likelihood=likelihood
     )
-    rows = report.tables["studies"]
-    two = replace(studies("irr", *tables), estimate=rows.estimate.to_numpy(), se=rows.se.to_numpy())
-    theirs = cb.integrate(model(two, likelihood, {"mu": Normal(0, 4), "tau": HalfNormal(0.5)}), tolerance=2e-3)
-    for ours, name in (("mu", "mu"), ("tau", "tau"), ("theta[Row 1]", "theta[0]")):
+    theirs = cb.integrate(pm.do(report.model, {"z_new": 0.0}), tolerance=2e-3)
+    for ours, name in (("mu", "mu"), ("tau", "tau"), ("theta[Row 1]", "theta[Row 1]")):
         for level in (0.025, 0.5, 0.975):
             below = theirs.probability(name, below=report.posterior[ours].ppf(level))
             assert below.value == pytest.approx(level, abs=4 * below.error + 3e-4)

@@ -20,7 +20,7 @@ def _truth(rng, count, moderated, tau_priors=TAU_PRIORS):
     truth = {"mu": mu, "tau": tau, "prediction": rng.normal(mu, tau), "theta[Row 1]": theta[0]}
     if moderated:
         priors |= {"moderator": "x", "moderator_prior": SLOPE_PRIOR}
-        truth["x"] = slope
+        truth["effect[x]"] = slope
 
     def ranks(data, **options):
         fit = cb.meta(data | {"x": x}, **priors, **options).posterior

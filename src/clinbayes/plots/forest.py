@@ -31,3 +31,4 @@ class Forest:
     right: Sequence[str]
     x: Axis
     footnote: str = ""
+    line: float | None = None  # where the vertical line is, if not at no effect

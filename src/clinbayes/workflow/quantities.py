@@ -10,7 +10,7 @@ from clinbayes.core.errors import InputError
 from clinbayes.core.posterior import Posterior
 from clinbayes.priors import Prior
 from clinbayes.workflow.comparison.replication import replicate
-from clinbayes.workflow.fit import Fit, Model
+from clinbayes.workflow.fit import Fit, Model, Priors
 
 type Side = Literal["<", ">"]
 
@@ -35,6 +35,8 @@ class Quantity:
         Its distribution in a posterior, if that is not ``posterior[name]``.
     percent, ratio
         Whether it is shown as a percentage, and whether it is drawn on a log axis.
+    before
+        Its distribution under the analysis's own model's priors, if that is known without simulating the model.
     """
 
     name: str
@@ -44,6 +46,7 @@ class Quantity:
     of: Callable[[Posterior], Distribution] | None = None
     percent: bool = False
     ratio: bool = False
+    before: Callable[[Priors], Distribution | None] | None = None
 
     @property
     def title(self) -> str:
@@ -123,6 +126,8 @@ def before_the_data(fit: Fit, quantities: Sequence[Quantity]) -> dict[str, Distr
     if fit.own and _is_constrained(fit):
         return {}
     found = _readable(_stated(fit), quantities)
+    if not fit.own:
+        found |= {each.name: known for each in quantities if each.before and (known := each.before(fit.priors))}
     if fit.uses_pymc and (rest := [each for each in quantities if each.name not in found]):
         found |= _readable(_simulated(fit, rest), rest)
     return found

@@ -1,26 +1,29 @@
 """Random-effects meta-analysis and meta-regression, from the tables that reviewers have."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
 
-from clinbayes.analyses.meta import extras, separate
+from clinbayes.analyses.meta import defaults, extras, moderators, separate
 from clinbayes.analyses.meta.data import Reading, Request, read
-from clinbayes.analyses.meta.model import model
-from clinbayes.analyses.meta.question import Moderator, Question, choose_likelihood, read_priors, unit
+from clinbayes.analyses.meta.fast import Question, integration
+from clinbayes.analyses.meta.model import model as standard_model
+from clinbayes.analyses.meta.model import observe, parts
 from clinbayes.analyses.meta.report import write
 from clinbayes.analyses.meta.result import Result
 from clinbayes.analyses.meta.studies import Studies
 from clinbayes.core.errors import InputError
 from clinbayes.core.settings import Settings
-from clinbayes.engines.normal_linear import Jeffreys
-from clinbayes.priors import PriorLike
+from clinbayes.engines.normal_linear import OnPrecision
+from clinbayes.priors import Prior, PriorLike
 from clinbayes.reports.calls import reproducible
 from clinbayes.reports.report import Report
 from clinbayes.tables import OptionsWithFile, Source, file_options
+from clinbayes.workflow.fit import Fit, ModelFunction, Priors, fit_analysis
 
-__all__ = ["Studies", "meta", "model"]
+__all__ = ["Studies", "meta", "observe", "standard_model"]
 
 # A threshold this large, and far from the studies too, was meant as a percentage or in the outcome's own units.
 LARGE_RATIO, LARGE_SMD = 10, 3
@@ -49,6 +52,8 @@ def meta(
     trial_prior: float | None = None,
     robust: float = 0.0,
     bayes_factors: bool = False,
+    model: ModelFunction[Studies] | None = None,
+    cross_check: bool = False,
     **options: Unpack[OptionsWithFile],
 ) -> Report:
     """Pool studies in a Bayesian random-effects model.
@@ -60,7 +65,8 @@ def meta(
     analysis
         The number or name of an analysis in a RevMan export.
     measure
-        ``"or"``, ``"rr"``, ``"hr"``, ``"irr"``, ``"rd"``, ``"md"`` or ``"smd"``.
+        ``"or"``, ``"rr"``, ``"hr"``, ``"irr"``, ``"rd"``, ``"md"`` or ``"smd"``; for one arm,
+        ``"proportion"`` or ``"rate"``.
     scale, ci_level
         Whether estimates of a ratio are ``"log"`` or ``"ratio"``, and the level of their confidence intervals.
     control
@@ -72,11 +78,11 @@ def meta(
     likelihood
         ``"normal"``, ``"binomial"`` or ``"poisson"``. By default an exact one if any count is under 5.
     mu_prior, tau_prior
-        On the analysis scale, which is the logarithm for a ratio.
+        On the analysis scale, which is the logarithm of a ratio or a rate, and the log odds of a proportion.
     threshold
-        Clinically important effects; for a ratio, ratios.
+        Clinically important values of the measure itself, such as ratios and not their logarithms.
     moderator, moderator_prior
-        Columns for a meta-regression, and a normal prior on each effect.
+        Columns or terms, such as ``dose*site`` or ``bs(year)``, to regress on; and a normal prior on each effect.
     subgroup
         A column whose levels are also pooled separately.
     leave_one_out, cumulative
@@ -85,6 +91,8 @@ def meta(
         Write the prediction as a prior for `trial`, with this weight (1 for all) and this share of a vague prior.
     bayes_factors
         Show Bayes factors even under the default priors.
+    model, cross_check
+        A function of the studies and the priors that replaces the PyMC model; and whether a second engine fits it too.
 
     Examples
     --------
@@ -98,7 +106,8 @@ def meta(
     if moderator_prior is not None and not names:
         raise InputError("--moderator-prior needs a --moderator.")
     request = Request(
-        needed=[*names, *(key for key in (subgroup, cumulative) if isinstance(key, str))],
+        needed=[key for key in (subgroup, cumulative) if isinstance(key, str)],
+        moderators=names,
         subgroup=subgroup,
         analysis=None if analysis is None else str(analysis).strip(),
         measure=measure,
@@ -109,39 +118,78 @@ def meta(
         independent_rows=independent_rows,
     )
     reading = read(_as_source(data), request, file_options(options))
-    studies = reading.studies
+    refits = {"leave-one-out": leave_one_out, "cumulative": cumulative, "bayes-factors": bayes_factors}
+    if model is not None:
+        _require_standard_model(refits | {"subgroup": reading.groups})
     if reading.apart:
-        overall = {"moderator": names, "leave-one-out": leave_one_out, "cumulative": cumulative, "robust": robust}
-        _require_none(reading, overall | {"trial-prior": trial_prior is not None, "bayes-factors": bayes_factors})
+        onward = {"trial-prior": trial_prior is not None, "robust": robust}
+        _require_overall(reading, refits | onward | {"moderator": names, "cross-check": cross_check})
 
-    likelihood, why = choose_likelihood(studies, likelihood, bool(names or mu_prior or tau_prior))
-    size, basis = unit(studies, likelihood)
-    mu, tau = read_priors(studies, size, mu_prior, tau_prior)
-    if isinstance(tau, Jeffreys) and likelihood != "normal":
-        raise InputError("Jeffreys' prior on tau belongs to the normal likelihood. Add --likelihood normal.")
-    moderators = [Moderator.read(reading.sheet, name, moderator_prior, 4 * size) for name in names]
-    question, contrasts = Question(studies, likelihood, mu, tau, settings.seed).adjusted(moderators)
-    thresholds = _thresholds(studies, threshold)
+    likelihood, why = defaults.choose_likelihood(reading.studies, likelihood, bool(names or mu_prior or tau_prior))
+    studies = replace(reading.studies, likelihood=likelihood)
+    unit, thresholds = defaults.unit(studies), _thresholds(studies, threshold)
+    priors, terms = defaults.read_priors(studies, unit.size, mu_prior, tau_prior), []
+    if names:
+        studies, terms = moderators.read(reading.sheet, studies, names, moderator_prior, defaults.WIDE * unit.size)
+        priors = {**priors, "slopes": moderators.slopes_prior(terms)}
+    question = Question(studies, priors, settings.seed)
     if reading.apart:
         asked = {name: question.take(places) for name, places in reading.groups.items()}
-        results = {name: Result(one, settings, one.fit(), thresholds, size) for name, one in asked.items()}
+        results = {name: Result(one, _fit(one, settings), thresholds) for name, one in asked.items()}
         return separate.write(results, reading, why)
     order = extras.read_order(reading.sheet, cumulative) if cumulative else None
-    extras.require_possible(question, leave_one_out, bool(cumulative), trial_prior, robust)
+    extras.require_possible(studies, leave_one_out, bool(cumulative), trial_prior, robust)
 
-    result = Result(question, settings, question.engine.fit(tau, studies.labels, contrasts), thresholds, size)
-    parts = [
-        *([extras.regression(result, moderators, contrasts)] if moderators else []),
+    result = Result(question, _fit(question, settings, model, bool(trial_prior or robust)), thresholds)
+    if model is not None:
+        _require_used(result.fit, priors, {studies.centre: mu_prior, "tau": tau_prior, "slopes": moderator_prior})
+    optional = [
+        *([extras.regression(result, terms)] if terms else []),
         *([extras.subgroups(result, reading.groups)] if reading.groups else []),
         *([extras.leave_one_out(result)] if leave_one_out else []),
         *([extras.cumulative(result, order)] if order is not None else []),
         *([extras.onward(result, trial_prior or 1, robust)] if trial_prior or robust else []),
     ]
-    defaults = {name: basis for name, given in (("mu", mu_prior), ("tau", tau_prior)) if given is None}
-    return write(result, reading, why, defaults, parts, bayes_factors)
+    unstated = [name for name, given in (("mu", mu_prior), ("tau", tau_prior)) if given is None]
+    return write(result, reading, defaults.Choices(why, unit, unstated, bayes_factors, cross_check), optional)
 
 
-def _require_none(reading: Reading, options: Mapping[str, object]) -> None:
+def _fit(
+    question: Question, settings: Settings, own: ModelFunction[Studies] | None = None, predicts: bool = False
+) -> Fit:
+    """``predicts`` is whether an option needs the prediction, which the user's ``own`` model may otherwise lack."""
+    studies = question.studies
+    needs = ["mu", "theta", *["effect"] * bool(studies.contrasts), *["prediction"] * predicts]
+    fast = integration(question)
+    fit = fit_analysis(standard_model, studies, question.priors, settings, fast=fast, own=own, needs=needs)
+    if own is None:
+        return replace(fit, code=[*fit.code, *parts(studies)])
+    if len(fit.posterior.names("theta")) != len(studies):
+        raise InputError(f"The model's 'theta' must hold one true effect for each of the {len(studies):,} studies.")
+    return fit
+
+
+def _require_standard_model(options: Mapping[str, object]) -> None:
+    for name, given in options.items():
+        if given:
+            keyword = name.replace("-", "_")
+            raise InputError(f"`{keyword}` is computed for the standard model alone. Leave out either it or `model`.")
+
+
+def _require_used(fit: Fit, priors: Priors, given: Mapping[str, object]) -> None:
+    """Refuse a prior that was given, and that the user's own model passes over."""
+    for name, prior in given.items():
+        read_back = isinstance(priors.get(name), Prior) and not isinstance(priors[name], OnPrecision)
+        if prior is not None and (
+            fit.priors.get(name) is not priors[name] if read_back else name not in fit.model.named_vars
+        ):
+            raise InputError(
+                f"The model does not use the prior {prior}. Write priors[{name!r}].to_pymc({name!r}) in it, or "
+                "leave that prior out."
+            )
+
+
+def _require_overall(reading: Reading, options: Mapping[str, object]) -> None:
     """Refuse the options that need an overall result, when there is none."""
     for name, given in options.items():
         if given:
@@ -162,18 +210,20 @@ def _as_source(data: Any) -> Source:
         raise InputError("Give each column as a list, all of one length.") from None
 
 
-def _thresholds(studies: Studies, threshold: float | Sequence[float]) -> dict[float, float]:
-    """No effect, then the thresholds: each as it is shown, and on the analysis scale."""
-    values = [float(studies.ratio), *np.atleast_1d(threshold).astype(float).tolist()]
+def _thresholds(studies: Studies, threshold: float | Sequence[float]) -> list[float]:
+    """No effect, if there are two arms, then the thresholds as they are shown."""
+    values = np.atleast_1d(threshold).astype(float).tolist()
     for value in values:
-        if not np.isfinite(value) or (studies.ratio and value <= 0):
+        if not np.isfinite(value) or ((studies.ratio or studies.one_arm) and value <= 0):
             raise InputError(f"A threshold is on the {studies.name} itself, so it cannot be {value:g}.")
         if studies.measure == "rd" and abs(value) >= 1:
             raise InputError(f"A threshold is a difference of risks: for {value:g} points write {value / 100:g}.")
+        if studies.measure == "proportion" and value >= 1:
+            raise InputError(f"A threshold is a fraction under 1: for {value:g}% write {value / 100:g}.")
         if studies.ratio and value >= max(LARGE_RATIO, 3 * np.exp(np.median(studies.estimate))):
             hint = f" For {value:g}% of the control's, write {value / 100:g}"
             hint += f"; for {value:g}% lower, {1 - value / 100:g}." if value < 100 else "."
             raise InputError(f"A threshold is on the {studies.name} itself, and {value:g} is far from the data.{hint}")
         if studies.measure == "smd" and abs(value) >= max(LARGE_SMD, 2 * abs(np.median(studies.estimate))):
             raise InputError(f"A threshold is in standard deviations here, as in 0.5, so {value:g} is far too large.")
-    return {value: float(np.log(value)) if studies.ratio else value for value in values}
+    return [*dict.fromkeys([*([] if studies.one_arm else [float(studies.ratio)]), *values])]

@@ -15,13 +15,13 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 from scipy.special import gammaincinv, ndtr, ndtri, softmax
 
-from clinbayes.analyses.meta.model import log_likelihoods
+from clinbayes.analyses.meta.likelihoods import at_baselines, log_likelihoods
 from clinbayes.analyses.meta.studies import Studies
 from clinbayes.core.arrays import Array
 from clinbayes.core.checks import Check
 from clinbayes.core.distributions import Distribution, Empirical, Estimate, Grid
 from clinbayes.core.errors import InputError
-from clinbayes.engines.normal_linear import Model, Pooled
+from clinbayes.engines.normal_linear import Model, Pooled, axes, coefficients
 from clinbayes.engines.normal_linear.tau import Integral, integrate
 from clinbayes.priors import Normal, Prior
 
@@ -50,8 +50,9 @@ class Exact:
     ) -> Pooled:
         """The posterior; see `normal_linear.Model.fit`."""
         done, error = self._settle(tau_prior, 2**12 if labels and len(labels) <= 128 else 2**10)
-        contrasts = {"mu": np.eye(done.beta.shape[1])[0], **(contrasts or {})}
-        laws = {name: done.law(row) for name, row in contrasts.items()}
+        contrasts = contrasts or {}
+        laws = {f"effect[{name}]": done.law(row) for name, row in contrasts.items()}
+        laws["mu"] = done.law(np.eye(done.beta.shape[1])[0])
         masses, shares = done.effects(labels is not None)
         names = ["prediction", *(f"theta[{label}]" for label in labels or ())]
         laws |= {name: _law(done.grid, mass) for name, mass in zip(names, masses.T, strict=True)}
@@ -63,13 +64,22 @@ class Exact:
             f"Numerical integration over {done.grid.size} effects, {done.tau.size} values of tau"
             + (f" and {len(done.beta):,} Sobol points." if self.slope_priors else " and each study's baseline."),
             marginals=laws,
-            dims={"theta": ["study"]},
-            coords={"study": labels or ()},
+            **axes(labels, contrasts),
             checks=(Check.that("integration error", error < limit, error, f"under {limit:g}", advice=advice),),
             log_evidence=Estimate(done.log_evidence, error),
             shares=shares,
             joint=lambda size, rng: done.draw(contrasts, size, rng),
         )
+
+    def at_points(
+        self, tau: Array, beta: Array, theta: Array, prediction: Array, rng: np.random.Generator
+    ) -> tuple[Array, dict[str, Array]]:
+        """The log density of all but tau at each point, and the baselines that were made up for those points."""
+        priors = [self.mu_prior, *self.slope_priors]
+        log = sum(prior.logpdf(x) for prior, x in zip(priors, beta.T, strict=True))
+        log += Normal(beta @ self.studies.design.T, tau[:, None]).logpdf(theta).sum(axis=1)
+        terms, more = at_baselines(self.studies, theta, rng)
+        return log + terms.sum(axis=1), more
 
     def _settle(self, tau_prior: Prior | None, size: int) -> tuple["_Pass", float]:
         """Refine the grid where the last pass found mu, until the posterior stays put."""
@@ -271,5 +281,5 @@ class _Pass:
         for means, curve in zip(self.design @ beta.T, self.log_curves.T, strict=True):
             log = curve + np.log(self.spacing) - 0.5 * ((self.grid - means[:, None]) / (tau[:, None] + 1e-12)) ** 2
             theta.append(self.grid[(log + rng.gumbel(size=log.shape)).argmax(axis=1)])
-        draws = {name: beta @ row for name, row in contrasts.items()}
+        draws = coefficients(beta, contrasts)
         return draws | {"tau": tau, "prediction": rng.normal(beta[:, 0], tau), "theta": np.transpose(theta)}

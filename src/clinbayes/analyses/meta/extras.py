@@ -6,17 +6,19 @@ from typing import Any
 import numpy as np
 
 from clinbayes.analyses.meta import figures
+from clinbayes.analyses.meta.moderators import Moderator
 from clinbayes.analyses.meta.onward import as_trial_prior
-from clinbayes.analyses.meta.question import Moderator, Question
 from clinbayes.analyses.meta.result import Part, Result
+from clinbayes.analyses.meta.studies import Studies
 from clinbayes.core.arrays import Array
 from clinbayes.core.checks import Check
 from clinbayes.core.distributions import Empirical
 from clinbayes.core.errors import InputError
 from clinbayes.core.text import number, percent
-from clinbayes.reports.blocks import either_side
-from clinbayes.reports.report import Code, Section, Table
+from clinbayes.priors import Normal
+from clinbayes.reports.report import Block, Code, Row, Section, Table
 from clinbayes.tables import Sheet
+from clinbayes.workflow.quantities import Quantity
 
 MAX_REFITS, MAX_EXACT_REFITS = 2000, 200
 
@@ -26,49 +28,62 @@ def read_order(table: Sheet, key: bool | str) -> Array:
     return np.argsort(table.numbers(key), kind="stable") if isinstance(key, str) else np.arange(len(table))
 
 
-def require_possible(question: Question, leave_out: bool, add_up: bool, weight: float | None, robust: float) -> None:
+def require_possible(studies: Studies, leave_out: bool, add_up: bool, weight: float | None, robust: float) -> None:
     """Refuse an option that these studies cannot have, before anything is computed."""
-    count, limit = len(question.studies), MAX_REFITS if question.likelihood == "normal" else MAX_EXACT_REFITS
+    count, limit = len(studies), MAX_REFITS if studies.likelihood == "normal" else MAX_EXACT_REFITS
     if leave_out and count < 2:
         raise InputError("Leaving one study out needs at least two.")
     if (leave_out or add_up) and count > limit:
-        raise InputError(f"With the {question.likelihood} likelihood, refits study by study take up to {limit:,}.")
+        raise InputError(f"With the {studies.likelihood} likelihood, refits study by study take up to {limit:,}.")
     if weight is not None and not 0 < weight <= 1:
         raise InputError(f"The trial prior's weight is a fraction above 0 and up to 1, as in 0.5, not {weight:g}.")
     if not 0 <= robust < 1:
         raise InputError(f"The vague prior's share is a fraction under 1, as in 0.2, not {robust:g}.")
-    if (weight or robust) and question.studies.measure not in ("or", "rr", "hr"):
+    if (weight or robust) and studies.measure not in ("or", "rr", "hr"):
         raise InputError("A trial's prior is on a log odds, risk or hazard ratio. Use --measure or, rr or hr.")
 
 
-def regression(result: Result, moderators: Sequence[Moderator], contrasts: Mapping[str, Array]) -> Part:
-    """Each moderator's effects, and its bubble plot."""
-    estimates = {name: result.summary(result.fit[name]) for name in contrasts}
-    probabilities = {k: p for name in contrasts for k, p in either_side(name, result.fit[name], [0]).items()}
-    rows = [
-        {
-            "name": name,
-            "change": f"against {moderator.levels[0]}" if moderator.levels else "for each unit",
-            "centre": None if moderator.levels else moderator.values.mean(),
-            "prior": str(moderator.prior),
-            **estimates[name].row(),
-            "below_null": probabilities[f"{name} < 0"],
-        }
-        for moderator in moderators
-        for name in moderator.contrasts
+def _change(result: Result) -> str:
+    """What a difference of the analysis scale is shown as."""
+    return "Odds ratio" if result.studies.measure == "proportion" else "Ratio" if result.transformed else "Difference"
+
+
+def regression(result: Result, moderators: Sequence[Moderator]) -> Part:
+    """Each moderator's effects and, for the standard model, its bubble plot."""
+    fit, studies = result.fit, result.studies
+    quantities = {name: _effect(name) for name in studies.contrasts}
+    rows = [_moderator_row(result, each, quantities[name]) for each in moderators for name in each.block.effects]
+    columns: dict[str, Any] = {"Moderator": "name", "Change": "change", _change(result): result.change()}
+    columns[f"P(< {result.transformed:d})"] = "below_null"
+    columns |= {} if fit.own else {f"Prior on the {studies.scale}": "prior"}
+    blocks: list[Block] = [Table("moderators", f"How the {studies.name} changes; each a {result.kind}.", rows, columns)]
+    observational = "Differences between studies are observational, even among trials."
+    if fit.own:
+        return Part(Section("Moderators", [*blocks, observational]), [*quantities.values()])
+    centres = [
+        f" The mean of {row['name']} is {number(row['centre'], 5)}." for row in rows if row["centre"] is not None
     ]
-    ratio = result.studies.ratio
-    columns: dict[str, Any] = {"Moderator": "name", "Change": "change"}
-    columns["Factor" if ratio else "Difference"] = result.cell()
-    columns |= {f"P(< {ratio:d})": "below_null", f"Prior on the {result.studies.scale}": "prior"}
-    centres = "".join(f" The mean of {m.name} is {number(m.values.mean(), 5)}." for m in moderators if not m.levels)
-    words = (
-        "The pooled effect and the prediction are for a study at the average of the moderators, and tau is the "
-        f"heterogeneity that they leave.{centres} Differences between studies are observational, even among trials."
+    blocks.append(
+        f"The pooled {studies.name} and the prediction are for a study at the average of the moderators, and tau is "
+        f"the heterogeneity that they leave.{''.join(centres)} {observational}"
     )
-    table = Table("moderators", f"How the {result.studies.name} changes; each a {result.kind}.", rows, columns)
-    plots = [figures.bubble(result, moderators, index) for index in range(len(moderators))]
-    return Part(Section("Moderators", [table, words, *plots]), estimates, probabilities)
+    blocks += [
+        figures.bubble(result, moderators, i) for i, one in enumerate(moderators) if one.block.values is not None
+    ]
+    return Part(Section("Moderators", blocks), [*quantities.values()])
+
+
+def _effect(name: str) -> Quantity:
+    return Quantity(name, thresholds=[0], of=lambda posterior: posterior[f"effect[{name}]"])
+
+
+def _moderator_row(result: Result, moderator: Moderator, effect: Quantity) -> Row:
+    block, summary = moderator.block, effect.summary(result.fit)
+    length = float(np.linalg.norm(block.effects[effect.name]))
+    prior = None if result.fit.own else str(Normal(moderator.prior.mean * length, moderator.prior.sd * length))
+    centre = np.mean(block.values) if moderator.linear else None
+    row = {"name": effect.name, "change": moderator.change, "centre": centre, "prior": prior, **summary.row()}
+    return row | {"below_null": summary.distribution.probability(below=0)}
 
 
 def subgroups(result: Result, groups: Mapping[str, Array]) -> Part:
@@ -81,9 +96,9 @@ def subgroups(result: Result, groups: Mapping[str, Array]) -> Part:
         if name != first:
             difference = Empirical(np.subtract.outer(fit["mu"].ppf(levels), reference))
             rows[-1] |= result.limits(difference, "difference_")
-    versus = result.cell("difference_")
+    versus = result.change("difference_")
     columns = {"Subgroup": "subgroup", "Studies": "studies", **result.pooled_columns()}
-    heading = f"{'Ratio to' if result.studies.ratio else 'Difference from'} the first"
+    heading = f"{_change(result)} {'to' if result.transformed else 'from'} the first"
     columns[heading] = lambda row: versus(row) if "difference_median" in row else ""
     table = Table("subgroups", f"Each subgroup alone, under the same priors; each a {result.kind}.", rows, columns)
     checks = [check.about(name) for name, fit in fits.items() for check in fit.checks]
@@ -116,7 +131,7 @@ def _refits(result: Result, name: str, title: str, heading: str, subsets: Mappin
 
 def onward(result: Result, weight: float, robust: float) -> Part:
     """The prediction as a prior, with the command that uses it."""
-    prior, error = as_trial_prior(result.fit["prediction"], weight, robust)
+    prior, error = as_trial_prior(result.posterior["prediction"], weight, robust)
     measure = result.studies.measure
     words = (
         f"This prior on the {result.studies.scale} follows the prediction for a new study to within {percent(error)} "

@@ -1,107 +1,136 @@
 """The meta-analysis's figures."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from clinbayes.analyses.meta.question import Moderator
+from clinbayes.analyses.meta.moderators import Moderator
 from clinbayes.analyses.meta.result import LIMITS, Result
+from clinbayes.analyses.meta.studies import Studies
 from clinbayes.core.arrays import Array
-from clinbayes.core.distributions import Summary
 from clinbayes.core.text import number
 from clinbayes.plots import Axis, Band, Drawing, Intervals, Line, Mark, Panel, Plot, Points, Rule
 from clinbayes.plots.forest import Entry, Forest
-from clinbayes.priors import Prior
-from clinbayes.reports.blocks import updating_panel
 from clinbayes.reports.report import Figure, Row
+from clinbayes.workflow.fit import Fit
+from clinbayes.workflow.parts.estimates import posterior_figure
+from clinbayes.workflow.quantities import Quantity
 
 MAX_ROWS = 200
+_CURVE_POINTS = 25
 
 
-def _axis(result: Result, limits: Sequence[float] | None = None) -> Axis:
-    ends = None if limits is None else tuple(result.studies.shown(np.array(limits)).tolist())
-    return Axis(result.studies.name.capitalize(), log=result.studies.ratio, limits=ends)
+def _axis(studies: Studies, limits: Sequence[float] | None = None) -> Axis:
+    ends = None if limits is None else tuple(studies.shown(np.array(limits)).tolist())
+    return Axis(studies.name.capitalize(), studies.logged, studies.measure == "proportion", ends)
 
 
-def _limits(result: Result, bars: Array, core: Sequence[float] | Array) -> tuple[float, float]:
+def _null(studies: Studies, vertical: bool = True) -> list[Mark]:
+    return [] if studies.one_arm else [Rule(studies.shown(0.0), vertical)]
+
+
+def _limits(studies: Studies, bars: Array, core: Sequence[float] | Array) -> tuple[float, float]:
     """Room for no effect, the ``core`` and every estimate, and for the intervals unless they are very long."""
-    low, high = min(0, *core, bars[:, 0].min()), max(0, *core, bars[:, 0].max())
+    kept = np.r_[core, bars[np.isfinite(bars[:, 0]), 0], [] if studies.one_arm else [0]]
+    low, high = kept.min(), kept.max()
     span = high - low
     low, high = max(min(low, bars.min()), low - 0.3 * span), min(max(high, bars.max()), high + 0.3 * span)
     low, high = low - 0.04 * span, high + 0.04 * span
-    return (max(low, -12), min(high, 12)) if result.studies.ratio and low < 12 and high > -12 else (low, high)
+    if studies.measure == "proportion":  # The axis is linear, so it may as well reach an end that is near.
+        first, last = studies.shown(np.array([low, high]))
+        return -np.inf if first < last / 5 else low, np.inf if 1 - last < (1 - first) / 5 else high
+    return (max(low, -12), min(high, 12)) if studies.ratio and low < 12 and high > -12 else (low, high)
 
 
-def _writer(result: Result, bars: Array) -> Callable[..., str]:
+def _writer(studies: Studies, bars: Array) -> Callable[..., str]:
     """Writes intervals with one number of decimals throughout, as journals do."""
-    width = np.median(np.ptp(result.studies.shown(bars), axis=1))
-    decimals = int(np.clip(1 - np.floor(np.log10(width / 2)), 2 * result.studies.ratio, 12))
+    scale = 100 if studies.measure == "proportion" else 1
+    width = scale * np.median(np.ptp(studies.shown(bars), axis=1))
+    decimals = int(np.clip(1 - np.floor(np.log10(width / 2)), max(2 * studies.ratio, scale > 1), 12))
 
-    def write(*values: float) -> str:
-        texts = [
-            f"{x:.2g}"
-            if abs(x) >= 1e7 or (result.studies.ratio and not 10**-decimals <= x < 1e4)
-            else f"{x:z.{decimals}f}"
-            for x in result.studies.shown(np.array(values))
-        ]
-        return "{} ({} to {})".format(*(text.replace("-", "−") for text in texts))
+    def one(x: float) -> str:
+        if studies.one_arm and x < 1e-300:
+            return "0"
+        extreme = abs(x) >= 1e7 or (studies.ratio and x >= 1e4)
+        tiny = (studies.ratio or studies.one_arm) and x < 10**-decimals
+        return (f"{x:.2g}" if extreme or tiny else f"{x:z.{decimals}f}").replace("-", "−")
 
-    return write
+    return lambda *values: "{} ({} to {})".format(*map(one, scale * studies.shown(np.array(values))))
 
 
 def forest_caption(result: Result) -> str:
     """What the forest plot's marks mean."""
     if len(result.studies) > MAX_ROWS:
         return "Every study's estimate alone and shrunken, in order of the shrunken effect."
+    sized = "" if result.fit.own else " sized by weight,"
+    marks = "Circles, the diamond and the bar" if "prediction" in result.names else "Circles and the diamond"
     return (
-        f"Squares are the studies alone, sized by weight, with {100 * result.settings.level:g}% confidence intervals. "
-        f"Circles, the diamond and the bar are posterior medians, each with its {result.kind}."
-    )
+        f"Squares are the studies alone,{sized} with {100 * result.settings.level:g}% confidence intervals. "
+        f"{marks} are posterior medians, each with its {result.kind}."
+    ) + f" The line is at the pooled {result.studies.name}." * result.studies.one_arm
 
 
 def forest(
-    result: Result, rows: Sequence[Row], estimates: Mapping[str, Summary], groups: Sequence[tuple[Array, Row]]
+    result: Result, rows: Sequence[Row], spread: Sequence[Quantity], groups: Sequence[tuple[Array, Row]]
 ) -> Drawing:
     """A journal's forest plot or, for more studies than a page holds, a caterpillar plot."""
-    studies, shown = result.studies, result.studies.shown
+    studies, shown, shares = result.studies, result.studies.shown, result.shares
     alone = np.array([[row[key] for key in ("estimate", "ci_lower", "ci_upper")] for row in rows])
     shrunken = np.array([[row[key] for key in LIMITS] for row in rows])
-    pooled, new = ([getattr(estimates[name], key) for key in LIMITS] for name in ("mu", "prediction"))
-    axis = _axis(result, _limits(result, alone, [*pooled, *new]))
+    pooled, *new = ([*result.limits(result.posterior[name]).values()] for name in result.names if name != "tau")
+    axis = _axis(studies, _limits(studies, alone, np.ravel([pooled, *new])))
     if len(rows) > MAX_ROWS:
-        order, rank = np.argsort(shrunken[:, 0]), np.arange(1, len(rows) + 1)
-        marks: list[Mark] = [Points(shown(alone[order, 0]), rank, 3, colour="grey", label="Alone")]
-        marks += [Line(shown(shrunken[order, i]), rank, width=0.3, alpha=0.5) for i in (1, 2)]
-        marks += [Line(shown(shrunken[order, 0]), rank, label="Shrunken, with its interval"), Rule(shown(0.0))]
-        return Plot([Panel(marks, axis, Axis("Rank"))], height=6)
-    arms, write = studies.arm_texts(), _writer(result, alone)
+        return _caterpillar(studies, alone, shrunken, axis)
+    arms, write = studies.arm_texts(), _writer(studies, alone)
     blank = [""] * len(arms)
+
+    def weight(places: Any) -> list[str]:
+        return [] if shares is None else [f"{shares[places].sum():.1%}".replace("100.0", "100")]
 
     def study(i: int) -> Entry:
         left = [studies.labels[i], *(texts[i] for texts in arms.values())]
-        right = [write(*alone[i]), write(*shrunken[i]), f"{rows[i]['weight']:.1%}"]
-        return Entry("study", left, right, shown(alone[i]), shown(shrunken[i]), rows[i]["weight"])
+        right = [write(*alone[i]), write(*shrunken[i]), *weight(i)]
+        return Entry("study", left, right, shown(alone[i]), shown(shrunken[i]), rows[i].get("weight", 1))
 
     entries = [] if groups else [*map(study, range(len(rows))), Entry("heading")]
     for places, row in groups:
-        bar, weight = [row[key] for key in LIMITS], f"{result.fit.shares[places].sum():.1%}"
-        subtotal = Entry("pooled", ["Subgroup alone", *blank], ["", write(*bar), weight], shown(bar))
+        bar = [row[key] for key in LIMITS]
+        subtotal = Entry("pooled", ["Subgroup alone", *blank], ["", write(*bar), *weight(places)], shown(bar))
         entries += [Entry("heading", [row["subgroup"]]), *map(study, places), subtotal, Entry("heading")]
     totals = blank
-    if studies.form in ("counts", "rates"):
-        totals = ["{:.0f}/{:.10g}".format(*half) for half in studies.arms.sum(axis=1).reshape(2, 2)]
-    entries.append(Entry("pooled", ["Pooled", *totals], ["", write(*pooled), "100%"], shown(pooled)))
-    entries.append(Entry("prediction", ["New study"], ["", write(*new)], shown(new)))
-    tau, i2, level = estimates["tau"], estimates["i2"], f"{100 * result.settings.level:g}%"
-    under = {"counts": "\nevents/total", "rates": "\nevents/time", "means": "\nmean (sd), n"}.get(studies.form, "")
+    if studies.counted:
+        totals = ["{:.0f}/{:.10g}".format(*half) for half in studies.arms.sum(axis=1).reshape(-1, 2)]
+    entries.append(Entry("pooled", ["Pooled", *totals], ["", write(*pooled), *weight(...)], shown(pooled)))
+    entries += [Entry("prediction", ["New study"], ["", write(*bar)], shown(bar)) for bar in new]
+    level, unit = f"{100 * result.settings.level:g}%", ", %" * (studies.measure == "proportion")
+    under = {"binomial": "events/total", "poisson": "events/time", "": "mean (sd), n"}[studies.counted]
     return Forest(
         entries,
-        ["Study", *(heading + under for heading in arms)],
-        [f"Alone\n({level} CI)", f"Posterior\n({level} CrI)", "Weight"],
+        ["Study", *(f"{heading}\n{under}" for heading in arms)],
+        [f"Alone{unit}\n({level} CI)", f"Posterior{unit}\n({level} CrI)", *([] if shares is None else ["Weight"])],
         axis,
-        f"Heterogeneity: τ = {number(tau.median, 2)} ({number(tau.lower, 2)} to {number(tau.upper, 2)}), "
-        f"I² = {i2.median:.0%} ({i2.lower:.0%} to {i2.upper:.0%})",
+        _footnote(result.fit, spread),
+        line=float(shown(pooled[0])) if studies.one_arm else None,
     )
+
+
+def _caterpillar(studies: Studies, alone: Array, shrunken: Array, axis: Axis) -> Plot:
+    order, rank, shown = np.argsort(shrunken[:, 0]), np.arange(1, len(alone) + 1), studies.shown
+    marks: list[Mark] = [Points(shown(alone[order, 0]), rank, 3, colour="grey", label="Alone")]
+    marks += [Line(shown(shrunken[order, i]), rank, width=0.3, alpha=0.5) for i in (1, 2)]
+    marks += [Line(shown(shrunken[order, 0]), rank, label="Shrunken, with its interval"), *_null(studies)]
+    return Plot([Panel(marks, axis, Axis("Rank"))], height=6)
+
+
+def _footnote(fit: Fit, spread: Sequence[Quantity]) -> str:
+    styles: list[tuple[str, Callable[[float], str]]] = [("τ", lambda x: number(x, 2)), ("I²", "{:.0%}".format)]
+    texts = []
+    for quantity, (symbol, write) in zip(spread, styles, strict=False):
+        found = quantity.summary(fit)
+        texts.append(f"{symbol} = {write(found.median)} ({write(found.lower)} to {write(found.upper)})")
+    return f"Heterogeneity: {', '.join(texts)}" if texts else ""
 
 
 def refits(result: Result, name: str, title: str, heading: str, rows: Sequence[Row]) -> Figure:
@@ -109,7 +138,8 @@ def refits(result: Result, name: str, title: str, heading: str, rows: Sequence[R
 
     def content() -> Drawing:
         bars, shown = np.array([[row[key] for key in LIMITS] for row in rows]), result.studies.shown
-        axis, write = _axis(result, _limits(result, bars, np.median(bars, axis=0))), _writer(result, bars)
+        studies, typical = result.studies, np.median(bars, axis=0)
+        axis, write = _axis(studies, _limits(studies, bars, typical)), _writer(studies, bars)
         if len(rows) > MAX_ROWS:
             middle, low, high = shown(bars.T)
             return Plot([Panel([Intervals(np.arange(len(bars)), middle, low, high, width=0.3)], axis, Axis("Refit"))])
@@ -117,72 +147,74 @@ def refits(result: Result, name: str, title: str, heading: str, rows: Sequence[R
             Entry("study", [row["study"]], [write(*bar), number(row["tau_median"], 2)], shown(bar))
             for row, bar in zip(rows, bars, strict=True)
         ]
-        return Forest(entries, [heading], [f"Pooled {result.studies.name}", "τ"], axis)
+        pooled = f"Pooled {studies.name}{', %' * (studies.measure == 'proportion')}"
+        line = float(shown(result.posterior["mu"].ppf(0.5))) if studies.one_arm else None
+        return Forest(entries, [heading], [pooled, "τ"], axis, line=line)
 
-    return Figure(name, f"{title}: the pooled effect, with its {result.kind}.", content)
+    return Figure(name, f"{title}: the pooled {result.studies.name}, with its {result.kind}.", content)
 
 
 def funnel(result: Result) -> Figure:
-    """Estimates against their standard errors."""
+    """Estimates against their standard errors, with the limits that the standard model's heterogeneity adds."""
 
     def content() -> Plot:
-        studies, shown = result.studies, result.studies.shown
-        centre, tau = (float(result.fit[name].ppf(0.5)) for name in ("mu", "tau"))
-        se = np.linspace(0, 1.08 * studies.se.max(), 60)
-        marks: list[Mark] = [Rule(shown(0.0)), Rule(shown(centre), style="solid", colour=0, label="Pooled")]
+        own = result.fit.own
+        studies = result.studies if own else result.question.modelled.studies
+        centre = float(result.posterior["mu" if own else result.studies.centre].ppf(0.5))
+        shown, se = studies.shown, np.linspace(0, 1.08 * studies.se.max(), 60)
+        marks: list[Mark] = [*_null(studies), Rule(shown(centre), style="solid", colour=0, label="Pooled")]
         for side in (-result.z, result.z):
             marks.append(Line(shown(centre + side * se), se, "dashed", 1, colour="grey", label="Sampling error alone"))
-            marks.append(Line(shown(centre + side * np.hypot(se, tau)), se, "dashed", 1, label="With heterogeneity"))
-        marks.append(Points(shown(studies.estimate), studies.se, 22 if len(studies) < 200 else 4, colour="black"))
-        return Plot([Panel(marks, _axis(result), Axis("Standard error", limits=(se[-1], 0)))])
+            if not own:
+                total = np.hypot(se, result.posterior["tau"].ppf(0.5))
+                marks.append(Line(shown(centre + side * total), se, "dashed", 1, label="With heterogeneity"))
+        marks.append(Points(shown(studies.estimate), studies.se, 22 if len(studies) < MAX_ROWS else 4, colour="black"))
+        return Plot([Panel(marks, _axis(studies), Axis("Standard error", limits=(se[-1], 0)))])
 
     caption = f"Funnel plot, with limits for {100 * result.settings.level:g}% of studies. "
-    return Figure("funnel", caption + "A gap on one side among the small studies may be publication bias.", content)
+    if result.studies.one_arm:
+        caption += "Fewer events mean a larger standard error, so a lopsided plot does not show publication bias."
+    else:
+        caption += "A gap on one side among the small studies may be publication bias."
+    return Figure("funnel", caption, content)
 
 
-def heterogeneity(result: Result) -> Figure:
-    """Tau before and after the data."""
-
-    def content() -> Plot:
-        prior, law = result.question.tau_prior, result.fit["tau"]
-        top = 1.5 * min(float(law.ppf(0.99)), 5 * float(law.ppf(0.75)))
-        axis = Axis(f"Tau, the sd of the {result.studies.scale} between studies", limits=(0, top))
-        if isinstance(prior, Prior):
-            return Plot([updating_panel(prior, law, axis)], height=2.8)
-        x = np.linspace(0, top, 300)[1:]
-        return Plot([Panel([Band(x, 0, law.pdf(x)), Line(x, law.pdf(x))], axis, Axis(ticks={}))], height=2.8)
-
-    return Figure("heterogeneity", "Tau before and after the data. Where the curves agree, it is the prior's.", content)
+def heterogeneity(fit: Fit, tau: Sequence[Quantity]) -> list[Figure]:
+    """Tau before and after the data, if the model has it."""
+    caption = "Tau before and after the data. Where the curves agree, it is the prior's."
+    return [replace(posterior_figure(fit, tau, "heterogeneity"), caption=caption)] if tau else []
 
 
 def bubble(result: Result, moderators: Sequence[Moderator], index: int) -> Figure:
     """The studies against one moderator, with the fitted effect at the average of the others."""
     moderator, studies, shown = moderators[index], result.studies, result.studies.shown
+    block = moderator.block
+    name = next(iter(block.effects)) if moderator.linear else moderator.name
 
     def content() -> Plot:
-        before, size = 1 + sum(m.covariates.shape[1] for m in moderators[:index]), moderator.covariates.shape[1]
-        values = moderator.values
-        if moderator.levels:
-            x, first = np.unique(values, return_index=True)
-            at = moderator.covariates[first]
-        else:
-            x = np.linspace(values.min(), values.max(), 25)
-            at = (x - values.mean())[:, None]
-        rows = np.zeros((len(x), 1 + len(result.question.slope_priors)))
-        rows[:, 0], rows[:, before : before + size] = 1, at
+        distinct, first = np.unique(np.asarray(block.values), return_index=True)
+        x = distinct if block.levels else np.linspace(distinct[0], distinct[-1], _CURVE_POINTS)
+        rows, start = (
+            np.zeros((len(x), 1 + len(studies.contrasts))),
+            sum(m.block.x.shape[1] for m in moderators[:index]),
+        )
+        rows[:, 0] = 1
+        for place, column in enumerate(block.x[first].T, start=1 + start):
+            rows[:, place] = np.interp(x, distinct, column)
         fit = result.question.engine.fit(result.question.tau_prior, None, {str(i): row for i, row in enumerate(rows)})
-        middle, low, high = shown(np.array([list(result.limits(fit[str(i)]).values()) for i in range(len(x))]).T)
-        areas = 8 + min(350, 7000 / len(studies)) * result.fit.shares / result.fit.shares.max()
-        marks: list[Mark] = [
-            Rule(shown(0.0), False),
-            Points(values, shown(studies.estimate), areas, hollow=True, colour="grey"),
+        middle, low, high = shown(np.array([[*result.limits(fit[f"effect[{i}]"]).values()] for i in range(len(x))]).T)
+        shares = np.asarray(result.shares)
+        areas = 8 + min(350, 7000 / len(studies)) * shares / shares.max()
+        marks = [
+            *_null(studies, False),
+            Points(block.values, shown(studies.estimate), areas, hollow=True, colour="grey"),
         ]
-        if moderator.levels:
+        if block.levels:
             marks.append(Intervals(x + 0.15, middle, low, high, horizontal=False))
-            axis = Axis(moderator.name, limits=(-0.5, len(x) - 0.4), ticks=dict(enumerate(moderator.levels)))
+            axis = Axis(name, limits=(-0.5, len(x) - 0.4), ticks=dict(enumerate(block.levels)))
         else:
-            marks, axis = [*marks, Band(x, low, high), Line(x, middle)], Axis(moderator.name)
-        return Plot([Panel(marks, axis, _axis(result))])
+            marks, axis = [*marks, Band(x, low, high), Line(x, middle)], Axis(name)
+        return Plot([Panel(marks, axis, _axis(studies))])
 
-    caption = f"Studies, sized by weight, against {moderator.name}, and the fitted effect with its {result.kind}."
+    caption = f"Studies, sized by weight, against {name}, and the fitted {studies.name} with its {result.kind}."
     return Figure(f"bubble_{index + 1}" if index else "bubble", caption, content)

@@ -1,118 +1,144 @@
-"""The PyMC models, and each study's exact likelihood with its baseline integrated out."""
+"""The PyMC model of a meta-analysis."""
 
-from collections.abc import Mapping
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy.special import betaln, expit, log_expit
+from scipy.special import expit
 
 from clinbayes.analyses.meta.studies import Studies
-from clinbayes.core.arrays import Array, Numeric, bisect
-from clinbayes.core.risks import odds_ratio_logits, risk_ratio_logs, softplus
-from clinbayes.engines.conjugate import log_choose
-from clinbayes.priors import Beta, Prior
+from clinbayes.core.arrays import Array, Numeric
+from clinbayes.core.risks import odds_ratio_logits, risk_ratio_logs
+from clinbayes.priors import Beta
+from clinbayes.workflow.fit import Model, Priors
 
 # On each study's pooled risk, and nearly flat in its log odds or its logarithm. A tighter prior acts like a continuity
 # correction in every study, and its pull on the pooled effect adds up.
 BASELINES = {"or": Beta(0.01, 0.01), "rr": Beta(0.01, 1)}
-_STEPS = np.linspace(-8.2, 8.2, 83)
-_LARGEST_EFFECT, _LARGEST_LOGIT = 500, 200  # beyond these no likelihood changes, and exponentials would overflow
+LARGEST_EFFECT = 500  # beyond this no likelihood changes, and exponentials would overflow
 
 
-def model(studies: Studies, likelihood: str, priors: Mapping[str, Prior], covariates: Array | None = None) -> Any:
-    """The model that `meta` integrates. The priors are on ``mu``, ``tau``, and ``slope_0`` and so on."""
+def model(studies: Studies, priors: Priors) -> Model:
+    """Each study's true effect theta, and a new study's, come from one normal population."""
     import pymc as pm
 
+    prefix = "log_or_" if studies.standardised else ""
     with pm.Model(coords={"study": studies.labels}) as meta_analysis:
-        mean = mu = priors["mu"].to_pymc("mu")
-        for j, covariate in enumerate([] if covariates is None else covariates.T):
-            mean = mean + priors[f"slope_{j}"].to_pymc(f"slope_{j}") * covariate
-        z = pm.Normal("z", dims="study")
-        theta = pm.Deterministic("theta", mean + priors["tau"].to_pymc("tau") * z, dims="study")
-        if likelihood == "normal":
-            pm.Normal("estimate", theta, studies.se, observed=studies.estimate)
-            return meta_analysis
-
-        events, sizes = studies.arms[::2], studies.arms[1::2]
-        if likelihood == "poisson":  # given a study's total events, the baseline rate drops out
-            pm.Binomial("events", events.sum(axis=0), logit_p=theta + np.log(sizes[0] / sizes[1]), observed=events[0])
-            return meta_analysis
-
-        # The baseline is the pooled risk, weighted by the arms' sizes, so it belongs to neither arm.
-        baseline = BASELINES["rr" if studies.measure == "rr" else "or"].to_pymc("baseline", dims="study")
-        effect = theta, pm.math.logit(baseline), sizes[0] / sizes.sum(axis=0)
-        if studies.measure == "rr":
-            treated, control = map(pm.math.exp, risk_ratio_logs(*effect, pm.math))
-        else:
-            treated, control = map(pm.math.sigmoid, odds_ratio_logits(*effect, pm.math))
-        pm.Binomial("treatment", sizes[0], treated, observed=events[0])
-        pm.Binomial("control", sizes[1], control, observed=events[1])
-
-        if studies.measure == "rd":
-            # Theta is a log odds ratio, told by how each study's events split between its arms. Their total tells
-            # the risk at which that ratio becomes a difference, which is averaged over all the patients.
-            risk = pm.Beta("risk", risk_priors(studies), risk_priors(studies), dims="study")
-            pm.Binomial("events", sizes.sum(axis=0), risk, observed=events.sum(axis=0))
-            differences = risk_differences(studies, mu, pm.math.logit(risk), pm.math)
-            pm.Deterministic("rd", (differences * sizes.sum(axis=0)).sum() / sizes.sum())
+        mean = mu = priors[studies.centre].to_pymc(studies.centre)
+        tau = priors["tau"].to_pymc("tau")
+        if studies.covariates is not None:
+            meta_analysis.add_coord("moderator", list(studies.contrasts))
+            slopes = priors["slopes"].to_pymc("slopes", shape=len(studies.contrasts))
+            pm.Deterministic("effect", np.array([*studies.contrasts.values()]) @ slopes, dims="moderator")
+            mean = mu + studies.covariates @ slopes
+        theta = pm.Deterministic(f"{prefix}theta", mean + tau * pm.Normal("z", dims="study"), dims="study")
+        prediction = pm.Deterministic(f"{prefix}prediction", mu + tau * pm.Normal("z_new"))
+        observe(studies, theta)
+        if studies.standardised:
+            as_risk_differences(studies, mu, theta, prediction)
     return meta_analysis
 
 
-def risk_priors(studies: Studies) -> Array:
-    """Each study's part, by size, of the one event and one non-event that a uniform prior is worth."""
-    return studies.arms[1::2].sum(axis=0) / studies.arms[1::2].sum()
+def observe(studies: Studies, theta: Any) -> None:
+    """Add the studies' likelihood to the current PyMC model, given their true effects."""
+    import pymc as pm
+
+    if "study" not in (current := pm.modelcontext(None)).coords:
+        current.add_coord("study", studies.labels)
+    _likelihood(studies)(studies, theta)
 
 
-def risk_differences(studies: Studies, log_odds_ratio: Numeric, risk_logit: Numeric, math: Any = np) -> Numeric:
+def parts(studies: Studies) -> list[Callable[..., Any]]:
+    """The functions that `model` calls for these studies, for a report to show."""
+    return [_likelihood(studies), *([as_risk_differences] if studies.standardised else [])]
+
+
+def _likelihood(studies: Studies) -> Callable[[Studies, Any], None]:
+    if studies.likelihood == "normal":
+        return observe_estimates
+    if studies.likelihood == "poisson":
+        return observe_rates if studies.one_arm else observe_rate_ratios
+    return observe_proportions if studies.one_arm else observe_two_arms
+
+
+def observe_estimates(studies: Studies, theta: Any) -> None:
+    """The standard errors are taken as known."""
+    import pymc as pm
+
+    pm.Normal("estimate", theta, studies.se, observed=studies.estimate, dims="study")
+
+
+def observe_proportions(studies: Studies, theta: Any) -> None:
+    """Theta is a log odds."""
+    import pymc as pm
+
+    pm.Binomial("events", studies.sizes[0], logit_p=theta, observed=studies.events[0], dims="study")
+
+
+def observe_rates(studies: Studies, theta: Any) -> None:
+    """Theta is a log rate."""
+    import pymc as pm
+
+    pm.Poisson("events", studies.sizes[0] * pm.math.exp(theta), observed=studies.events[0], dims="study")
+
+
+def observe_rate_ratios(studies: Studies, theta: Any) -> None:
+    """Each arm is Poisson. Given a study's total events, its baseline rate drops out."""
+    import pymc as pm
+
+    log_odds = theta + np.log(studies.sizes[0] / studies.sizes[1])
+    pm.Binomial("treatment", studies.events.sum(axis=0), logit_p=log_odds, observed=studies.events[0], dims="study")
+
+
+def observe_two_arms(studies: Studies, theta: Any) -> None:
+    """The baseline is the pooled risk, weighted by the arms' sizes, so it belongs to neither arm."""
+    import pymc as pm
+
+    events, sizes = studies.events, studies.sizes
+    baseline = BASELINES["rr" if studies.measure == "rr" else "or"].to_pymc("baseline", dims="study")
+    effect = theta, pm.math.logit(baseline), sizes[0] / sizes.sum(axis=0)
+    if studies.measure == "rr":
+        treated, control = map(pm.math.exp, risk_ratio_logs(*effect, pm.math))
+    else:
+        treated, control = map(pm.math.sigmoid, odds_ratio_logits(*effect, pm.math))
+    pm.Binomial("treatment", sizes[0], treated, observed=events[0], dims="study")
+    pm.Binomial("control", sizes[1], control, observed=events[1], dims="study")
+
+
+def as_risk_differences(studies: Studies, log_or: Any, theta: Any, prediction: Any) -> None:
+    """How each study's events split between its arms tells its odds ratio, and their total tells its risk.
+
+    The pooled and the predicted differences are averaged over all the patients, and a study's own is at its own risk.
+    """
+    import pymc as pm
+
+    risk = pm.math.logit(pooled_risks(studies).to_pymc("risk", dims="study"))
+    own_risk = pm.math.logit(own_risks(studies).to_pymc("own_risk", dims="study"))
+    shares = studies.sizes.sum(axis=0) / studies.sizes.sum()
+    pm.Deterministic("mu", risk_differences(studies, log_or, risk, pm.math) @ shares)
+    pm.Deterministic("prediction", risk_differences(studies, prediction, risk, pm.math) @ shares)
+    pm.Deterministic("theta", risk_differences(studies, theta, own_risk, pm.math), dims="study")
+
+
+def pooled_risks(studies: Studies) -> Beta:
+    """Each study's risk, given its part, by size, of the one event and one non-event that a uniform prior is worth."""
+    return _risks(studies, studies.sizes.sum(axis=0) / studies.sizes.sum())
+
+
+def own_risks(studies: Studies) -> Beta:
+    """The same under Jeffreys' prior, for a study on its own. Its part of the other would rule out an unseen event."""
+    return _risks(studies, 0.5)
+
+
+def _risks(studies: Studies, prior: Numeric) -> Beta:
+    events, totals = studies.events.sum(axis=0), studies.sizes.sum(axis=0)
+    return Beta(events + prior, totals - events + prior)
+
+
+def risk_differences(studies: Studies, log_odds_ratio: Numeric, risk_logit: Numeric, math: Any = np) -> Array:
     """What an odds ratio means in each study, at the logit of its pooled risk."""
-    share = studies.arms[1] / studies.arms[1::2].sum(axis=0)
-    log_odds_ratio = math.clip(log_odds_ratio, -_LARGEST_EFFECT, _LARGEST_EFFECT)
+    share = studies.sizes[0] / studies.sizes.sum(axis=0)
+    log_odds_ratio = math.clip(log_odds_ratio, -LARGEST_EFFECT, LARGEST_EFFECT)
     treated, control = odds_ratio_logits(log_odds_ratio, risk_logit, share, math)
     sigmoid = expit if math is np else math.sigmoid
     return sigmoid(treated) - sigmoid(control)
-
-
-def log_likelihoods(studies: Studies, theta: Array) -> Array:
-    """The exact log likelihood at each effect (rows) of each study (columns)."""
-    theta = theta[:, None]
-    if studies.form == "rates":
-        a, first, c, second = studies.arms
-        odds = theta + np.log(first / second)
-        return log_choose(a + c, a) + a * log_expit(odds) + c * log_expit(-odds)
-    theta = np.clip(theta, -_LARGEST_EFFECT, _LARGEST_EFFECT)
-    tables, back = np.unique(studies.arms, axis=1, return_inverse=True)
-    parts = np.array_split(tables, 1 + tables.shape[1] // 2, axis=1)
-    columns = [_binomial(theta, part[::2], part[1::2], studies.measure) for part in parts if part.size]
-    return np.hstack(columns)[:, back]
-
-
-def _binomial(theta: Array, events: Array, totals: Array, measure: str) -> Array:
-    """Integrate over the baseline's logit by the trapezoid rule, on nodes that spread out from its mode.
-
-    Counts are by arm and study. The other arrays' axes are any nodes, then effect and study.
-    """
-    prior, share = BASELINES[measure], totals[0] / totals.sum(axis=0)
-
-    def log_joint(logit: Array) -> Array:
-        total = prior.a * logit - (prior.a + prior.b) * softplus(logit)
-        effect = theta, np.clip(logit, -_LARGEST_LOGIT, _LARGEST_LOGIT), share
-        if measure == "or":
-            for log_odds, hits, size in zip(odds_ratio_logits(*effect), events, totals, strict=True):
-                total = total + hits * log_odds - size * softplus(log_odds)
-        else:
-            for log_risk, hits, size in zip(risk_ratio_logs(*effect), events, totals, strict=True):
-                total = total + hits * log_risk + (size - hits) * np.log(np.maximum(-np.expm1(log_risk), 1e-300))
-        return total
-
-    # At any odds ratio, the likeliest pooled risk is the observed one.
-    mode = np.log((events.sum(axis=0) + prior.a) / ((totals - events).sum(axis=0) + prior.b)) + np.zeros_like(theta)
-    if measure == "rr":
-        steps = 10 + int(np.log2(totals.max()) / 2)
-        mode = bisect(lambda x: log_joint(x - 1e-5) - log_joint(x + 1e-5), mode - 12, mode + 12, steps)
-    step = totals.sum(axis=0) ** -0.5
-    curvature = (2 * log_joint(mode) - log_joint(mode - step) - log_joint(mode + step)) / step**2
-    width = (1 + np.maximum(curvature, 0)) ** -0.5
-    terms = log_joint(mode + width * np.sinh(_STEPS)[:, None, None])
-    spacing, top = np.cosh(_STEPS) * (_STEPS[1] - _STEPS[0]), terms.max(axis=0)
-    integral = width * np.tensordot(spacing, np.exp(np.maximum(terms - top, -100)), 1)
-    return top + np.log(integral) + log_choose(totals, events).sum(axis=0) - betaln(prior.a, prior.b)

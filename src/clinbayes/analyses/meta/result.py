@@ -1,23 +1,25 @@
-"""A fitted question, and the ways in which its numbers are shown."""
+"""A fitted meta-analysis, and the ways in which its numbers are shown."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
 
-from clinbayes.analyses.meta.question import Question
-from clinbayes.analyses.meta.standardised import as_odds_ratios
+from clinbayes.analyses.meta.fast import Question
 from clinbayes.analyses.meta.studies import Studies
 from clinbayes.core.arrays import Array
 from clinbayes.core.checks import Check
-from clinbayes.core.distributions import Distribution, Probability, Summary
-from clinbayes.core.settings import Settings
+from clinbayes.core.distributions import Distribution, Mapped, Probability, Summary
+from clinbayes.core.posterior import Posterior
+from clinbayes.core.settings import IntervalKind, Settings
 from clinbayes.core.text import with_interval
 from clinbayes.engines.normal_linear import Pooled
 from clinbayes.reports.report import Row, Section
+from clinbayes.workflow.fit import Fit
+from clinbayes.workflow.quantities import Quantity
 
 LIMITS = ("median", "lower", "upper")
 
@@ -27,39 +29,63 @@ class Part:
     """What an option adds to the report. ``groups`` are the places and pooled row of each subgroup."""
 
     section: Section
-    estimates: Mapping[str, Summary] = field(default_factory=dict)
-    probabilities: Mapping[str, Probability] = field(default_factory=dict)
+    quantities: Sequence[Quantity] = ()
     values: Mapping[str, Any] = field(default_factory=dict)
     checks: Sequence[Check] = ()
     groups: Sequence[tuple[Array, Row]] = ()
 
 
+class Shown(Mapped):
+    """A distribution whose interval is found on the analysis scale. Its mean would mostly reflect the far tail."""
+
+    def summary(self, level: float = 0.95, interval: IntervalKind = "eti") -> Summary:
+        found = self.base.summary(level, interval)
+        median, lower, upper = self.forward(np.array([found.median, found.lower, found.upper])).tolist()
+        return Summary(median, lower, upper, None, None, found.kind, self)
+
+
 @dataclass(frozen=True, eq=False)
 class Result:
-    """``thresholds`` map shown values to the analysis scale; ``unit`` is what the default priors are built on."""
+    """``thresholds`` are on the scale that is shown, and begin with no effect if the studies have two arms.
+
+    The ``question`` is that of the standard model, so it says nothing of a ``fit`` of the user's own.
+    """
 
     question: Question
-    settings: Settings
-    fit: Pooled
-    thresholds: Mapping[float, float]
-    unit: float
+    fit: Fit
+    thresholds: Sequence[float]
 
     @property
     def studies(self) -> Studies:
         return self.question.studies
 
+    @property
+    def settings(self) -> Settings:
+        return self.fit.settings
+
+    @property
+    def posterior(self) -> Posterior:
+        return self.fit.posterior
+
+    @property
+    def shares(self) -> Array | None:
+        """Each study's share of the information, which is defined for the standard model."""
+        return self.posterior.shares if isinstance(self.posterior, Pooled) else None
+
     @cached_property
-    def modelled(self) -> "Result":
-        """The result on the scale of the model, its priors and tau. That differs only for binomial risk differences."""
-        if self.fit.modelled is None:
-            return self
-        question = replace(self.question, studies=as_odds_ratios(self.studies))
-        return replace(self, question=question, fit=self.fit.modelled, thresholds={1.0: 0.0})
+    def names(self) -> list[str]:
+        """Those of mu, tau and the prediction that the model has."""
+        return [name for name in ("mu", "tau", "prediction") if not self.fit.own or name in self.posterior.variables]
+
+    @property
+    def transformed(self) -> bool:
+        return self.studies.ratio or self.studies.one_arm
 
     @property
     def kind(self) -> str:
         """The kind of interval."""
-        return self.settings.label + " on the log scale" * (self.studies.ratio and self.settings.interval == "hdi")
+        scale = " on the log scale" if self.studies.logged else " of the log odds"
+        return self.settings.label + scale * (self.transformed and self.settings.interval == "hdi")
 
     @property
     def z(self) -> float:
@@ -67,30 +93,69 @@ class Result:
         return float(ndtri(0.5 + self.settings.level / 2))
 
     @property
-    def below_null(self) -> str:
-        return f"P({self.studies.measure.upper() or 'effect'} < {self.studies.ratio:d})"
+    def short_name(self) -> str:
+        return self.studies.name.capitalize() if self.studies.one_arm else self.studies.measure.upper() or "Effect"
 
-    def summary(self, law: Distribution) -> Summary:
-        return law.summary(self.settings.level, self.settings.interval)
+    def shown(self, name: str) -> Quantity:
+        """``mu`` or the ``prediction`` as a reader sees it, which is a ratio and not its logarithm."""
+        studies = self.studies
 
-    def limits(self, law: Distribution, prefix: str = "") -> dict[str, float]:
+        def on_scale(distribution: Any) -> Any:
+            mapped = self.transformed and distribution is not None
+            return Shown(distribution, studies.shown, studies.analysed) if mapped else distribution
+
+        key = f"{'new ' * (name == 'prediction')}{studies.measure}" if self.transformed else name
+        return Quantity(
+            key,
+            f"Pooled {studies.name}" if name == "mu" else f"True {studies.name} in a new study",
+            self.thresholds,
+            "<" if self.posterior["mu"].cdf(studies.analysed(np.ravel(self.thresholds)[:1])).sum() >= 0.5 else ">",
+            of=lambda posterior: on_scale(posterior[name]),
+            percent=studies.measure == "proportion",
+            ratio=studies.logged,
+            before=lambda priors: on_scale(self.question.under(priors).before(name)),
+        )
+
+    def probabilities(self, name: str, suffix: str = "") -> dict[str, Probability]:
+        """Either side of each threshold, by its shown value; and for a ratio also either side of 0."""
+        found, key = {}, self.shown(name).name
+        for threshold in self.thresholds:
+            value = float(self.studies.analysed(threshold))
+            for sign, side in (("<", "below"), (">", "above")):
+                found[f"{key}{suffix} {sign} {threshold:.10g}"] = self.posterior.probability(name, **{side: value})
+                if self.studies.ratio and not value:
+                    found[f"{name}{suffix} {sign} 0"] = found[f"{key}{suffix} {sign} 1"]
+        return found
+
+    def limits(self, distribution: Distribution, prefix: str = "") -> dict[str, float]:
         """The median and interval, for a table's row."""
-        values = float(law.ppf(0.5)), *law.interval(self.settings.level, self.settings.interval)
+        values = float(distribution.ppf(0.5)), *distribution.interval(self.settings.level, self.settings.interval)
         return {prefix + key: value for key, value in zip(LIMITS, values, strict=True)}
 
-    def pooled(self, fit: Pooled) -> dict[str, Any]:
-        """A refit's row: mu, the probability that it is below 0, and tau."""
-        tau = self.limits(fit["tau"], "tau_") if "tau" in fit.marginals else {f"tau_{key}": 0.0 for key in LIMITS}
-        return {**self.limits(fit["mu"]), "below_null": fit["mu"].probability(below=0), **tau}
+    def pooled(self, posterior: Posterior) -> dict[str, Any]:
+        """A refit's row: mu, the probability that it is below no effect, and tau."""
+        null = {} if self.studies.one_arm else {"below_null": posterior["mu"].probability(below=0)}
+        return {**self.limits(posterior["mu"]), **null, **self.limits(posterior["tau"], "tau_")}
 
     def pooled_columns(self) -> dict[str, Any]:
         """The columns for such rows."""
-        return {self.studies.name.capitalize(): self.cell(), self.below_null: "below_null", "Tau": "tau_median"}
+        null = {} if self.studies.one_arm else {f"P({self.short_name} < {self.studies.ratio:d})": "below_null"}
+        return {self.studies.name.capitalize(): self.cell(), **null, "Tau": "tau_median"}
 
     def text(self, centre: float, lower: float, upper: float, kind: str = "") -> str:
-        """An effect and its interval, a ratio as a ratio."""
-        centre, lower, upper = self.studies.shown(np.array([centre, lower, upper])).tolist()
-        return with_interval(centre, lower, upper, kind=kind)
+        """A value of the analysis scale and its interval, as they are shown."""
+        scale, unit = (100, "%") if self.studies.measure == "proportion" else (1, "")
+        centre, lower, upper = (scale * self.studies.shown(np.array([centre, lower, upper]))).tolist()
+        return with_interval(centre, lower, upper, unit, kind)
 
     def cell(self, prefix: str = "") -> Callable[[Row], str]:
         return lambda row: self.text(*(row[prefix + key] for key in LIMITS))
+
+    def change(self, prefix: str = "") -> Callable[[Row], str]:
+        """A column that writes a difference of the analysis scale, as a factor if that scale is a logarithm."""
+        shown = np.exp if self.transformed else np.asarray
+        return lambda row: with_interval(*shown(np.clip([row[prefix + key] for key in LIMITS], *self._range)).tolist())
+
+    @property
+    def _range(self) -> tuple[float, float]:
+        return (-700, 700) if self.transformed else (-np.inf, np.inf)

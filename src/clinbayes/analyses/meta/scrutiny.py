@@ -1,137 +1,157 @@
-"""Tables that question the result: the priors, other priors, the classical estimates and the model's fit.
+"""What questions the result: the priors, other priors, Bayes factors, the classical estimates and the model's fit.
 
-Their rows are computed when they are first shown, so a script that wants only the estimates does not wait.
+Rows are computed when they are first shown, so a script that wants only the estimates does not wait.
 """
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
-from scipy.special import chdtr, chdtrc, ndtr
+from scipy.special import chdtrc, ndtr
 
+from clinbayes.analyses.meta import defaults, figures
 from clinbayes.analyses.meta.classical import cochran, estimates
-from clinbayes.analyses.meta.question import Question
+from clinbayes.analyses.meta.fast import Question
 from clinbayes.analyses.meta.result import Result
 from clinbayes.core.arrays import Array
-from clinbayes.core.distributions import Distribution
+from clinbayes.core.distributions import Distribution, Mapped
 from clinbayes.core.text import number, p_value
-from clinbayes.engines.normal_linear import Model
-from clinbayes.priors import HalfCauchy, HalfNormal, Normal, Prior
+from clinbayes.priors import Prior
 from clinbayes.reports.blocks import surprise
-from clinbayes.reports.report import Block, Later, Row, Table, interval_cell
+from clinbayes.reports.report import Later, Row, Section, Table
 from clinbayes.workflow import evidence
+from clinbayes.workflow.fit import Fit
+from clinbayes.workflow.parts.priors import Parameter, priors_section
+from clinbayes.workflow.parts.sensitivity import sensitivity_section, under_other_priors
+from clinbayes.workflow.quantities import Quantity
 
 _LEVELS = (np.arange(40) + 0.5) / 40
+_MOST_OUTLIERS = 5
 
 
-def mu_conflict(result: Result) -> tuple[float, float]:
-    """The standard error of the pooled estimate at the median tau, and how much that estimate surprises mu's prior."""
-    weights = 1 / (result.studies.se**2 + result.fit["tau"].ppf(0.5) ** 2)
-    centre, error = np.average(result.studies.estimate, weights=weights), float(weights.sum() ** -0.5)
-    return error, surprise(result.question.mu_prior, lambda x: ndtr(np.array([centre - x, x - centre]) / error))
-
-
-def tau_tails(question: Question) -> Array | None:
-    """The prior predictive probabilities of a Cochran's Q as small as that seen, and as large, if there are any."""
-    q, df, slope = cochran(question.studies.estimate, question.studies.se, question.covariates)
-    if not df or not isinstance(question.tau_prior, Prior):
-        return None
-
-    def tails(tau: Array) -> Array:
-        scaled = q / (1 + np.minimum(tau, 1e100) ** 2 * slope / df)
-        return np.array([chdtr(df, scaled), chdtrc(df, scaled)])
-
-    with np.errstate(over="ignore"):
-        return question.tau_prior.expect(tails)
-
-
-def predictive_scores(fitted: Question, tau: Distribution, new: Question) -> Array:
-    """How many sds each ``new`` study (columns) is from the ``fitted`` ones' prediction, by quantile of tau (rows)."""
-    taus = tau.ppf(_LEVELS)
-    model = Model(fitted.studies.estimate, fitted.studies.se, fitted.mu_prior, fitted.covariates, fitted.slope_priors)
-    log, mean, covariance = model.given(taus)
-    at = np.arange(taus.size), log.argmax(axis=1)
-    design = np.column_stack([np.ones(len(new.studies)), *([] if new.covariates is None else [new.covariates])])
-    spread = np.einsum("ip,tpq,iq->ti", design, covariance[at], design, optimize=True)
-    return (new.studies.estimate - mean[at] @ design.T) / np.sqrt(spread + taus[:, None] ** 2 + new.studies.se**2)
-
-
-def priors(result: Result, defaults: Mapping[str, str]) -> list[Block]:
-    """What each prior implies, what it weighs, and whether the data surprise it."""
-    question, studies = result.question, result.studies
-
-    def rows() -> list[Row]:
-        error, conflict = mu_conflict(result)
-        share = (error / question.mu_prior.spread) ** 2
-        mu = {"parameter": "mu", "prior": str(question.mu_prior), **result.limits(question.mu_prior)}
-        mu |= {"weight_studies": share * len(studies), "weight_patients": studies.patients and share * studies.patients}
-        mu["conflict_p"] = conflict
-        tau: dict[str, Any] = dict.fromkeys(mu) | {"parameter": "tau", "prior": str(question.tau_prior)}
-        if isinstance(question.tau_prior, Prior):
-            tails = tau_tails(question)
-            with np.errstate(over="ignore"):
-                tau |= result.limits(question.tau_prior)
-            tau["conflict_p"] = None if tails is None else float(min(1, 2 * tails.min()))
-        return [mu, tau]
-
-    def implied(row: Row) -> str:
-        return "–" if row["median"] is None else (result.cell() if row["parameter"] == "mu" else interval_cell())(row)
-
-    def conflict(row: Row) -> str:
-        return "–" if (p := row["conflict_p"]) is None else p_value(p) + " CONFLICT" * (p < 0.05)
-
-    weight = "patients" if studies.patients else "studies"
-    columns: dict[str, Any] = {"": "parameter", f"On the {studies.scale}": "prior"}
-    columns |= {f"Implied {studies.name}, or tau": implied, "Conflict p": conflict}
-    columns[f"Weight in {weight}"] = lambda row: number(row[f"weight_{weight}"], 2)
-    blocks: list[Block] = [
-        Table("priors", "A small conflict p means that the prior did not expect data like these.", Later(rows), columns)
-    ]
-    reasons = {
-        "mu": "The default for mu is wide enough to leave the answer to the data.",
-        "tau": "The default for tau gives 95% to values under one unit, which is very large heterogeneity. "
-        f"The unit is {defaults.get('tau')}.",
-    }
-    return blocks + ([" ".join(reasons[name] for name in defaults)] if defaults else [])
-
-
-def sensitivity(result: Result, bayes_factors: bool) -> Table:
-    """Refits with one prior changed at a time."""
-    question, unit = result.question, result.unit
-
-    def rows() -> list[Row]:
-        others = [replace(question, mu_prior=Normal(0, sd)) for sd in (unit / 2, 2.5 * question.mu_prior.spread)]
-        taus = HalfNormal(unit / 4), HalfNormal(unit), HalfCauchy(unit / 2), None
-        others += [replace(question, tau_prior=prior) for prior in taus]
-        found: list[Row] = []
-        nulls = {}
-        for each in [question, *others]:
-            if found and (each.mu_prior, each.tau_prior) == (question.mu_prior, question.tau_prior):
-                continue
-            fit, log_bf = each.fit() if found else result.fit, None
-            if fit.log_evidence:
-                if each.tau_prior not in nulls:
-                    nulls[each.tau_prior] = each.null_evidence()
-                log_bf = fit.log_evidence.value - nulls[each.tau_prior]
-            names = {"mu_prior": str(each.mu_prior), "tau_prior": str(each.tau_prior or "0 (common effect)")}
-            found.append(names | result.pooled(fit) | {"log_bf10": log_bf, "accurate": fit.ok})
-        return found
-
-    columns: dict[str, Any] = {"Prior on mu": lambda row: row["mu_prior"] + " (inaccurate)" * (not row["accurate"])}
-    columns |= {"Prior on tau": "tau_prior", **result.pooled_columns()}
-    caption = f"The first row is the analysis above. Priors and tau are on the {result.modelled.studies.scale}."
-    if bayes_factors:
-        caption += " Bayes factors are for an effect."
-        columns["Bayes factor"] = lambda row: (
-            "–" if row["log_bf10"] is None else evidence.bayes_factor_text(row["log_bf10"])
+def prior_sections(result: Result, choices: defaults.Choices, tau: Sequence[Quantity]) -> list[Section]:
+    """The priors, and the results under others. ``tau`` is empty if the model has none."""
+    fit, studies = result.fit, result.studies
+    pooled = replace(result.shown("mu"), label=result.short_name, thresholds=result.thresholds[:1])
+    compared = [pooled, *(replace(each, label="Tau") for each in tau)]
+    priors = priors_section(fit, [] if fit.own else _parameters(result), *_reasons(result, choices))
+    priors = replace(priors, blocks=Later(lambda blocks=priors.blocks: [*blocks, *figures.heterogeneity(fit, tau)]))  # type: ignore[misc]
+    if fit.own:
+        others = under_other_priors(fit)
+        section = sensitivity_section(
+            fit, others, compared, watched=[pooled], more=lambda other: result.limits(other.posterior["mu"])
         )
-    return Table("sensitivity", caption, Later(rows), columns)
+        return [priors, section]
+
+    null_evidence = cache(lambda tau_prior: result.question.under({**fit.priors, "tau": tau_prior}).null_evidence())
+
+    def more(other: Fit) -> Row:
+        row = Quantity("mu").summary(other).row() | {"mu_prior": str(other.priors[studies.centre])}
+        if studies.one_arm:
+            return row
+        found = other.posterior.log_evidence
+        log_bf = found and found.value - null_evidence(other.priors["tau"])
+        return row | {"below_null": other.posterior["mu"].probability(below=0), "log_bf10": log_bf}
+
+    def factor(row: Row) -> str:
+        return "–" if row["log_bf10"] is None else evidence.bayes_factor_text(row["log_bf10"])
+
+    others = under_other_priors(fit, defaults.other_priors(studies, fit.priors, choices.unit.size))
+    note = f"One prior is changed at a time. Priors and tau are on the {result.question.modelled.studies.scale}."
+    columns = {"Bayes factor for an effect": factor} if "mu" in _tested(result, choices) else {}
+    # A default prior on mu is too wide to decide a conclusion, and tau's has a concern of its own.
+    judged = [] if "mu" in choices.defaults else Later(lambda: others[:1])
+    section = sensitivity_section(
+        fit, others, compared, note, judged=judged, watched=[pooled], more=more, columns=columns
+    )
+    return [priors, section]
+
+
+def _parameters(result: Result) -> list[Parameter]:
+    question = result.question.modelled
+    studies = question.studies
+
+    @cache
+    def pooled() -> tuple[float, float]:
+        """The weighted mean of the estimates at the median tau, and its standard error."""
+        weights = 1 / (studies.se**2 + result.posterior["tau"].ppf(0.5) ** 2)
+        return np.average(studies.estimate, weights=weights), float(weights.sum() ** -0.5)
+
+    def conflict(prior: Prior) -> float:
+        centre, error = pooled()
+        return surprise(prior, lambda x: ndtr(np.array([centre - x, x - centre]) / error))
+
+    mu = Parameter(
+        result.studies.centre,
+        f"the pooled {studies.scale}",
+        implies=lambda prior: Mapped(prior, studies.shown, studies.analysed),
+        percent=studies.measure == "proportion",
+        weight=lambda prior: (pooled()[1] / prior.spread) ** 2 * (studies.patients or len(studies)),
+        unit="patients" if studies.patients else "studies",
+        conflict=conflict,
+    )
+    return [mu, Parameter("tau", "tau", conflict=lambda prior: _tau_conflict(question, prior))]
+
+
+def _tau_conflict(question: Question, prior: Prior) -> float | None:
+    """The prior predictive probability of a Cochran's Q as large as that seen."""
+    q, df, slope = cochran(question.studies.estimate, question.studies.se, question.studies.covariates)
+    if not df:
+        return None
+    with np.errstate(over="ignore"):
+        return float(prior.expect(lambda tau: chdtrc(df, q / (1 + np.minimum(tau, 1e100) ** 2 * slope / df))))
+
+
+def _reasons(result: Result, choices: defaults.Choices) -> list[str]:
+    studies = result.question.modelled.studies
+    centred = f" It is centred on the crude {studies.name} of all the studies together." * studies.one_arm
+    reasons = {
+        "mu": f"The default for mu is wide enough to leave the answer to the data.{centred}",
+        "tau": "The default for tau gives 95% to values under one unit, which is very large heterogeneity. "
+        f"The unit is {choices.unit.basis}.",
+    }
+    words = [f"The first row's implied values are of the {studies.name} itself."] * (studies.scale != studies.name)
+    words += [reasons[name] for name in choices.defaults]
+    return [" ".join(words)] if words else []
+
+
+def _tested(result: Result, choices: defaults.Choices) -> list[str]:
+    """Under a vague default prior, a Bayes factor says more about that prior's width than about the data."""
+    names = ["tau"] if result.studies.one_arm else ["mu", "tau"]
+    return [name for name in names if choices.bayes_factors or name not in choices.defaults]
+
+
+def bayes_factors(result: Result, choices: defaults.Choices) -> tuple[dict[str, Any], list[Section]]:
+    """The log Bayes factors for an effect and for heterogeneity, and their section if it is shown."""
+    values: dict[str, Any] = {"log_bf10": None, "log_bf_heterogeneity": None}
+    question, full, tested = result.question, result.posterior.log_evidence, _tested(result, choices)
+    if result.fit.own:
+        return values, []
+    if full is None:
+        return values, [Section("Bayes factors", ["There are none, as the prior on tau is improper."])]
+    if not result.studies.one_arm:
+        values["log_bf10"] = full.value - question.null_evidence()
+    values["log_bf_heterogeneity"] = full.value - question.engine.log_evidence(None)
+    common = f"one common {result.studies.name if result.studies.one_arm else 'effect'}"
+    rivals = {"mu": ("log_bf10", "an effect", "no effect"), "tau": ("log_bf_heterogeneity", "heterogeneity", common)}
+    words = []
+    for key, first, second in (rivals[name] for name in tested):
+        favoured = f"{evidence.jeffreys_scale(values[key])} evidence for {first if values[key] > 0 else second}"
+        words.append(f"For {first} against {second}: {evidence.bayes_factor_text(values[key])}, which is {favoured}.")
+    words.append("A Bayes factor depends on the width of the prior far more than an estimate does.")
+    if choices.defaults and choices.unit.size != 1 and not result.studies.one_arm:
+        words.append(
+            f"The default priors take their unit, {number(choices.unit.size)}, from the data: state your own to "
+            "quote one."
+        )
+    return values, [Section("Bayes factors", [" ".join(words)])] if tested else []
 
 
 def classical(result: Result) -> Table:
     """The frequentist estimates."""
-    data = result.studies.estimate, result.studies.se, result.question.covariates
+    data = result.studies.estimate, result.studies.se, result.studies.covariates
 
     def rows() -> list[Row]:
         q, df, slope = cochran(*data)
@@ -145,21 +165,36 @@ def classical(result: Result) -> Table:
     columns[result.studies.name.capitalize()] = lambda row: result.text(row["estimate"], row["lower"], row["upper"])
     columns |= {"Tau": "tau", "I²": lambda row: f"{row['i2']:.0%}"}
     caption = f"With {100 * result.settings.level:g}% confidence intervals that take tau as known."
+    if result.studies.one_arm and result.studies.events.min() < defaults.SPARSE:
+        caption += " Their normal approximation overstates a rare event."
     return Table("classical", caption, Later(rows), columns)
 
 
-def predictive(result: Result) -> Table:
-    """The studies whose estimates lie furthest from what the model expects of a new study of their size."""
-    studies, question = result.studies, result.question
+def predictive_p(fitted: Question, tau: Distribution, new: Question) -> Array:
+    """How much each ``new`` study surprises the ``fitted`` ones, as a two-sided p-value by the normal likelihood."""
+    taus, studies = tau.ppf(_LEVELS), new.modelled.studies
+    log, mean, covariance = fitted.approximate.engine.given(taus)
+    at = np.arange(taus.size), log.argmax(axis=1)
+    spread = np.einsum("ip,tpq,iq->ti", studies.design, covariance[at], studies.design, optimize=True)
+    scores = (studies.estimate - mean[at] @ studies.design.T) / np.sqrt(spread + taus[:, None] ** 2 + studies.se**2)
+    return 2 * np.minimum(ndtr(scores).mean(axis=0), ndtr(-scores).mean(axis=0))
+
+
+def outliers(result: Result) -> list[Table]:
+    """The studies whose estimates lie furthest from what the standard model expects of a new study of their size."""
+    if result.fit.own:
+        return []
+    studies = result.question.modelled.studies
 
     def rows() -> list[Row]:
-        scores = predictive_scores(question, result.fit["tau"], question)
-        p = 2 * np.minimum(ndtr(scores).mean(axis=0), ndtr(-scores).mean(axis=0))
-        return [{"study": studies.labels[i], "estimate": studies.estimate[i], "p": p[i]} for i in np.argsort(p)[:5]]
+        p = predictive_p(result.question, result.posterior["tau"], result.question)
+        furthest = np.argsort(p)[:_MOST_OUTLIERS]
+        return [{"study": studies.labels[i], "estimate": studies.estimate[i], "p": p[i]} for i in furthest]
 
-    columns: dict[str, Any] = {"Study": "study", "Alone": lambda row: number(studies.shown(row["estimate"]))}
+    columns: dict[str, Any] = {"Study": "study"}
+    columns[f"{studies.name.capitalize()} alone"] = lambda row: number(studies.shown(row["estimate"]))
     caption = (
         "Predictive check: the studies furthest from what the model expects of a new study like them. Among "
         f"{len(studies):,}, a p-value under {number(0.05 / len(studies), 1)} marks an outlier."
     )
-    return Table("predictive_check", caption, Later(rows), columns | {"p": lambda row: p_value(row["p"])})
+    return [Table("predictive_check", caption, Later(rows), columns | {"p": lambda row: p_value(row["p"])})]

@@ -6,10 +6,11 @@ from typing import Any
 from clinbayes.analyses.meta import figures
 from clinbayes.analyses.meta.data import Reading
 from clinbayes.analyses.meta.result import Result
+from clinbayes.analyses.meta.study_table import alone
 from clinbayes.core.distributions import Summary
 from clinbayes.core.text import listing
-from clinbayes.reports.blocks import either_side
 from clinbayes.reports.report import Report, Section, Table
+from clinbayes.workflow.quantities import Quantity
 
 MOST_IN_ANSWER = 4
 
@@ -17,28 +18,27 @@ MOST_IN_ANSWER = 4
 def write(results: Mapping[str, Result], reading: Reading, why: str) -> Report:
     """``results`` are by subgroup, all under the same likelihood and priors."""
     first, studies = next(iter(results.values())), reading.studies
-    rows = [{"subgroup": name, "studies": len(one.studies), **one.pooled(one.fit)} for name, one in results.items()]
+    rows = [
+        {"subgroup": name, "studies": len(one.studies), **one.pooled(one.posterior)} for name, one in results.items()
+    ]
     estimates: dict[str, Summary] = {}
     probabilities = {}
     for name, result in results.items():
-        estimates |= {f"{key}[{name}]": result.summary(result.fit[key]) for key in ("mu", "tau")}
-        for shown, value in result.thresholds.items():
-            for sign, chance in zip("<>", either_side("mu", result.fit["mu"], [value]).values(), strict=True):
-                probabilities[f"{studies.measure if studies.ratio else 'mu'}[{name}] {sign} {shown:.10g}"] = chance
-                probabilities |= {} if value else {f"mu[{name}] {sign} 0": chance}
+        estimates |= {f"{key}[{name}]": Quantity(key).summary(result.fit) for key in ("mu", "tau")}
+        probabilities |= result.probabilities("mu", f"[{name}]")
 
     columns: dict[str, Any] = {"Subgroup": "subgroup", "Studies": "studies", **first.pooled_columns()}
-    for shown, value in [*first.thresholds.items()][1:]:
+    for shown in first.thresholds[not studies.one_arm :]:
         columns[f"P(< {shown:g})"] = f"below_{shown:g}"
         for row, result in zip(rows, results.values(), strict=True):
-            row[f"below_{shown:g}"] = result.fit["mu"].probability(below=value)
+            row[f"below_{shown:g}"] = result.posterior["mu"].probability(below=studies.analysed(shown))
     table = Table("subgroups", f"Each subgroup alone, under the same priors; each a {first.kind}.", rows, columns)
     advice = (
         "For the whole report on one subgroup, choose its rows with --where. If every row holds different patients, "
         "--independent-rows pools them all."
     )
     question = first.question
-    scale = first.modelled.studies.scale
+    scale = question.modelled.studies.scale
     priors = f"The priors are {question.mu_prior} on mu and {question.tau_prior} on tau, for the {scale}."
     forest = figures.refits(
         first, "forest", "Each subgroup alone", "Subgroup", [row | {"study": row["subgroup"]} for row in rows]
@@ -47,9 +47,9 @@ def write(results: Mapping[str, Result], reading: Reading, why: str) -> Report:
         Section("Result", [table, advice, forest], concerns=[*reading.concerns, *_few(rows)]),
         Section("Studies", [why, priors, _studies(results), *reading.notes]),
     ]
-    values: dict[str, Any] = {"measure": studies.measure or None, "likelihood": question.likelihood}
+    values: dict[str, Any] = {"measure": studies.measure or None, "likelihood": question.studies.likelihood}
     values |= {"mu_prior": str(question.mu_prior), "tau_prior": str(question.tau_prior)}
-    checks = [check.about(name) for name, result in results.items() for check in result.fit.checks]
+    checks = [check.about(name) for name, result in results.items() for check in result.posterior.checks]
     heading = f"Meta-analysis: {reading.title}" if reading.title else "Meta-analysis"
     answer = _answer(first, rows, reading.apart)
     return Report(
@@ -57,7 +57,7 @@ def write(results: Mapping[str, Result], reading: Reading, why: str) -> Report:
         answer,
         sections,
         first.settings,
-        first.fit.method,
+        first.posterior.method,
         estimates,
         probabilities,
         values,
@@ -87,18 +87,9 @@ def _few(rows: list[dict[str, Any]]) -> list[str]:
 def _studies(results: Mapping[str, Result]) -> Table:
     first = next(iter(results.values()))
     rows = [
-        {
-            "subgroup": name,
-            "study": label,
-            "estimate": y,
-            "se": se,
-            "ci_lower": y - first.z * se,
-            "ci_upper": y + first.z * se,
-        }
-        for name, result in results.items()
-        for label, y, se in zip(
-            result.studies.labels, result.studies.estimate.tolist(), result.studies.se.tolist(), strict=True
-        )
+        {"subgroup": name, "study": label, "estimate": y, "se": se, "ci_lower": lower, "ci_upper": upper}
+        for name, one in results.items()
+        for label, se, (y, lower, upper) in zip(one.studies.labels, one.studies.se, alone(one).tolist(), strict=True)
     ]
     columns: dict[str, Any] = {"Subgroup": "subgroup", "Study": "study"}
     columns["Alone"] = lambda row: first.text(row["estimate"], row["ci_lower"], row["ci_upper"])

@@ -10,19 +10,20 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
-from scipy.special import logit
+from scipy.special import expit, logit
 
-from clinbayes.analyses.meta.model import risk_differences, risk_priors
+from clinbayes.analyses.meta.model import own_risks, pooled_risks, risk_differences
 from clinbayes.analyses.meta.studies import Studies
 from clinbayes.core.arrays import Array
 from clinbayes.core.distributions import Distribution, Empirical, Probability
 from clinbayes.engines.normal_linear import Pooled
-from clinbayes.priors import Prior
+from clinbayes.priors import Beta, Prior
 from clinbayes.tables.effects import log_odds_ratio
 
 _REPLICATES, _MOST_POINTS, _FEWEST_POINTS = 8, 1024, 128  # points in each replicate, before mirroring
 _WORK = 2**14  # studies times points
 _TINY = 1e-15
+_SAFE_LOGIT = 12  # a risk of this logit, and its complement, keep their digits
 
 
 @lru_cache(maxsize=1)
@@ -62,21 +63,37 @@ class Standardised:
         """The posterior, with ``mu``, ``prediction`` and ``theta`` as risk differences."""
         modelled = self.odds_ratios.fit(tau_prior, labels, contrasts)
         marginals = {name: self.difference(modelled[name]) for name in ("mu", "prediction")}
+        marginals["log_or"] = modelled["mu"]
         if labels:
-            own_risks = self._own_risks(self._levels.shape[1:], np.random.default_rng(self.seed))
+            risks = _logits(own_risks(self.studies), self._levels.shape[1:], np.random.default_rng(self.seed))
             for study, name in enumerate(modelled.names("theta")):
-                marginals[name] = self._of_study(modelled[name], study, own_risks[..., study])
+                marginals[name] = self._of_study(modelled[name], study, risks[..., study])
 
         def joint(size: int, rng: np.random.Generator) -> dict[str, Array]:
-            draws, risks = modelled.joint(size, rng), self._risks((size,), rng)
-            differences = {name: self._average(draws[name], risks) for name in ("mu", "prediction")}
-            theta = risk_differences(self.studies, draws["theta"], self._own_risks((size,), rng))
-            return draws | differences | {"theta": theta, "log_or": draws["mu"]}
+            draws = modelled.joint(size, rng)
+            return draws | {"log_or": draws["mu"]} | self._differences(draws, *self._both_risks(size, rng))
 
         method = f"{modelled.method} Risk differences are taken at {self._levels.size:,} points."
-        return replace(
-            modelled, method=method, marginals={**modelled.marginals, **marginals}, joint=joint, modelled=modelled
-        )
+        return replace(modelled, method=method, marginals={**modelled.marginals, **marginals}, joint=joint)
+
+    def at_points(
+        self, tau: Array, beta: Array, theta: Array, prediction: Array, rng: np.random.Generator
+    ) -> tuple[Array, dict[str, Array]]:
+        """The log density, and the further variables of the PyMC model; see `Exact.at_points`."""
+        log_density, more = self.odds_ratios.at_points(tau, beta, theta, prediction, rng)
+        logits = np.clip(self._both_risks(tau.size, rng), -_SAFE_LOGIT, _SAFE_LOGIT)
+        for name, risks, values in zip(("risk", "own_risk"), (pooled_risks, own_risks), expit(logits), strict=True):
+            more[name] = values
+            log_density = log_density + risks(self.studies).logpdf(values).sum(axis=1)
+        more |= self._differences({"mu": beta[:, 0], "theta": theta, "prediction": prediction}, *logits)
+        return log_density, more | {"log_or_theta": theta, "log_or_prediction": prediction}
+
+    def _both_risks(self, size: int, rng: np.random.Generator) -> list[Array]:
+        return [_logits(risks(self.studies), (size,), rng) for risks in (pooled_risks, own_risks)]
+
+    def _differences(self, log_odds_ratios: Mapping[str, Array], pooled: Array, own: Array) -> dict[str, Array]:
+        found = {name: self._average(log_odds_ratios[name], pooled) for name in ("mu", "prediction")}
+        return found | {"theta": risk_differences(self.studies, log_odds_ratios["theta"], own)}
 
     def difference(self, log_odds_ratio: Distribution) -> Distribution:
         """The distribution of the risk difference among all the patients, from that of a log odds ratio."""
@@ -95,22 +112,16 @@ class Standardised:
 
     @cached_property
     def _risk_points(self) -> Array:
-        return self._risks(self._levels.shape[1:], np.random.default_rng(self.seed))
-
-    def _risks(self, shape: tuple[int, ...], rng: np.random.Generator, prior: Any = None) -> Array:
-        """Draws of the logit of each study's pooled risk, with the study as the last axis."""
-        events, totals = self.studies.arms[::2].sum(axis=0), self.studies.arms[1::2].sum(axis=0)
-        prior = risk_priors(self.studies) if prior is None else prior
-        risks = rng.beta(events + prior, totals - events + prior, (*shape, len(self.studies)))
-        return logit(np.clip(risks, _TINY, 1 - _TINY))
-
-    def _own_risks(self, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
-        """For a study on its own, Jeffreys' prior; its part of the shared prior would rule out any unseen event."""
-        return self._risks(shape, rng, prior=0.5)
+        return _logits(pooled_risks(self.studies), self._levels.shape[1:], np.random.default_rng(self.seed))
 
     def _average(self, log_odds_ratio: Array, risks: Array) -> Array:
-        sizes = self.studies.arms[1::2].sum(axis=0)
+        sizes = self.studies.sizes.sum(axis=0)
         return risk_differences(self.studies, log_odds_ratio[..., None], risks) @ (sizes / sizes.sum())
+
+
+def _logits(risks: Beta, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
+    """Draws of the logit of each study's risk, with the study as the last axis."""
+    return logit(np.clip(rng.beta(risks.a, risks.b, (*shape, np.size(risks.a))), _TINY, 1 - _TINY))
 
 
 def _points(values: Array, log_odds_ratio: Distribution) -> Distribution:

@@ -1,10 +1,11 @@
 """The studies of one meta-analysis, and the scale of their effects."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
+from scipy.special import expit, logit
 
 from clinbayes.core.arrays import Array, Numeric
 from clinbayes.tables import effects
@@ -18,22 +19,51 @@ MEASURES = {
     "rd": "risk difference",
     "md": "mean difference",
     "smd": "standardised mean difference",
+    "proportion": "proportion",
+    "rate": "rate",
 }
 RATIOS = ("or", "rr", "hr", "irr", "ratio")
+ONE_ARM = ("proportion", "rate")
+_LARGEST_LOG = 700
+
+
+def _log_odds(events: Array, total: Array) -> effects.Effects:
+    corrected = (events == 0) | (events == total)
+    events, others = events + corrected / 2, total - events + corrected / 2
+    return effects.Effects(np.log(events / others), np.sqrt(1 / events + 1 / others), corrected)
+
+
+def _log_rate(events: Array, time: Array) -> effects.Effects:
+    corrected = events == 0
+    events = events + corrected / 2
+    return effects.Effects(np.log(events / time), events**-0.5, corrected)
+
 
 # By form of raw data, the measures that it gives. The first is the default.
 FORMULAS: dict[str, dict[str, Any]] = {
     "means": {"md": effects.mean_difference, "smd": effects.hedges_g},
     "rates": {"irr": effects.log_rate_ratio},
     "counts": {"or": effects.log_odds_ratio, "rr": effects.log_risk_ratio, "rd": effects.risk_difference},
+    "one arm's counts": {"proportion": _log_odds},
+    "one arm's rates": {"rate": _log_rate},
 }
 
 
 @dataclass(frozen=True, eq=False)
 class Studies:
-    """Estimates on the analysis scale, which is the logarithm for a ratio.
+    """What a model of a meta-analysis is given.
 
-    ``arms`` has a row for each argument of the ``form``'s formulas, or none. ``measure`` is empty if unknown.
+    Attributes
+    ----------
+    estimate, se, corrected
+        Each study alone on the analysis scale, which is the logarithm of a ratio or a rate and the log odds of a
+        proportion; and whether 0.5 was added to its counts for this.
+    arms
+        The raw data, if any: a row for each argument of the ``form``'s formulas, the treatment arm's first.
+    measure
+        A key of ``MEASURES``, or empty if unknown.
+    covariates, contrasts
+        The moderators as centred columns, and by name the weights on their slopes of each reported effect.
     """
 
     labels: Sequence[str]
@@ -43,6 +73,9 @@ class Studies:
     arms: Array
     form: str
     measure: str
+    likelihood: str = "normal"
+    covariates: Array | None = None
+    contrasts: Mapping[str, Array] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -50,11 +83,50 @@ class Studies:
     def take(self, places: Array) -> Self:
         """The studies at these places."""
         parts = {name: getattr(self, name)[..., places] for name in ("estimate", "se", "corrected", "arms")}
-        return replace(self, labels=[self.labels[i] for i in places], **parts)
+        covariates = None if self.covariates is None else self.covariates[places]
+        return replace(self, labels=[self.labels[i] for i in places], covariates=covariates, **parts)
+
+    @property
+    def events(self) -> Array:
+        """Of counts or rates, by arm and study."""
+        return self.arms[::2]
+
+    @property
+    def sizes(self) -> Array:
+        """The patients or the person-time that the events are among."""
+        return self.arms[1::2]
+
+    @property
+    def counted(self) -> str:
+        """The exact likelihood of the raw data, or nothing if they are not counts of events."""
+        return "binomial" if self.form.endswith("counts") else "poisson" if self.form.endswith("rates") else ""
+
+    @property
+    def design(self) -> Array:
+        """A column of ones, then the covariates."""
+        return np.column_stack([np.ones(len(self)), *([] if self.covariates is None else [self.covariates])])
 
     @property
     def ratio(self) -> bool:
         return self.measure in RATIOS
+
+    @property
+    def one_arm(self) -> bool:
+        return self.measure in ONE_ARM
+
+    @property
+    def logged(self) -> bool:
+        return self.ratio or self.measure == "rate"
+
+    @property
+    def standardised(self) -> bool:
+        """Whether risk differences are reported from a model, and priors, of log odds ratios."""
+        return self.likelihood == "binomial" and self.measure == "rd"
+
+    @property
+    def centre(self) -> str:
+        """The name of the population's mean in the model and among the priors."""
+        return "log_or" if self.standardised else "mu"
 
     @property
     def name(self) -> str:
@@ -62,12 +134,12 @@ class Studies:
 
     @property
     def scale(self) -> str:
-        """What mu, tau and the priors are measured in."""
-        return "log " * self.ratio + self.name
+        """What the estimates are measured in."""
+        return "log odds" if self.measure == "proportion" else "log " * self.logged + self.name
 
     @property
     def patients(self) -> float | None:
-        rows = {"counts": [1, 3], "means": [2, 5]}.get(self.form)
+        rows = {"counts": [1, 3], "means": [2, 5], "one arm's counts": [1]}.get(self.form)
         return float(self.arms[rows].sum()) if rows else None
 
     @property
@@ -80,12 +152,21 @@ class Studies:
 
     def shown(self, value: Numeric) -> Numeric:
         """A value of the analysis scale as it is reported."""
-        return np.exp(np.clip(value, -700, 700)) if self.ratio else value
+        if self.measure == "proportion":
+            return expit(value)
+        return np.exp(np.clip(value, -_LARGEST_LOG, _LARGEST_LOG)) if self.logged else value
+
+    def analysed(self, value: Numeric) -> Numeric:
+        """A reported value on the analysis scale."""
+        if self.measure == "proportion":
+            return logit(np.clip(value, 0, 1))
+        return np.log(np.maximum(value, 0)) if self.logged else value
 
     def arm_texts(self) -> dict[str, list[str]]:
         """Each arm's raw data, by heading."""
         if not self.arms.size:
             return {}
         pattern = "{:.4g} ({:.3g}), {:.0f}" if self.form == "means" else "{:.0f}/{:.10g}"
-        halves = zip(("Treatment", "Control"), np.split(self.arms, 2), strict=True)
+        headings = ("Observed",) if self.one_arm else ("Treatment", "Control")
+        halves = zip(headings, np.split(self.arms, len(headings)), strict=True)
         return {name: [pattern.format(*cells) for cells in half.T.tolist()] for name, half in halves}

@@ -11,7 +11,7 @@ Examples:
   clinbayes meta sheet.xlsx --column estimate=logHR --column se=error --measure hr --moderator dose
 """
 
-from clinbayes.cli.arguments import add_file, finish, number
+from clinbayes.cli.arguments import add_cross_check, add_file, finish, number
 from clinbayes.cli.parser import Parser
 
 _ROLES = (
@@ -37,7 +37,7 @@ def configure(parser: Parser) -> None:
     add("--likelihood", type=str.lower, choices=likelihoods, help="auto: exact if a count is under 5")
     add("--mu-prior", metavar="PRIOR", help="on the pooled effect, or its log for a ratio: 'normal(mean=0, sd=4)'")
     add("--tau-prior", metavar="PRIOR", help="on the sd between studies, as in 'halfnormal(scale=0.5)' or jeffreys")
-    add("--moderator", action="append", metavar="COLUMN", help="of numbers or labels; repeats")
+    add("--moderator", action="append", metavar="COLUMN", help="or a term such as 'dose*site' or 'bs(year)'; repeats")
     add("--moderator-prior", metavar="PRIOR", help="a normal prior on each moderator's effect")
     add = parser.add_argument_group("further results").add_argument
     add("--threshold", type=number, action="append", help="an important effect or ratio; repeats")
@@ -48,4 +48,5 @@ def configure(parser: Parser) -> None:
     add("--trial-prior", nargs="?", const=1.0, type=number, metavar="WEIGHT", help=about)
     add("--robust", type=number, metavar="SHARE", help="mix this share of a vague prior into that one")
     add("--bayes-factors", action="store_true", help="show them even under the default priors")
+    add_cross_check(parser)
     finish(parser, "meta")

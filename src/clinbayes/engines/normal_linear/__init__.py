@@ -19,13 +19,13 @@ from clinbayes.core.distributions import Distribution, Estimate
 from clinbayes.core.posterior import Posterior
 from clinbayes.core.settings import IntervalKind
 from clinbayes.engines.normal_linear.mixture import NormalMixture, as_normals
-from clinbayes.engines.normal_linear.priors import Jeffreys, OnPrecision
+from clinbayes.engines.normal_linear.priors import CommonEffect, Jeffreys, OnPrecision
 from clinbayes.engines.normal_linear.tau import Integral, integrate
 from clinbayes.priors import Normal, Prior
 
-__all__ = ["Jeffreys", "Model", "NormalMixture", "OnPrecision", "Pooled", "TauPrior", "fit"]
+__all__ = ["CommonEffect", "Jeffreys", "Model", "NormalMixture", "OnPrecision", "Pooled", "TauPrior", "fit"]
 
-type TauPrior = Prior | Jeffreys | None  # None fixes tau at 0
+type TauPrior = Prior | Jeffreys | CommonEffect | None  # None fixes tau at 0
 
 MAX_ERROR = 1e-3
 _MANY = 1000  # studies
@@ -36,17 +36,14 @@ class Pooled(Posterior):
     """A posterior of ``mu``, ``tau``, ``prediction`` and ``theta[study]`` whose draws are joint.
 
     ``shares`` are the studies' posterior mean shares of the precision. ``stacked`` holds all of ``theta``.
-    If the effects were transformed for the report, ``modelled`` is the posterior on the model's own scale.
     """
 
     shares: Array = field(default_factory=lambda: np.empty(0))
     stacked: NormalMixture | None = None
-    modelled: "Pooled | None" = None
     joint: Callable[[int, np.random.Generator], dict[str, Array]] | None = None
 
     def resample(self, size: int, rng: np.random.Generator) -> dict[str, Array]:
-        draws = self.joint(size, rng) if self.joint else super().resample(size, rng)
-        return {name.replace("/", " per "): values for name, values in draws.items()}  # netCDF allows no slash
+        return self.joint(size, rng) if self.joint else dict(super().resample(size, rng))
 
     def effects(self, level: float = 0.95, interval: IntervalKind = "eti") -> Array:
         """A row for each study's own effect: the median, limits, mean and sd."""
@@ -76,7 +73,8 @@ class Model:
     ) -> None:
         self.y, self.se = np.asarray(estimate, float), np.asarray(se, float)
         first = int(mu_prior is None)
-        mu = as_normals(mu_prior or Normal(0, 1))
+        self._mu_prior = mu_prior or Normal(0, 1)
+        mu = as_normals(self._mu_prior)
         self.design = np.column_stack([np.ones(self.y.size), *([] if covariates is None else [covariates])])[:, first:]
         self._means = np.array([[mean, *(prior.mean for prior in slope_priors)] for mean in mu.means])[:, first:]
         self._sds = np.array([[sd, *(prior.sd for prior in slope_priors)] for sd in mu.sds])[:, first:]
@@ -125,38 +123,29 @@ class Model:
     def fit(
         self, tau_prior: TauPrior, labels: Sequence[Any] | None = None, contrasts: Mapping[str, Array] | None = None
     ) -> Pooled:
-        """The posterior, with ``theta`` if there are ``labels``, and named ``contrasts`` of (mu, *slopes)."""
+        """The posterior, with ``theta`` if there are ``labels``.
+
+        Each of the ``contrasts`` weighs (mu, *slopes) into one element of the variable ``effect``.
+        """
         integral = self.integral(tau_prior) if tau_prior else None
         nodes, masses = (integral.nodes, integral.masses) if integral else (np.zeros(1), np.ones(1))
-        log, mean, covariance = self.given(nodes)
-        shares = softmax(log, axis=1)
-        if shares.shape[1] > 1 and self.y.size > _MANY:  # the likelihood rules, so one normal law does for each tau
-            centre = np.einsum("tc,tcp->tp", shares, mean)[:, None]
-            covariance = covariance + (mean - centre)[..., None] * (mean - centre)[..., None, :]
-            mean, covariance, shares = centre, np.einsum("tc,tcpq->tpq", shares, covariance)[:, None], np.ones((1, 1))
-        weights = masses[:, None] * shares
-        at = np.nonzero(weights > 1e-16)
-        weights, tau, mean, covariance = weights[at] / weights[at].sum(), nodes[at[0]], mean[at], covariance[at]
-        contrasts = {"mu": np.eye(self.design.shape[1])[0], **(contrasts or {})}
-        laws: dict[str, Distribution] = {
-            name: NormalMixture(weights, mean @ row, np.sqrt(covariance @ row @ row)) for name, row in contrasts.items()
+        parts, contrasts = self._components(nodes, masses), contrasts or {}
+        rows = {"mu": np.eye(self.design.shape[1])[0]} | {f"effect[{name}]": row for name, row in contrasts.items()}
+        marginals: dict[str, Distribution] = {
+            name: NormalMixture(parts.weights, parts.mean @ row, np.sqrt(parts.covariance @ row @ row))
+            for name, row in rows.items()
         }
         finite = sum(moment is not None for moment in integral.law.moments()) if integral else 2
-        laws["prediction"] = NormalMixture(weights, mean[:, 0], np.sqrt(covariance[:, 0, 0] + tau**2), finite)
+        spread = np.sqrt(parts.covariance[:, 0, 0] + parts.tau**2)
+        marginals["prediction"] = NormalMixture(parts.weights, parts.mean[:, 0], spread, finite)
         extra: dict[str, Any] = {}
         if labels is not None:
-            kept = weights > 1e-9
-            tau, share = tau[kept], weights[kept] / weights[kept].sum()
-            precision = 1 / (self.se[:, None] ** 2 + tau**2)
-            pooling = self.se[:, None] ** 2 * precision
-            spread = self._terms[:, 1 + mean.shape[1] :] @ covariance[kept].reshape(tau.size, -1).T
-            means = self.y[:, None] + pooling * (self.design @ mean[kept].T - self.y[:, None])
-            sds = np.sqrt(pooling * (tau**2 + pooling * spread))
-            laws |= {f"theta[{n}]": NormalMixture(share, m, s) for n, m, s in zip(labels, means, sds, strict=True)}
-            extra = {"shares": precision @ (share / precision.sum(axis=0)), "stacked": NormalMixture(share, means, sds)}
-            extra |= {"dims": {"theta": ["study"]}, "coords": {"study": labels}}
+            theta, shares = self._own_effects(parts)
+            for label, means, sds in zip(labels, theta.means, theta.sds, strict=True):
+                marginals[f"theta[{label}]"] = NormalMixture(theta.weights, means, sds)
+            extra = {"shares": shares, "stacked": theta}
         if integral:
-            laws["tau"] = integral.law
+            marginals["tau"] = integral.law
             advice = "The prior on tau is too wide for these data. Choose one with a lighter tail."
             settled = integral.error < MAX_ERROR
             extra["checks"] = (Check.that("integration error", settled, integral.error, "under 0.001", advice=advice),)
@@ -164,22 +153,82 @@ class Model:
             extra["log_evidence"] = Estimate(integral.log_evidence if integral else self.log_evidence(None))
         return Pooled(
             f"Normal given tau, which is integrated over {nodes.size} nodes." if integral else "Closed form.",
-            marginals=laws,
-            joint=lambda size, rng: self._draw(laws.get("tau"), contrasts, size, rng),
+            marginals=marginals,
+            joint=lambda size, rng: self._draw(marginals.get("tau"), contrasts, size, rng),
+            **axes(labels, contrasts),
             **extra,
         )
 
+    def log_density(self, tau: Array, beta: Array, theta: Array) -> Array:
+        """At each point, the log density of the estimates, (mu, *slopes) and theta given tau, up to a constant.
+
+        It is put together from the same conditional distributions as the posterior.
+        """
+        log, mean, covariance = self.given(tau)
+        gap = (beta[:, None] - mean)[..., None]
+        squares = (gap * np.linalg.solve(covariance, gap)).sum(axis=(2, 3))
+        of_beta = np.logaddexp.reduce(log - (squares + np.linalg.slogdet(covariance)[1]) / 2, axis=1)
+        rounding = self._mu_prior.logpdf(beta[:, 0]) - as_normals(self._mu_prior).logpdf(beta[:, 0])
+        of_beta += np.clip(rounding, -MAX_ERROR, MAX_ERROR)  # a t prior is a mixture of normals only so nearly
+        return of_beta + self._theta_given(tau, beta).logpdf(theta).sum(axis=1)
+
+    def _components(self, nodes: Array, masses: Array) -> "_Components":
+        log, mean, covariance = self.given(nodes)
+        shares = softmax(log, axis=1)
+        if shares.shape[1] > 1 and self.y.size > _MANY:  # the likelihood rules, so one normal does for each tau
+            centre = np.einsum("tc,tcp->tp", shares, mean)[:, None]
+            covariance = covariance + (mean - centre)[..., None] * (mean - centre)[..., None, :]
+            mean, covariance, shares = centre, np.einsum("tc,tcpq->tpq", shares, covariance)[:, None], np.ones((1, 1))
+        weights = masses[:, None] * shares
+        at = np.nonzero(weights > 1e-16)
+        return _Components(weights[at] / weights[at].sum(), nodes[at[0]], mean[at], covariance[at])
+
+    def _own_effects(self, parts: "_Components") -> tuple[NormalMixture, Array]:
+        """Every study's effect, and its mean share of the precision."""
+        weights, tau, mean, covariance = (each[parts.weights > 1e-9] for each in parts)
+        weights = weights / weights.sum()
+        precision = 1 / (self.se[:, None] ** 2 + tau**2)
+        pooling = self.se[:, None] ** 2 * precision
+        spread = self._terms[:, 1 + mean.shape[1] :] @ covariance.reshape(tau.size, -1).T
+        means = self.y[:, None] + pooling * (self.design @ mean.T - self.y[:, None])
+        sds = np.sqrt(pooling * (tau**2 + pooling * spread))
+        return NormalMixture(weights, means, sds), precision @ (weights / precision.sum(axis=0))
+
+    def _theta_given(self, tau: Array, beta: Array) -> Normal:
+        pooling = self.se**2 / (self.se**2 + tau[:, None] ** 2)
+        return Normal(self.y + pooling * (beta @ self.design.T - self.y), tau[:, None] * np.sqrt(pooling))
+
     def _draw(
-        self, law: Distribution | None, contrasts: Mapping[str, Array], size: int, rng: np.random.Generator
+        self, of_tau: Distribution | None, contrasts: Mapping[str, Array], size: int, rng: np.random.Generator
     ) -> dict[str, Array]:
-        tau = law.sample(rng, size) if law else np.zeros(size)
+        tau = of_tau.sample(rng, size) if of_tau else np.zeros(size)
         log, mean, covariance = self.given(tau)
         at = np.arange(size), (log + rng.gumbel(size=log.shape)).argmax(axis=1)
         noise = np.linalg.cholesky(covariance[at]) @ rng.standard_normal((size, mean.shape[-1], 1))
-        beta, pooling = mean[at] + noise[..., 0], self.se**2 / (self.se**2 + tau[:, None] ** 2)
-        theta = rng.normal(self.y + pooling * (beta @ self.design.T - self.y), tau[:, None] * np.sqrt(pooling))
-        draws = {name: beta @ row for name, row in contrasts.items()}
-        return draws | {"tau": tau, "prediction": rng.normal(beta[:, 0], tau), "theta": theta}
+        beta = mean[at] + noise[..., 0]
+        theta = self._theta_given(tau, beta).sample(rng)
+        return coefficients(beta, contrasts) | {"tau": tau, "prediction": rng.normal(beta[:, 0], tau), "theta": theta}
+
+
+class _Components(NamedTuple):
+    """The posterior as normal distributions of (mu, *slopes), each with its weight and its tau."""
+
+    weights: Array
+    tau: Array
+    mean: Array
+    covariance: Array
+
+
+def coefficients(beta: Array, contrasts: Mapping[str, Array]) -> dict[str, Array]:
+    """The variables ``mu`` and ``effect``, from draws of (mu, *slopes)."""
+    return {"mu": beta[:, 0]} | ({"effect": beta @ np.transpose([*contrasts.values()])} if contrasts else {})
+
+
+def axes(labels: Sequence[Any] | None, contrasts: Mapping[str, Array]) -> dict[str, Any]:
+    """The ``dims`` and ``coords`` of a `Pooled`."""
+    named = {"theta": ("study", labels), "effect": ("moderator", [*contrasts])}
+    named = {variable: axis for variable, axis in named.items() if axis[1] is not None and len(axis[1])}
+    return {"dims": {variable: [axis] for variable, (axis, _) in named.items()}, "coords": dict(named.values())}
 
 
 def fit(

@@ -1,6 +1,6 @@
-"""Mixtures of many normal laws, with quantiles for any number of mixtures at once."""
+"""Mixtures of many normal distributions, with quantiles for any number of mixtures at once."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.special import gammainccinv, gammaincinv, ndtr, ndtri, softmax
@@ -22,6 +22,7 @@ class NormalMixture(Distribution):
     means: Array
     sds: Array
     finite: int = 2
+    _known: dict[float, Summary] = field(default_factory=dict, init=False, repr=False)
 
     def _scores(self, x: Numeric) -> Array:
         return (np.asarray(x, float)[..., None] - self.means) / self.sds
@@ -80,8 +81,10 @@ class NormalMixture(Distribution):
     def summary(self, level: float = 0.95, interval: IntervalKind = "eti") -> Summary:
         if interval != "eti":
             return super().summary(level, interval)
-        median, lower, upper = self.ppf(0.5 + level * np.array([0, -0.5, 0.5])).tolist()
-        return Summary(median, lower, upper, *self.moments(), Settings(level=level).label, self)
+        if level not in self._known:
+            median, lower, upper = self.ppf(0.5 + level * np.array([0, -0.5, 0.5])).tolist()
+            self._known[level] = Summary(median, lower, upper, *self.moments(), Settings(level=level).label, self)
+        return self._known[level]
 
     def summaries(self, level: float, interval: IntervalKind) -> Array:
         """For mixtures stacked in rows: each one's median, limits, mean and sd."""

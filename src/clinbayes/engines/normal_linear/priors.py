@@ -1,6 +1,6 @@
-"""Two priors on a standard deviation that are not among the named families."""
+"""Priors on a standard deviation that are not among the named families."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from clinbayes.priors import Prior
 
 @dataclass(frozen=True)
 class OnPrecision(Prior):
-    """The law of tau when 1 / tau² has the prior ``precision``, as in BUGS."""
+    """The distribution of tau when 1 / tau² has the prior ``precision``, as in BUGS."""
 
     precision: Prior
 
@@ -43,11 +43,41 @@ class OnPrecision(Prior):
 
 @dataclass(frozen=True)
 class Jeffreys:
-    """The root of the information on tau in estimates with known standard errors. It is improper."""
+    """The root of the information on tau in estimates with known standard errors. It is improper.
+
+    Only its PyMC form needs those standard errors as ``se``.
+    """
+
+    se: Array | None = field(default=None, compare=False, repr=False)
 
     def logpdf(self, tau: Array, se: Array) -> Array:
         """The log density, up to a constant."""
         return 0.5 * np.log(np.square(tau[:, None] / (se**2 + tau[:, None] ** 2)).sum(axis=1))
 
+    def to_pymc(self, name: str) -> Any:
+        """Add this prior to the current PyMC model."""
+        import pymc as pm
+
+        tau = pm.HalfFlat(name)
+        pm.Potential(f"{name}_jeffreys", 0.5 * pm.math.log(((tau / (tau**2 + np.square(self.se))) ** 2).sum()))
+        return tau
+
     def __str__(self) -> str:
         return "jeffreys"
+
+
+@dataclass(frozen=True)
+class CommonEffect:
+    """Tau is 0. Like None, which the engines also take for it, this is false."""
+
+    def to_pymc(self, name: str) -> Any:
+        """Add this constant to the current PyMC model."""
+        import pymc as pm
+
+        return pm.Deterministic(name, pm.math.zeros(()))
+
+    def __bool__(self) -> bool:
+        return False
+
+    def __str__(self) -> str:
+        return "0 (common effect)"

@@ -11,7 +11,7 @@ import numpy as np
 from clinbayes.analyses.meta.data import export, package, plain, revman
 from clinbayes.analyses.meta.data.columns import ROLES
 from clinbayes.analyses.meta.data.records import Reading, Request
-from clinbayes.tables import FileOptions, Source, read_table
+from clinbayes.tables import FileOptions, Source, read_table, terms
 from clinbayes.tables.sheet import fold
 
 __all__ = ["Reading", "Request", "read"]
@@ -23,6 +23,9 @@ def read(source: Source, request: Request, options: FileOptions) -> Reading:
     sheet = read_table(source, ROLES, **options)
     named = {*map(fold, options.get("columns") or ())}
     request = replace(request, named=frozenset(role for role in ROLES if fold(role) in named))
+    plain_columns = terms.plain(request.moderators)  # A RevMan export gets its subgroups' column later.
+    parsed = terms.parse(sheet, [text for text in request.moderators if text not in plain_columns])
+    request = replace(request, needed=[*plain_columns, *terms.columns(parsed), *request.needed])
     with np.errstate(all="ignore"):
         if export.is_export(sheet):
             setups = read_table(settings, dict.fromkeys(export.HEADERS, ())) if settings else None

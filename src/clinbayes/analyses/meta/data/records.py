@@ -17,11 +17,12 @@ USES = ("arms", "estimates", "se", "limits")
 class Request:
     """The keywords of `meta` that bear on reading. ``named`` are the roles whose column the user chose.
 
-    ``needed`` are further columns, such as moderators, that every study must have.
+    ``needed`` are further columns that every study must have, as it must those of the ``moderators``.
     """
 
     named: frozenset[str] = frozenset()
     needed: Sequence[str] = ()
+    moderators: Sequence[str] = ()
     subgroup: str | None = None
     analysis: str | None = None
     measure: str | None = None

@@ -1,0 +1,73 @@
+"""Each study's exact likelihood, with its baseline integrated out."""
+
+from functools import partial
+
+import numpy as np
+from scipy.special import betaln, expit, log_expit
+
+from clinbayes.analyses.meta.model import BASELINES, LARGEST_EFFECT
+from clinbayes.analyses.meta.studies import Studies
+from clinbayes.core.arrays import Array, bisect
+from clinbayes.core.risks import odds_ratio_logits, risk_ratio_logs, softplus
+from clinbayes.engines.conjugate import log_choose
+
+_STEPS = np.linspace(-8.2, 8.2, 83)
+_LARGEST_LOGIT = 200
+
+
+def log_likelihoods(studies: Studies, theta: Array) -> Array:
+    """The exact log likelihood at each effect (rows) of each study (columns)."""
+    theta = theta[:, None]
+    if studies.form == "rates":
+        a, first, c, second = studies.arms
+        odds = theta + np.log(first / second)
+        return log_choose(a + c, a) + a * log_expit(odds) + c * log_expit(-odds)
+    theta = np.clip(theta, -LARGEST_EFFECT, LARGEST_EFFECT)
+    tables, back = np.unique(studies.arms, axis=1, return_inverse=True)
+    parts = np.array_split(tables, 1 + tables.shape[1] // 2, axis=1)
+    columns = [_binomial(theta, part[::2], part[1::2], studies.measure) for part in parts if part.size]
+    return np.hstack(columns)[:, back]
+
+
+def _binomial(theta: Array, events: Array, totals: Array, measure: str) -> Array:
+    """Integrate over the baseline's logit by the trapezoid rule, on nodes that spread out from its mode.
+
+    Counts are by arm and study. The other arrays' axes are any nodes, then effect and study.
+    """
+    prior = BASELINES[measure]
+    log_joint = partial(_log_joint, theta, events, totals, measure)
+
+    # At any odds ratio, the likeliest pooled risk is the observed one.
+    mode = np.log((events.sum(axis=0) + prior.a) / ((totals - events).sum(axis=0) + prior.b)) + np.zeros_like(theta)
+    if measure == "rr":
+        steps = 10 + int(np.log2(totals.max()) / 2)
+        mode = bisect(lambda x: log_joint(x - 1e-5) - log_joint(x + 1e-5), mode - 12, mode + 12, steps)
+    step = totals.sum(axis=0) ** -0.5
+    curvature = (2 * log_joint(mode) - log_joint(mode - step) - log_joint(mode + step)) / step**2
+    width = (1 + np.maximum(curvature, 0)) ** -0.5
+    terms = log_joint(mode + width * np.sinh(_STEPS)[:, None, None])
+    spacing, top = np.cosh(_STEPS) * (_STEPS[1] - _STEPS[0]), terms.max(axis=0)
+    integral = width * np.tensordot(spacing, np.exp(np.maximum(terms - top, -100)), 1)
+    return top + np.log(integral) + log_choose(totals, events).sum(axis=0) - betaln(prior.a, prior.b)
+
+
+def _log_joint(theta: Array, events: Array, totals: Array, measure: str, logit: Array) -> Array:
+    prior, share = BASELINES[measure], totals[0] / totals.sum(axis=0)
+    total = prior.a * logit - (prior.a + prior.b) * softplus(logit)
+    effect = theta, np.clip(logit, -_LARGEST_LOGIT, _LARGEST_LOGIT), share
+    if measure == "or":
+        for log_odds, hits, size in zip(odds_ratio_logits(*effect), events, totals, strict=True):
+            total = total + hits * log_odds - size * softplus(log_odds)
+    else:
+        for log_risk, hits, size in zip(risk_ratio_logs(*effect), events, totals, strict=True):
+            total = total + hits * log_risk + (size - hits) * np.log(np.maximum(-np.expm1(log_risk), 1e-300))
+    return total
+
+
+def at_baselines(studies: Studies, theta: Array, rng: np.random.Generator) -> tuple[Array, dict[str, Array]]:
+    """The log density of each study's counts and of a made-up baseline, by point and study."""
+    if studies.form == "rates":
+        return np.array([np.diag(log_likelihoods(studies, row)) for row in theta]), {}
+    logit = rng.normal(-2, 0.5, theta.shape)
+    log = _log_joint(theta, studies.events, studies.sizes, studies.measure, logit)
+    return log - log_expit(logit) - log_expit(-logit), {"baseline": expit(logit)}

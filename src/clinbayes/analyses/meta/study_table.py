@@ -1,0 +1,96 @@
+"""The table of the studies, each alone and shrunken."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from scipy.special import betaincinv, gammaincinv
+
+from clinbayes.analyses.meta.data import Reading
+from clinbayes.analyses.meta.result import LIMITS, Result
+from clinbayes.core.arrays import Array
+from clinbayes.core.text import listing
+from clinbayes.engines.normal_linear import Pooled
+from clinbayes.reports.report import Block, Later, Row, Section, Table
+
+_ROLES = {"binomial": ("events", "total"), "poisson": ("events", "time"), "": ("mean", "sd", "total")}
+
+
+def alone(result: Result) -> Array:
+    """A row for each study: its own estimate and confidence limits, on the analysis scale.
+
+    With one arm these are the plain proportion or rate and its exact limits, so with no events two are infinite.
+    """
+    studies, tail = result.studies, (1 - result.settings.level) / 2
+    if not studies.one_arm:
+        return studies.estimate[:, None] + result.z * studies.se[:, None] * [0, -1, 1]
+    (events,), (size,) = studies.events, studies.sizes
+    if studies.measure == "rate":
+        lower, upper = gammaincinv(events, tail) / size, gammaincinv(events + 1, 1 - tail) / size
+    else:
+        lower, upper = betaincinv(events, size - events + 1, tail), betaincinv(events + 1, size - events, 1 - tail)
+    with np.errstate(divide="ignore"):
+        return studies.analysed(np.column_stack([events / size, np.nan_to_num(lower), np.nan_to_num(upper, nan=1)]))
+
+
+def study_rows(result: Result) -> list[Row]:
+    """Each study's data, its estimate alone, its shrunken effect and, in the standard model, its weight."""
+    studies, posterior, settings = result.studies, result.posterior, result.settings
+    arms = [""] if studies.one_arm else ["_treatment", "_control"]
+    keys = [role + arm for arm in arms for role in _ROLES[studies.counted]] if studies.arms.size else []
+    keys += ["estimate", "ci_lower", "ci_upper", "se", *LIMITS, "mean", "sd"]
+    if isinstance(posterior, Pooled):
+        keys.append("weight")
+        shrunken = np.column_stack([posterior.effects(settings.level, settings.interval), posterior.shares])
+    else:
+        found = [posterior.summary(name, settings.level, settings.interval) for name in posterior.names("theta")]
+        shrunken = np.array([[*summary.row().values()] for summary in found], float)
+    numbers = np.column_stack([*studies.arms, alone(result), studies.se, shrunken])
+    return [
+        {"study": label, **dict(zip(keys, row, strict=True)), "corrected": corrected}
+        for label, row, corrected in zip(studies.labels, numbers.tolist(), studies.corrected.tolist(), strict=True)
+    ]
+
+
+def studies_section(result: Result, rows: Sequence[Row], reading: Reading, why: str) -> Section:
+    """``why`` is the reason for the standard model's likelihood."""
+
+    def blocks() -> Iterator[Block]:
+        yield from [] if result.fit.own else [why]
+        yield _table(result, rows)
+        yield from [*_corrections(result), *reading.notes]
+
+    return Section("Studies", Later(blocks), concerns=reading.concerns)
+
+
+def _table(result: Result, rows: Sequence[Row]) -> Table:
+    studies = result.studies
+    columns: dict[str, Any] = {"Study": "study"}
+    for heading, texts in studies.arm_texts().items():
+        by_label = dict(zip(studies.labels, texts, strict=True))
+        columns[heading] = lambda row, by_label=by_label: by_label[row["study"]]
+    columns["Alone"] = lambda row: result.text(row["estimate"], row["ci_lower"], row["ci_upper"])
+    columns["Shrunken"] = result.cell()
+    if not result.fit.own:
+        columns["Weight"] = lambda row: f"{row['weight']:.1%}"
+    caption = (
+        f"Each study's {studies.name} alone, with its {'exact ' * studies.one_arm}{100 * result.settings.level:g}% "
+        f"confidence interval, and shrunken by what the others show, with its {result.kind}."
+    )
+    return Table("studies", caption + " Arms are mean (sd), size." * (studies.form == "means"), rows, columns)
+
+
+def _corrections(result: Result) -> list[str]:
+    studies = result.studies
+    if not studies.corrected.any():
+        return []
+    names = listing(studies.labels[i] for i in np.flatnonzero(studies.corrected).tolist())
+    added = f"0.5 is added to each count of {names}."
+    if result.fit.own:
+        return [f"For the estimates and standard errors that the model is given beside the counts, {added}"]
+    if studies.likelihood == "normal":
+        return [f"Because of a zero, {added}"]
+    uses = (
+        f"{'' if studies.one_arm else 'the effect alone, '}the classical estimates and the checks of fit and conflict"
+    )
+    return [f"The model uses every count as it is. Only for {uses}, {added}"]
