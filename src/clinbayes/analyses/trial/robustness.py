@@ -1,6 +1,7 @@
 """What it would take to overturn the conclusion: a more sceptical prior, or one patient's outcome."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -86,5 +87,6 @@ def _one_outcome_closer(data: Arms, below: bool) -> dict[str, Arms]:
     for name, step, word in ((lower, 1, "more"), (higher, -1, "fewer")):
         events, total = getattr(data, name)
         if 0 <= events + step <= total:
-            trials[f"one {word} event on {name}"] = replace(data, **{name: Counts(events + step, total)})
+            arm: Any = {name: Counts(events + step, total)}
+            trials[f"one {word} event on {name}"] = replace(data, **arm)
     return trials

@@ -111,15 +111,14 @@ def _concerns(data: Strata, table: Subgroups | None, factor: str | None, fit: Fi
 
 def _one_case(data: Strata, fit: Fit) -> list[str]:
     """A concern if one case would clearly undo the conclusion that the efficacy is above 0."""
-    steps = {"one more case on vaccine": (1, 0), "one fewer case on control": (0, -1)}
+    vaccine, control = data.arms
+    # One case counts for most in the arm that has fewer.
+    in_control = 0 < control.cases < vaccine.cases
+    change, step = ("one fewer case on control", (0, -1)) if in_control else ("one more case on vaccine", (1, 0))
 
     def changed() -> dict[str, Probability]:
-        studies = {change: replace(data, cases=data.cases + step) for change, step in steps.items()}
-        return {
-            change: solve(study, fit.priors["share"]).probability("efficacy", above=0)
-            for change, study in studies.items()
-            if study.cases.min() >= 0
-        }
+        posterior = solve(replace(data, cases=data.cases + step), fit.priors["share"])
+        return {change: posterior.probability("efficacy", above=0)}
 
     return decided_by_one_patient("an efficacy above 0", fit.posterior.probability("efficacy", above=0), changed)
 
