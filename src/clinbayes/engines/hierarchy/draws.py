@@ -14,6 +14,7 @@ from clinbayes.engines.hierarchy.grids import Nodes
 from clinbayes.engines.hierarchy.kernels import RESOLVED, Table, log_normal
 from clinbayes.engines.hierarchy.marginals import Smooth
 from clinbayes.engines.hierarchy.population import Component
+from clinbayes.engines.hierarchy.surface import Mixing
 from clinbayes.engines.hierarchy.units import Units
 
 _NODES_IN_GROUP, _MOST_GROUPS = 4, 12  # the values of mu that share a table, and the groups for one value of tau
@@ -25,9 +26,7 @@ _MOST_DOUBLES = 2**24  # more effects than this are kept in single precision
 def draw(units: Units, tau: Distribution | None, kinds: Array, size: int, rng: np.random.Generator) -> dict[str, Array]:
     """By variable, with the draw as the first axis."""
     surface, mixing = units.surface, units.mixing
-    levels = (rng.permutation(size) + rng.random(size)) / size
-    taus, mus = tau.ppf(levels) if tau else np.zeros(size), np.zeros(size)
-    rows = np.minimum(np.searchsorted(np.cumsum(mixing.masses.sum(axis=1)), levels), mixing.tau.size - 1)
+    (taus, rows), mus = taus_and_rows(tau, mixing, size, rng), np.zeros(size)
     theta = np.empty((size, kinds.size), np.float32 if size * kinds.size > _MOST_DOUBLES else float)
     nodes = Nodes(surface.mu, surface.table.nodes.spacing[surface.at])
     for row in np.unique(rows):
@@ -36,12 +35,19 @@ def draw(units: Units, tau: Distribution | None, kinds: Array, size: int, rng: n
             given_tau = Smooth.of(nodes, mixing.masses[row])
             mus[chosen] = np.clip(given_tau.sample(rng, chosen.size), *prior.support)
         chosen = chosen[np.argsort(mus[chosen])]
-        _fill(theta, chosen, units, mixing.tau[row], (mus[chosen], taus[chosen]), kinds, rng)
+        _fill(theta, chosen, units, float(mixing.tau[row]), (mus[chosen], taus[chosen]), kinds, rng)
     ordinary, *others = surface.population.components(mus, taus)
-    new = rng.normal(ordinary.mean, ordinary.sd)
+    new = rng.normal(ordinary.mean, ordinary.sd, size)
     for share, mean, sd in others:
         new = np.where(rng.random(size) < share, rng.normal(mean, sd), new)
     return {"mu": mus, "tau": taus, "theta": theta, "prediction": new}
+
+
+def taus_and_rows(tau: Distribution | None, mixing: Mixing, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Stratified draws of tau, and for each the row of the mixing posterior that is at the same quantile."""
+    levels = (rng.permutation(size) + rng.random(size)) / size
+    rows = np.searchsorted(np.cumsum(mixing.masses.sum(axis=1))[:-1], levels)
+    return tau.ppf(levels) if tau else np.zeros(size), rows
 
 
 def _fill(
@@ -68,19 +74,22 @@ def _fill(
         for block in batched(range(kinds.size), _UNITS_AT_ONCE):
             columns = slice(block[0], block[-1] + 1)
             every = np.arange(len(block))[:, None], np.arange(group.size)
-            effects = _conditional(surface.table, kinds[columns], ordinary, every, rng)
+            effects = conditional(surface.table, kinds[columns], ordinary, every, rng)
             if outliers:
                 outlying = np.nonzero(rng.random(effects.shape) < chances[:, kinds[columns]].T[:, nearest[group]])
-                effects[outlying] = _conditional(surface.table, kinds[columns], outliers[0], outlying, rng)
+                effects[outlying] = conditional(surface.table, kinds[columns], outliers[0], outlying, rng)
             theta[chosen[group], columns] = effects.T
 
 
-def _conditional(
+def conditional(
     table: Table, kinds: Array, component: Component, wanted: tuple[Array, ...], rng: np.random.Generator
 ) -> Array:
-    """Effects from one component, for the ``wanted`` indices into the kinds and into its means and sds."""
+    """Effects from one component, for the ``wanted`` indices into the kinds and into its draws.
+
+    The component's means are by draw, or by kind and draw.
+    """
     (x, spacing), (unit, which) = table.nodes, wanted
-    centre = component.mean.mean(keepdims=True)
+    centre = np.atleast_1d(component.mean.mean(axis=-1))
     width = np.maximum(component.sd.mean(), RESOLVED * np.interp(centre, x, spacing))
     logs = log_normal(table.nodes, centre, width) + table.logs[:, kinds].T
     logs -= logs.max(axis=1, keepdims=True)
@@ -103,7 +112,8 @@ def _conditional(
     noise = np.interp(levels, cdfs.ravel(), offsets.ravel())
 
     pooling = np.minimum(variance / width**2, 1)
-    ratio = (component.sd[which] / width) ** 2
+    own_mean = component.mean[wanted[-component.mean.ndim :]]
+    ratio = (component.sd[which] / (width[unit] if width.size > 1 else width)) ** 2
     shrinkage = 1 / (pooling[unit] + (1 - pooling)[unit] * ratio)
-    pulls = ratio * (mean - pooling * centre)[unit] + pooling[unit] * component.mean[which]
+    pulls = ratio * (mean - pooling * centre)[unit] + pooling[unit] * own_mean
     return shrinkage * pulls + np.sqrt(ratio * shrinkage) * noise

@@ -1,13 +1,15 @@
 """The population that the effects come from, and the priors on its mean and standard deviation."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from clinbayes.core.arrays import Array, Numeric
 from clinbayes.core.errors import InputError
 from clinbayes.priors import Normal, Prior
+
+_EXPECTED_OUTLIERS, _SHARES, _WIDTH = 0.5, (0.002, 0.05), 2.0
 
 
 class Component(NamedTuple):
@@ -32,6 +34,11 @@ class Outliers:
     def __post_init__(self) -> None:
         if not (0 < self.share < 1 and 0 < self.width < np.inf):
             raise InputError("The share of outliers must be between 0 and 1, and their width must be positive.")
+
+    @classmethod
+    def rare(cls, units: int) -> Self:
+        """For log odds or log rates: about half an outlier is expected, so more units bring no more false alarms."""
+        return cls(float(np.clip(_EXPECTED_OUTLIERS / units, *_SHARES)), _WIDTH)
 
     def component(self, mu: Numeric, tau: Numeric) -> Component:
         """The outliers' distribution, given mu and tau."""

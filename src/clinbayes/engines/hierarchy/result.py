@@ -11,7 +11,7 @@ from clinbayes.core.arrays import Array
 from clinbayes.core.checks import Check
 from clinbayes.core.distributions import Distribution, Estimate, Mapped
 from clinbayes.core.points import Deferred, Variables
-from clinbayes.core.posterior import Posterior
+from clinbayes.core.posterior import OfPoints, Posterior
 from clinbayes.engines.hierarchy.draws import draw
 from clinbayes.engines.hierarchy.grids import Nodes
 from clinbayes.engines.hierarchy.likelihoods import Likelihood
@@ -19,7 +19,7 @@ from clinbayes.engines.hierarchy.marginals import Effects, Smooth
 from clinbayes.engines.hierarchy.search import TOLERANCE, Solution
 from clinbayes.engines.hierarchy.units import Units
 
-_ADVICE = "The priors may be far too wide or too narrow for these data. Try others."
+ADVICE = "The priors may be far too wide or too narrow for these data. Try others."
 
 
 class Marginals(Mapping[str, Distribution]):
@@ -58,6 +58,14 @@ class ByUnit:
         """Their marginal posteriors."""
         return Effects(self.sums.surface.table.nodes, self.sums.masses, self.likelihood.kinds)
 
+    def marginals(self, labels: Sequence[Any]) -> Marginals:
+        """The same posteriors one by one, as ``theta[label]``."""
+
+        def effect(unit: int) -> Distribution:
+            return self.effects.distribution(unit)
+
+        return Marginals({f"theta[{label}]": partial(effect, unit) for unit, label in enumerate(labels)})
+
     @property
     def outlying(self) -> Array:
         """The probability of being an outlier."""
@@ -76,9 +84,13 @@ class ByUnit:
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Hierarchy(Posterior):
-    """A posterior of ``mu``, ``tau``, ``theta[unit]`` and a new unit's ``prediction``, whose draws are joint."""
+    """A posterior of ``mu``, ``tau``, ``theta[unit]`` and a new unit's ``prediction``, whose draws are joint.
+
+    ``log_density`` gives the joint log density of the data and of such draws, with every constant.
+    """
 
     units: ByUnit
+    log_density: OfPoints
     joint: Callable[[int, np.random.Generator], Variables]
 
     def resample(self, size: int, rng: np.random.Generator) -> Mapping[str, Array]:
@@ -95,16 +107,12 @@ class Hierarchy(Posterior):
         def joint(size: int, rng: np.random.Generator) -> Variables:
             draws = self.joint(size, rng)
             values = draws[variable]
-            return draws | {name: Deferred(forward, values, values.shape[1:]) if values.ndim > 1 else forward(values)}
+            scaled: Any = Deferred(forward, values, values.shape[1:]) if values.ndim > 1 else forward(values)
+            return draws | {name: scaled}
 
         added = Marginals({name + source.removeprefix(variable): partial(marginal, source) for source in sources})
         dims = {**self.dims, name: self.dims[variable]} if variable in self.dims else self.dims
         return replace(self, marginals=added.after(self.marginals), dims=dims, joint=joint)
-
-    def log_density(self, draws: Mapping[str, Array]) -> Array:
-        """The joint log density of the data and of draws of ``mu``, ``tau`` and ``theta``, with every constant."""
-        prior = self.units.sums.surface.population.log_density(draws["mu"], draws["tau"], draws["theta"])
-        return prior + self.units.likelihood(draws["theta"]).sum(axis=-1)
 
 
 def population_posterior(solution: Solution, index: int) -> Posterior:
@@ -122,7 +130,7 @@ def population_posterior(solution: Solution, index: int) -> Posterior:
     return Posterior(
         f"Numerical integration over {nodes.x.size} effects{over_tau}.",
         marginals=Marginals(makers),
-        checks=(Check.that("integration error", error < TOLERANCE, error, f"under {TOLERANCE:g}", advice=_ADVICE),),
+        checks=(Check.that("integration error", error < TOLERANCE, error, f"under {TOLERANCE:g}", advice=ADVICE),),
         log_evidence=Estimate(float(surface.log_evidence[index]), float(solution.evidence_error[index])),
     )
 
@@ -132,20 +140,21 @@ def whole_posterior(solution: Solution, likelihood: Likelihood, labels: Sequence
     shared = population_posterior(solution, 0)
     units = ByUnit(likelihood, Units(solution.surface, solution.surface.mixings[0]))
 
-    def effect(unit: int) -> Distribution:
-        return units.effects.distribution(unit)
-
     def joint(size: int, rng: np.random.Generator) -> Variables:
         return Variables(draw(units.sums, shared.marginals.get("tau"), likelihood.kinds, size, rng))
 
-    effects = Marginals({f"theta[{label}]": partial(effect, unit) for unit, label in enumerate(labels)})
+    def log_density(at: Mapping[str, Array]) -> Array:
+        prior = solution.surface.population.log_density(at["mu"], at["tau"], at["theta"])
+        return prior + likelihood(at["theta"]).sum(axis=-1)
+
     return Hierarchy(
         shared.method,
-        marginals=effects.after(shared.marginals),
+        marginals=units.marginals(labels).after(shared.marginals),
         dims={"theta": [dim]},
         coords={dim: labels},
         checks=shared.checks,
         log_evidence=shared.log_evidence,
         units=units,
+        log_density=log_density,
         joint=joint,
     )

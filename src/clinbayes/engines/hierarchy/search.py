@@ -56,12 +56,12 @@ class _Problem:
 
 def solve(likelihood: Likelihood, population: Population, counts: Array) -> Solution:
     """Integrate for each set of units: a column of ``counts``, which says how many it has of each kind."""
-    problem = _problem(likelihood, population, counts)
+    problem = problem_of(likelihood, population, counts)
     focus, _ = _refocus(problem, _first_surface(problem), problem.whole, _FIRST_STEP)
     steps, coarser = list(_STEPS), None
     error = evidence_error = np.ones(counts.shape[1])
     for _ in range(_MOST_PASSES):
-        surface = _surface(problem, focus, steps[0])
+        surface = surface_at(problem, focus, steps[0])
         focus, resolved = _refocus(problem, surface, focus, steps[0])
         if not resolved:
             continue
@@ -77,7 +77,8 @@ def solve(likelihood: Likelihood, population: Population, counts: Array) -> Solu
     return Solution(surface, np.maximum(error + beyond, float(unreliable > 0)), evidence_error)
 
 
-def _problem(likelihood: Likelihood, population: Population, counts: Array) -> _Problem:
+def problem_of(likelihood: Likelihood, population: Population, counts: Array) -> _Problem:
+    """The marks, and the widest ranges in which the posterior could lie."""
     marks, mu, tau, outliers = likelihood.marks, population.mu, population.tau, population.outliers
     scale = float(counts.max(axis=1) @ marks.widths**-2.0 + marks.widths.max() ** -2.0) ** -0.5
     if mu:
@@ -103,7 +104,7 @@ def _problem(likelihood: Likelihood, population: Population, counts: Array) -> _
 
 def _first_surface(problem: _Problem) -> Surface:
     """A coarse look everywhere. Fewer units give a wider posterior, which serves as well to say where to look."""
-    surface = _surface(problem, problem.whole, _FIRST_STEP)
+    surface = surface_at(problem, problem.whole, _FIRST_STEP)
     table, (kinds, sets) = surface.table, problem.counts.shape
     if kinds <= _FIRST_KINDS or sets > 1:
         return surface
@@ -112,7 +113,8 @@ def _first_surface(problem: _Problem) -> Surface:
     return replace(surface, table=fewer, counts=problem.counts[sample])
 
 
-def _surface(problem: _Problem, focus: _Focus, step: float) -> Surface:
+def surface_at(problem: _Problem, focus: _Focus, step: float) -> Surface:
+    """The surface over the ranges in focus, with nodes as close as ``step`` asks."""
     population, marks = problem.population, problem.marks.joined(focus.peaks)
     widest = population.components(0.0, problem.scale * np.sinh(focus.rows[1]))
     reach = _TAILS * max(float(part.sd) for part in widest)
@@ -139,7 +141,7 @@ def _bounds(problem: _Problem, focus: _Focus) -> Marks:
     return Marks(ends, np.full(ends.size, focus.peaks.widths.min(initial=problem.scale) / 3000))
 
 
-def _log_masses(surface: Surface) -> Array:
+def log_masses(surface: Surface) -> Array:
     """Rough log posterior masses by row, mu and set, as compared with each set's highest."""
     rows = surface.rows
     log_prior = surface.log_prior_between(np.concatenate([rows[:1], (rows[:-1] + rows[1:]) / 2, rows[-1:]]))
@@ -149,10 +151,10 @@ def _log_masses(surface: Surface) -> Array:
 
 def _refocus(problem: _Problem, surface: Surface, old: _Focus, step: float) -> tuple[_Focus, bool]:
     """Where this surface says to look, and whether it was itself in the right place and fine enough."""
-    logs, population = _log_masses(surface), problem.population
+    logs, population = log_masses(surface), problem.population
     highest = logs.max(axis=2)
-    rows, rows_inside = _range(surface.rows, highest.max(axis=1), problem.whole.rows)
-    mu, mu_inside = _range(surface.mu, highest.max(axis=0), problem.whole.mu)
+    rows, rows_inside = held_range(surface.rows, highest.max(axis=1), problem.whole.rows)
+    mu, mu_inside = held_range(surface.mu, highest.max(axis=0), problem.whole.mu)
     peaks, spacing = _peaks(surface.mu, logs) if population.mu else (old.peaks, np.empty(0))
     sampled = len(surface.counts) < len(problem.counts)
     newly_remote = np.setdiff1d([] if sampled else _remote(surface), old.remote, assume_unique=True)
@@ -163,7 +165,7 @@ def _refocus(problem: _Problem, surface: Surface, old: _Focus, step: float) -> t
     return _Focus(mu, rows, peaks, remote), bool(fine and rows_inside and mu_inside)
 
 
-def _range(x: Array, logs: Array, limits: Array) -> tuple[Array, bool]:
+def held_range(x: Array, logs: Array, limits: Array) -> tuple[Array, bool]:
     """The range that holds the mass, widened where the mass reaches an end; and whether it reaches neither."""
     held = np.flatnonzero(logs > -_NEGLIGIBLE)
     ends = x[[max(held[0] - 1, 0), min(held[-1] + 1, x.size - 1)]]
@@ -189,7 +191,7 @@ def _remote(surface: Surface) -> Array:
     """The kinds of unit that even the best mu and tau leave near the floor, the furthest first."""
     if surface.population.identical:
         return np.empty(0)
-    logs = _log_masses(surface)
+    logs = log_masses(surface)
     row, node = np.unravel_index(logs.reshape(-1, logs.shape[2]).argmax(axis=0), logs.shape[:2])
     tau = surface.scale * np.sinh(surface.rows[row])
     fits = surface.table.smoothed(Kernels(surface.population, surface.table.nodes, surface.at[node], tau))
