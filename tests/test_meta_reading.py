@@ -173,7 +173,7 @@ def test_two_readings_stop_and_each_choice_works(cli, file, text, answers):
     [
         ("study,HR,lower,upper\nB,0.90,0.55,1.48\nC,0.80,0.50,1.28\nD+L pooled ES,0.73,0.57,0.95", "", "its label"),
         ("study,Drug,Placebo\nA,12/50 (42%),20/50 (40%)", "", "percentage"),
-        ("meta-one-arm.csv", "", "one arm's results"),
+        ("meta-one-arm.csv", "--control placebo --measure or", "arm=NAME"),
         ("ai,bi,n1i,ci,di,n2i\n5,40,50,8,42,50", "", "not the sum of the arm's events and non-events"),
         ("study,arm,events,n\nA,x,5,50\nA,y,6,50\nA,z,7,50", "--control z", "Choose two arms"),
         ("study,HR\nA,0.75 (0.55-1.02)\nB,0.61 (0.41-0.90)\nC,0.8", "", "row 4"),

@@ -120,8 +120,7 @@ def cumulative(result: Result, order: Array) -> Part:
 
 def _refits(result: Result, name: str, title: str, heading: str, subsets: Mapping[str, Array]) -> Part:
     rows, failures = [], []
-    for label, places in subsets.items():
-        fit = result.question.take(places).fit()
+    for label, fit in zip(subsets, result.question.fit_each([*subsets.values()]), strict=True):
         rows.append({"study": label, **result.pooled(fit)})
         failures += [check.about(f"{heading} {label}") for check in fit.checks if check.status == "fail"]
     table = Table(name, f"Medians, each with its {result.kind}.", rows, {heading: "study", **result.pooled_columns()})

@@ -1,4 +1,4 @@
-"""Each study's exact likelihood, with its baseline integrated out."""
+"""Each study's exact likelihood as a function of its one effect, with any baseline integrated out."""
 
 from functools import partial
 
@@ -9,34 +9,58 @@ from clinbayes.analyses.meta.model import BASELINES, LARGEST_EFFECT
 from clinbayes.analyses.meta.studies import Studies
 from clinbayes.core.arrays import Array, bisect
 from clinbayes.core.risks import odds_ratio_logits, risk_ratio_logs, softplus
+from clinbayes.engines import hierarchy
 from clinbayes.engines.conjugate import log_choose
+from clinbayes.engines.hierarchy import Likelihood
+from clinbayes.engines.hierarchy.grids import Marks
 
-_STEPS = np.linspace(-8.2, 8.2, 83)
+_STEPS = np.linspace(-8.2, 8.2, 83)  # a baseline's nodes are at the sinh of these, in widths from its mode
 _LARGEST_LOGIT = 200
 
 
+def exact_likelihood(studies: Studies) -> Likelihood:
+    """That of counts or rates, in one arm or two."""
+    events, sizes = studies.events, studies.sizes
+    if studies.one_arm:
+        return (hierarchy.binomial if studies.counted == "binomial" else hierarchy.poisson)(events[0], sizes[0])
+    if studies.counted == "poisson":
+        return hierarchy.binomial(events[0], events.sum(axis=0), np.log(sizes[0] / sizes[1]))
+    return hierarchy.tabulated(partial(log_likelihoods, studies), studies.estimate, studies.se)
+
+
+def of_some(likelihood: Likelihood, places: Array) -> Likelihood:
+    """The likelihood of the studies at these places, from the same table."""
+    used, kinds = np.unique(likelihood.kinds[places], return_inverse=True)
+    marks = Marks(*(each[used] for each in likelihood.marks))
+    return Likelihood(lambda theta, kind: likelihood.function(theta, used[kind]), marks, kinds)
+
+
+def at_points(
+    studies: Studies, likelihood: Likelihood, theta: Array, rng: np.random.Generator
+) -> tuple[Array, dict[str, Array]]:
+    """The log density of the counts at each point. Where the model has baselines, they are made up and returned."""
+    if studies.form != "counts":
+        return likelihood(theta).sum(axis=1), {}
+    logit = rng.normal(-2, 0.5, theta.shape)
+    log = _log_joint(theta, studies.events, studies.sizes, studies.measure, logit)
+    return (log - log_expit(logit) - log_expit(-logit)).sum(axis=1), {"baseline": expit(logit)}
+
+
 def log_likelihoods(studies: Studies, theta: Array) -> Array:
-    """The exact log likelihood at each effect (rows) of each study (columns)."""
-    theta = theta[:, None]
-    if studies.form == "rates":
-        a, first, c, second = studies.arms
-        odds = theta + np.log(first / second)
-        return log_choose(a + c, a) + a * log_expit(odds) + c * log_expit(-odds)
-    theta = np.clip(theta, -LARGEST_EFFECT, LARGEST_EFFECT)
+    """Two binomial arms' log likelihood at each effect (rows) of each study (columns)."""
+    theta = np.clip(theta[:, None], -LARGEST_EFFECT, LARGEST_EFFECT)
     tables, back = np.unique(studies.arms, axis=1, return_inverse=True)
     parts = np.array_split(tables, 1 + tables.shape[1] // 2, axis=1)
-    columns = [_binomial(theta, part[::2], part[1::2], studies.measure) for part in parts if part.size]
+    columns = [_over_baselines(theta, part[::2], part[1::2], studies.measure) for part in parts if part.size]
     return np.hstack(columns)[:, back]
 
 
-def _binomial(theta: Array, events: Array, totals: Array, measure: str) -> Array:
+def _over_baselines(theta: Array, events: Array, totals: Array, measure: str) -> Array:
     """Integrate over the baseline's logit by the trapezoid rule, on nodes that spread out from its mode.
 
     Counts are by arm and study. The other arrays' axes are any nodes, then effect and study.
     """
-    prior = BASELINES[measure]
-    log_joint = partial(_log_joint, theta, events, totals, measure)
-
+    prior, log_joint = BASELINES[measure], partial(_log_joint, theta, events, totals, measure)
     # At any odds ratio, the likeliest pooled risk is the observed one.
     mode = np.log((events.sum(axis=0) + prior.a) / ((totals - events).sum(axis=0) + prior.b)) + np.zeros_like(theta)
     if measure == "rr":
@@ -52,6 +76,7 @@ def _binomial(theta: Array, events: Array, totals: Array, measure: str) -> Array
 
 
 def _log_joint(theta: Array, events: Array, totals: Array, measure: str, logit: Array) -> Array:
+    """The log density of both arms' counts and of the baseline's ``logit``, without its constants."""
     prior, share = BASELINES[measure], totals[0] / totals.sum(axis=0)
     total = prior.a * logit - (prior.a + prior.b) * softplus(logit)
     effect = theta, np.clip(logit, -_LARGEST_LOGIT, _LARGEST_LOGIT), share
@@ -62,12 +87,3 @@ def _log_joint(theta: Array, events: Array, totals: Array, measure: str, logit: 
         for log_risk, hits, size in zip(risk_ratio_logs(*effect), events, totals, strict=True):
             total = total + hits * log_risk + (size - hits) * np.log(np.maximum(-np.expm1(log_risk), 1e-300))
     return total
-
-
-def at_baselines(studies: Studies, theta: Array, rng: np.random.Generator) -> tuple[Array, dict[str, Array]]:
-    """The log density of each study's counts and of a made-up baseline, by point and study."""
-    if studies.form == "rates":
-        return np.array([np.diag(log_likelihoods(studies, row)) for row in theta]), {}
-    logit = rng.normal(-2, 0.5, theta.shape)
-    log = _log_joint(theta, studies.events, studies.sizes, studies.measure, logit)
-    return log - log_expit(logit) - log_expit(-logit), {"baseline": expit(logit)}

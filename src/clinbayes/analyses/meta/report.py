@@ -37,7 +37,7 @@ def write(result: Result, reading: Reading, choices: Choices, parts: Sequence[Pa
     sections = [
         Section(
             "Result",
-            Later(lambda: [*_result_blocks(result, shown, spread), forest]),
+            Later(lambda: [*_result_blocks(result, choices, shown, spread), forest]),
             concerns=Later(lambda: concerns(result)),
         ),
         studies_section(result, rows, reading, choices.why),
@@ -131,7 +131,9 @@ def _heterogeneity(result: Result) -> list[Quantity]:
     ]
 
 
-def _result_blocks(result: Result, shown: Sequence[Quantity], spread: Sequence[Quantity]) -> list[Block]:
+def _result_blocks(
+    result: Result, choices: Choices, shown: Sequence[Quantity], spread: Sequence[Quantity]
+) -> list[Block]:
     fit = result.fit
     table = estimates_table(fit, [*shown, *spread])
     quantity, interval = [*table.columns.values()][:2]
@@ -141,4 +143,11 @@ def _result_blocks(result: Result, shown: Sequence[Quantity], spread: Sequence[Q
         tau = spread[0].summary(fit)
         verdict = "is mostly prior" if tau.lower < tau.median / 4 else "still leans on its prior"
         blocks.append(f"With so few studies tau {verdict}, {fit.priors['tau']}. See the results under other priors.")
-    return [*blocks, *([probabilities_table(fit, shown)] if result.thresholds else [])]
+    if not result.thresholds:
+        return blocks
+    table = probabilities_table(fit, shown)
+    if result.studies.one_arm and "mu" in choices.defaults:  # That prior is centred on the data.
+        table = replace(
+            table, columns={heading: key for heading, key in table.columns.items() if "Before" not in heading}
+        )
+    return [*blocks, table]

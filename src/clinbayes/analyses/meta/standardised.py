@@ -4,9 +4,9 @@ A risk difference cannot itself be normal between studies whose risks are near 0
 each of its values is turned into the risk difference that it would make among all the studies' patients.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -16,8 +16,10 @@ from clinbayes.analyses.meta.model import own_risks, pooled_risks, risk_differen
 from clinbayes.analyses.meta.studies import Studies
 from clinbayes.core.arrays import Array
 from clinbayes.core.distributions import Distribution, Empirical, Probability
+from clinbayes.core.posterior import Posterior
+from clinbayes.engines.hierarchy.result import Marginals
 from clinbayes.engines.normal_linear import Pooled
-from clinbayes.priors import Beta, Prior
+from clinbayes.priors import Beta
 from clinbayes.tables.effects import log_odds_ratio
 
 _REPLICATES, _MOST_POINTS, _FEWEST_POINTS = 8, 1024, 128  # points in each replicate, before mirroring
@@ -26,9 +28,8 @@ _TINY = 1e-15
 _SAFE_LOGIT = 12  # a risk of this logit, and its complement, keep their digits
 
 
-@lru_cache(maxsize=1)
 def as_odds_ratios(studies: Studies) -> Studies:
-    """The same counts, with their log odds ratios. Refits get the same object, and so share its likelihoods."""
+    """The same counts, with their log odds ratios."""
     estimate, se, corrected = log_odds_ratio(*studies.arms)
     return replace(studies, estimate=estimate, se=se, corrected=corrected, measure="or")
 
@@ -47,61 +48,44 @@ class _Difference(Empirical):
 
 @dataclass(frozen=True, eq=False)
 class Standardised:
-    """An engine for risk differences, around one for the ``studies``' odds ratios. Tau stays on the log odds ratio."""
+    """Turns log odds ratios into the ``studies``' risk differences. Tau stays on the log odds ratio."""
 
-    odds_ratios: Any
     studies: Studies
     seed: int
 
-    def log_evidence(self, tau_prior: Prior | None) -> float:
-        """The log marginal likelihood of the odds ratios' model."""
-        return self.odds_ratios.log_evidence(tau_prior)
-
-    def fit(
-        self, tau_prior: Any, labels: Sequence[Any] | None = None, contrasts: Mapping[str, Array] | None = None
-    ) -> Pooled:
-        """The posterior, with ``mu``, ``prediction`` and ``theta`` as risk differences."""
-        modelled = self.odds_ratios.fit(tau_prior, labels, contrasts)
-        marginals = {name: self.difference(modelled[name]) for name in ("mu", "prediction")}
-        marginals["log_or"] = modelled["mu"]
-        if labels:
-            risks = _logits(own_risks(self.studies), self._levels.shape[1:], np.random.default_rng(self.seed))
-            for study, name in enumerate(modelled.names("theta")):
-                marginals[name] = self._of_study(modelled[name], study, risks[..., study])
+    def posterior(self, modelled: Posterior) -> Posterior:
+        """The posterior with ``mu``, ``prediction`` and ``theta`` as risk differences, and the old mu as ``log_or``."""
+        makers = {name: partial(modelled.__getitem__, name) for name in modelled.marginals}
+        makers["log_or"] = makers["mu"]
+        makers |= {name: lambda make=makers[name]: self.difference(make()) for name in ("mu", "prediction")}  # type: ignore[misc]
+        for study, name in enumerate(name for name in modelled.marginals if name.startswith("theta[")):
+            makers[name] = partial(self._of_study, modelled, name, study)
+        method = f"{modelled.method} Risk differences are taken at {self._levels.size:,} points."
+        found = replace(modelled, method=method, marginals=Marginals(makers))
+        if not isinstance(found, Pooled):
+            return found
 
         def joint(size: int, rng: np.random.Generator) -> dict[str, Array]:
-            draws = modelled.joint(size, rng)
+            draws = dict(modelled.resample(size, rng))
             return draws | {"log_or": draws["mu"]} | self._differences(draws, *self._both_risks(size, rng))
 
-        method = f"{modelled.method} Risk differences are taken at {self._levels.size:,} points."
-        return replace(modelled, method=method, marginals={**modelled.marginals, **marginals}, joint=joint)
-
-    def at_points(
-        self, tau: Array, beta: Array, theta: Array, prediction: Array, rng: np.random.Generator
-    ) -> tuple[Array, dict[str, Array]]:
-        """The log density, and the further variables of the PyMC model; see `Exact.at_points`."""
-        log_density, more = self.odds_ratios.at_points(tau, beta, theta, prediction, rng)
-        logits = np.clip(self._both_risks(tau.size, rng), -_SAFE_LOGIT, _SAFE_LOGIT)
-        for name, risks, values in zip(("risk", "own_risk"), (pooled_risks, own_risks), expit(logits), strict=True):
-            more[name] = values
-            log_density = log_density + risks(self.studies).logpdf(values).sum(axis=1)
-        more |= self._differences({"mu": beta[:, 0], "theta": theta, "prediction": prediction}, *logits)
-        return log_density, more | {"log_or_theta": theta, "log_or_prediction": prediction}
-
-    def _both_risks(self, size: int, rng: np.random.Generator) -> list[Array]:
-        return [_logits(risks(self.studies), (size,), rng) for risks in (pooled_risks, own_risks)]
-
-    def _differences(self, log_odds_ratios: Mapping[str, Array], pooled: Array, own: Array) -> dict[str, Array]:
-        found = {name: self._average(log_odds_ratios[name], pooled) for name in ("mu", "prediction")}
-        return found | {"theta": risk_differences(self.studies, log_odds_ratios["theta"], own)}
+        return replace(found, joint=joint, summaries=None)
 
     def difference(self, log_odds_ratio: Distribution) -> Distribution:
         """The distribution of the risk difference among all the patients, from that of a log odds ratio."""
-        return _points(self._average(log_odds_ratio.ppf(self._levels), self._risk_points), log_odds_ratio)
+        return _points(self._average(log_odds_ratio.ppf(self._levels), self._pooled_points), log_odds_ratio)
 
-    def _of_study(self, log_odds_ratio: Distribution, study: int, risks: Array) -> Distribution:
-        effects = log_odds_ratio.ppf(self._levels)
-        return _points(risk_differences(self.studies.take(np.array([study])), effects, risks), log_odds_ratio)
+    def at_points(self, points: Mapping[str, Array], rng: np.random.Generator) -> tuple[Array, dict[str, Array]]:
+        """Made-up risks for some points of log odds ratios: their log density, and the PyMC model's variables."""
+        logits = np.clip(self._both_risks(len(points["tau"]), rng), -_SAFE_LOGIT, _SAFE_LOGIT)
+        pooled, own = expit(logits)
+        log_density = (pooled_risks(self.studies).logpdf(pooled) + own_risks(self.studies).logpdf(own)).sum(axis=1)
+        variables = {"risk": pooled, "own_risk": own, **{f"log_or_{n}": points[n] for n in ("theta", "prediction")}}
+        return log_density, variables | self._differences({**points, "mu": points["log_or"]}, *logits)
+
+    def _of_study(self, modelled: Posterior, name: str, study: int) -> Distribution:
+        effects, risks = modelled[name].ppf(self._levels), self._own_points[..., study]
+        return _points(risk_differences(self.studies.take(np.array([study])), effects, risks), modelled[name])
 
     @cached_property
     def _levels(self) -> Array:
@@ -111,8 +95,19 @@ class Standardised:
         return np.array([lower, 1 - lower])
 
     @cached_property
-    def _risk_points(self) -> Array:
+    def _pooled_points(self) -> Array:
         return _logits(pooled_risks(self.studies), self._levels.shape[1:], np.random.default_rng(self.seed))
+
+    @cached_property
+    def _own_points(self) -> Array:
+        return _logits(own_risks(self.studies), self._levels.shape[1:], np.random.default_rng(self.seed))
+
+    def _both_risks(self, size: int, rng: np.random.Generator) -> list[Array]:
+        return [_logits(risks(self.studies), (size,), rng) for risks in (pooled_risks, own_risks)]
+
+    def _differences(self, log_odds_ratios: Mapping[str, Array], pooled: Array, own: Array) -> dict[str, Array]:
+        found = {name: self._average(log_odds_ratios[name], pooled) for name in ("mu", "prediction")}
+        return found | {"theta": risk_differences(self.studies, log_odds_ratios["theta"], own)}
 
     def _average(self, log_odds_ratio: Array, risks: Array) -> Array:
         sizes = self.studies.sizes.sum(axis=0)

@@ -35,11 +35,11 @@ _MANY = 1000  # studies
 class Pooled(Posterior):
     """A posterior of ``mu``, ``tau``, ``prediction`` and ``theta[study]`` whose draws are joint.
 
-    ``shares`` are the studies' posterior mean shares of the precision. ``stacked`` holds all of ``theta``.
+    ``shares`` are the studies' posterior mean shares of the precision. ``summaries`` gives `effects` at once.
     """
 
     shares: Array = field(default_factory=lambda: np.empty(0))
-    stacked: NormalMixture | None = None
+    summaries: Callable[[float, IntervalKind], Array] | None = None
     joint: Callable[[int, np.random.Generator], dict[str, Array]] | None = None
 
     def resample(self, size: int, rng: np.random.Generator) -> dict[str, Array]:
@@ -47,8 +47,8 @@ class Pooled(Posterior):
 
     def effects(self, level: float = 0.95, interval: IntervalKind = "eti") -> Array:
         """A row for each study's own effect: the median, limits, mean and sd."""
-        if self.stacked:
-            return self.stacked.summaries(level, interval)
+        if self.summaries:
+            return self.summaries(level, interval)
         return np.array([list(self.summary(n, level, interval).row().values()) for n in self.names("theta")], float)
 
 
@@ -143,7 +143,7 @@ class Model:
             theta, shares = self._own_effects(parts)
             for label, means, sds in zip(labels, theta.means, theta.sds, strict=True):
                 marginals[f"theta[{label}]"] = NormalMixture(theta.weights, means, sds)
-            extra = {"shares": shares, "stacked": theta}
+            extra = {"shares": shares, "summaries": theta.summaries}
         if integral:
             marginals["tau"] = integral.law
             advice = "The prior on tau is too wide for these data. Choose one with a lighter tail."

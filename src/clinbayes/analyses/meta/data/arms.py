@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from clinbayes.analyses.meta.data.columns import ARMS
-from clinbayes.analyses.meta.data.layouts import Layout
+from clinbayes.analyses.meta.data.layouts import ONE_ARM_LAYOUTS, Layout
 from clinbayes.analyses.meta.data.table import Table
 from clinbayes.core.arrays import Array
 from clinbayes.tables.counts import MAX_TOTAL
@@ -25,6 +25,8 @@ def read(table: Table, layout: Layout, fewest: int = 2) -> Array:
                 table.refuse(np.abs(gap) > 0, layout.roles[second], problem)
             problem = "is more than the arm's total. Correct one"
             table.refuse(values[events] > values[second], layout.roles[events], problem)
+    elif layout.measures == ("proportion",):
+        table.refuse(values[0] > values[1], "events", "is more than the total. Correct one")
     return values
 
 
@@ -44,7 +46,7 @@ def validated(table: Table, roles: Sequence[str], fewest: int = 0) -> Array:
 def without_empty(table: Table, layout: Layout) -> Table:
     """Leave out each row that has an arm of no patients, as a stratum may."""
     empty = np.zeros(len(table), bool)
-    for arm in ARMS:
+    for arm in [""] if layout in ONE_ARM_LAYOUTS else ARMS:
         roles = [role for role in layout.roles if role.endswith(arm)]
         if roles:
             empty |= np.all([table.numbers(role) == 0 for role in roles], axis=0)

@@ -97,7 +97,7 @@ ROLES: dict[str, tuple[str, ...]] = {
     "o_minus_e": ("O-E", "OmE"),
     # For a table with a row for each arm.
     "arm": ("group", "treatment", "treat", "trt", "intervention", "allocation"),
-    "events": ("event", "cases", "deaths", "death", "responders", "xi", "r"),
+    "events": ("event", "cases", "deaths", "death", "responders", "responses", "xi", "r"),
     "total": ("n", "ni", "sample size", "patients"),
     "mean": ("mi",),
     "sd": ("sdi", "std dev"),

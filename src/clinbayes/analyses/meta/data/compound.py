@@ -16,9 +16,9 @@ _COUNT = r"(\d{1,3}(?:[,. ]\d{3})+|\d+)"
 _LIMITS = rf"{_NUMBER} ?(?:to|[-−–—;,]) ?{_NUMBER}"
 INTERVAL = re.compile(rf"{_NUMBER}[ ,;]*[(\[] ?(?:\d\d ?% ?CI[:,]? ?)?{_LIMITS} ?[)\]]\**", re.IGNORECASE)
 _RANGE = re.compile(rf"[(\[]? ?{_LIMITS} ?[)\]]?")
-_FRACTION = re.compile(rf"{_COUNT} ?(?:/|of) ?{_COUNT}(?: ?\([\d.,]+ ?%?\))?")
+FRACTION = re.compile(rf"{_COUNT} ?(?:/|of) ?{_COUNT}(?: ?\([\d.,]+ ?%?\))?")
 _MEAN_SD = re.compile(rf"{_NUMBER} ?(?:\(|±|\+/-) ?{_NUMBER} ?\)?")
-_EXAMPLES = {INTERVAL: "0.75 (0.55 to 1.02)", _RANGE: "0.55 to 1.02", _FRACTION: "12/50", _MEAN_SD: "10.2 (3.1)"}
+_EXAMPLES = {INTERVAL: "0.75 (0.55 to 1.02)", _RANGE: "0.55 to 1.02", FRACTION: "12/50", _MEAN_SD: "10.2 (3.1)"}
 _NO_VALUE = MISSING | {"not estimable", "ne", "(excluded)"}
 
 
@@ -34,14 +34,14 @@ def split(table: Table, header: str, pattern: re.Pattern[str], roles: Sequence[s
     found = [pattern.fullmatch(cell) for cell in cells]
     odd = [not match and cell.lower() not in _NO_VALUE for match, cell in zip(found, cells, strict=True)]
     table.sheet.refuse(odd, header, f"is not like the column's other cells. Write it like {_EXAMPLES[pattern]}")
-    if pattern is not _FRACTION:
+    if pattern is not FRACTION:
         unclear = [bool(re.search(r"(?<![\d.,])[1-9]\d{0,2},\d{3}(?![\d.])", cell)) for cell in cells]
         table.sheet.refuse(
             unclear, header, "may have a thousands separator or a decimal comma. Write it without either"
         )
-    read = _count if pattern is _FRACTION else number
+    read = _count if pattern is FRACTION else number
     values: Array = np.array([[*map(read, match.groups())] if match else [np.nan] * len(roles) for match in found])
-    if pattern is _FRACTION:
+    if pattern is FRACTION:
         stated = np.array([number("".join(re.findall(r"\(([\d.,]+)", cell))) for cell in cells])
         wrong = np.abs(100 * values[:, 0] / values[:, 1] - stated) > 2 * rounding(stated) + 1e-9
         wrong &= np.abs(values[:, 0] / values[:, 1] - stated) > 2 * rounding(stated)  # nor is it a proportion
@@ -53,13 +53,20 @@ def _count(text: str) -> float:
     return float(re.sub(r"\D", "", text))
 
 
+def split_one_arm(table: Table) -> Table:
+    """Give roles to both halves of the events, if they are written as ``12/50``."""
+    if table.has("events") and holds(FRACTION, table.sheet.text("events")):
+        return split(table, table.header("events"), FRACTION, ("events", "total"))
+    return table
+
+
 def split_arms_and_limits(table: Table) -> Table:
     """Give roles to the columns of fractions, of means with their sds, and of confidence limits."""
     columns = texts(table.sheet, table.sheet.unused())
-    fractions = [header for header, cells in columns.items() if holds(_FRACTION, cells)]
+    fractions = [header for header, cells in columns.items() if holds(FRACTION, cells)]
     spreads = [header for header, cells in columns.items() if "sd" in words(header) and holds(_MEAN_SD, cells)]
     for pattern, headers, first, second in (
-        (_FRACTION, fractions, "events", "total"),
+        (FRACTION, fractions, "events", "total"),
         (_MEAN_SD, spreads, "mean", "sd"),
     ):
         if table.has(first) and table.header(first) in headers:

@@ -34,9 +34,10 @@ def join_arm_rows(table: Table, label: str | None, request: Request) -> Table:
     roles = [*dict.fromkeys(role for form in forms for role in form)]
     if not label or (request.control is None and len({*labels.names(table, label)}) == len(table)):
         raise InputError(
-            f"{table.name} has one arm's results for each study, and this meta-analysis compares two arms. If there "
+            f"{table.name} has one arm's results for each study, and this analysis compares two arms. If there "
             "is a row for each arm, give --column study=NAME --column arm=NAME --control NAME. If both arms are in "
-            "one row, name their columns, as in --column events_treatment=NAME."
+            "one row, name their columns, as in --column events_treatment=NAME. To pool the events of one arm, give "
+            "--measure proportion or --measure rate."
         )
     arm = _arm_column(table, label, roles, request.control)
     table = table.on(table.sheet.complete(label, arm))
@@ -70,7 +71,10 @@ def _arm_column(table: Table, label: str, roles: Sequence[str], control: str | N
     if len(holding) > 1 or not usual:
         raise InputError(f"{table.name} has a row for each arm. Give --column arm=NAME and --control NAME.")
     choices = some([f"--control {shlex.quote(name)}" for name in dict.fromkeys(spare[usual[0]]) if name])
-    raise InputError(f"{table.name} has a row for each arm. Say which is the control with one of these: {choices}.")
+    raise InputError(
+        f"{table.name} has a row for each arm. Say which is the control with one of these: {choices}. To pool the "
+        "events of one arm alone, choose its rows with --where."
+    )
 
 
 def _partners(table: Table, label: str, arm: str, roles: Sequence[str], is_control: Array) -> Array:

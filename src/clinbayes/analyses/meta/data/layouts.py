@@ -8,7 +8,7 @@ import numpy as np
 from clinbayes.analyses.meta.data.columns import both
 from clinbayes.analyses.meta.data.records import Request
 from clinbayes.analyses.meta.data.table import Table
-from clinbayes.analyses.meta.studies import FORMULAS, MEASURES, RATIOS
+from clinbayes.analyses.meta.studies import FORMULAS, MEASURES, ONE_ARM, RATIOS
 from clinbayes.core.errors import InputError
 from clinbayes.core.text import listing
 
@@ -24,7 +24,7 @@ class Layout(NamedTuple):
         """The measures that it can give. The first is the default."""
         if self.form == "logrank":
             return ("hr", *(measure for measure in RATIOS if measure != "hr"))
-        return tuple(FORMULAS.get(self.form, MEASURES))
+        return tuple(FORMULAS.get(self.form) or [measure for measure in MEASURES if measure not in ONE_ARM])
 
 
 MEANS = Layout("means", both("mean", "sd", "total"))
@@ -33,6 +33,7 @@ LOGRANK = Layout("logrank", ("o_minus_e", "variance"))
 WITH_SE = Layout("estimates", ("estimate", "se"))
 WITH_LIMITS = Layout("estimates", ("estimate", "lower", "upper"))
 ARM_LAYOUTS = (MEANS, Layout("rates", both("events", "time")), COUNTS, Layout("counts", both("events", "nonevents")))
+ONE_ARM_LAYOUTS = (Layout("one arm's counts", ("events", "total")), Layout("one arm's rates", ("events", "time")))
 LAYOUTS = (*ARM_LAYOUTS, LOGRANK, WITH_SE, Layout("estimates", ("estimate", "variance")), WITH_LIMITS)
 _FOR_USE = {"arms": ARM_LAYOUTS, "estimates": LAYOUTS[-3:], "se": LAYOUTS[-3:-1], "limits": (WITH_LIMITS,)}
 
@@ -67,6 +68,7 @@ def refuse_measure(name: str, layout: Layout, measure: str | None) -> NoReturn:
 def refuse_choice(name: str, layouts: Sequence[Layout]) -> NoReturn:
     """Stop, as several forms of data would give different answers."""
     forms = {"means": "means", "rates": "events over time", "counts": "events among patients", "logrank": "O−E"}
+    forms |= {f"one arm's {form}": forms[form] for form in ("counts", "rates")}
     choices = [f"{forms[layout.form]} (--measure {layout.measures[0]})" for layout in layouts]
     raise InputError(f"{name} can be read as {listing(choices, 'or as')}. Choose one with --measure.")
 
@@ -88,5 +90,6 @@ def _explain_absence(table: Table, allowed: Sequence[Layout], request: Request) 
     raise InputError(
         f"{table.name} has the columns {listing(map(repr, table.sheet.headers[:40]))}. Say which is which with "
         "--column ROLE=NAME. Give estimate with se (a standard error), with variance, or with lower and upper "
-        f"(two columns); or {listing(COUNTS.roles)}; or each arm's mean, sd and total, or events and time."
+        f"(two columns); or {listing(COUNTS.roles)}; or each arm's mean, sd and total, or events and time; "
+        "or, for one arm alone, events with total or with time."
     )

@@ -14,6 +14,7 @@ from clinbayes.analyses.meta.data import (
     estimates,
     labels,
     layouts,
+    one_arm,
     outcomes,
     pooled,
     repeats,
@@ -22,7 +23,7 @@ from clinbayes.analyses.meta.data.columns import measure_named
 from clinbayes.analyses.meta.data.layouts import Layout
 from clinbayes.analyses.meta.data.records import Reading, Request
 from clinbayes.analyses.meta.data.table import Table
-from clinbayes.analyses.meta.studies import FORMULAS, MEASURES, Studies
+from clinbayes.analyses.meta.studies import FORMULAS, MEASURES, ONE_ARM, Studies
 from clinbayes.core.arrays import Array
 from clinbayes.core.errors import InputError
 from clinbayes.tables import Sheet, effects
@@ -33,10 +34,7 @@ def read(sheet: Sheet, request: Request) -> Reading:
     request.forbid(f"{sheet.name} is not a RevMan export, so it has no analyses.", "analysis")
     table = Table(sheet)
     label = labels.column(table)
-    table = _with_roles(_without_summaries(table, label), request)
-    if control.has_arm_rows(table) and not layouts.has_arms(table) and not _has_estimates(table, request):
-        table, request = control.join_arm_rows(table, label, request), replace(request, control=None)
-    layout = _layout(table, request)
+    table, layout, request = _arranged(_without_summaries(table, label), label, request)
     table = assembly.complete(table, layout, request.needed)
     notes = assembly.column_notes(table, layout)
     if layout.form == "estimates":
@@ -55,6 +53,21 @@ def read(sheet: Sheet, request: Request) -> Reading:
     concerns += [] if request.independent_rows else repeats.unverified(spare, studies, rows, names)
     account = assembly.account(table, layout, len({*names}) if apart and all(names) else len(studies))
     return Reading(studies, table.sheet, account, notes, concerns, groups, apart)
+
+
+def _arranged(table: Table, label: str | None, request: Request) -> tuple[Table, Layout, Request]:
+    """The table with a row for each study, its layout, and what remains of the request."""
+    if request.measure in ONE_ARM:
+        table = compound.split_one_arm(table)
+        return table, one_arm.layout(table, label, request), request
+    table = _with_roles(table, request)
+    if layouts.has_arms(table) or _has_estimates(table, request):
+        return table, _layout(table, request), request
+    if one_arm.is_meant(table, label, request):
+        return table, one_arm.layout(table, label, request), request
+    if control.has_arm_rows(table):
+        table, request = control.join_arm_rows(table, label, request), replace(request, control=None)
+    return table, _layout(table, request), request
 
 
 def _without_summaries(table: Table, label: str | None) -> Table:
@@ -128,6 +141,10 @@ def _from_raw_data(
     if not request.independent_rows:
         table = pooled.without_sums(table, label, layout.roles)
     values = arms.read(table, layout)
+    if layout in layouts.ONE_ARM_LAYOUTS:
+        (measure,) = layout.measures
+        found = FORMULAS[layout.form][measure](*values)
+        return table, assembly.studies(table, layout, labels.names(table, label), found, values, measure)
     turned = control.control_first(table, [*layout.roles, label or "study"], request.control)
     own = _own_measure(table, layout, values, turned, request)
     measure = request.measure or own or layout.measures[0]
@@ -191,7 +208,7 @@ def _require_one_row_each(
     """Stop if patients are counted twice, unless the subgroups keep them apart; then say why they stay apart."""
     if not any(names) and studies.arms.size:
         # With no labels, a study is known by the sizes of its arms, which a few may share by chance.
-        sizes = studies.arms[[len(studies.arms) // 2 - 1, -1]]
+        sizes = studies.arms[[-1 if studies.one_arm else len(studies.arms) // 2 - 1, -1]]
         by_size = [f"The study of {first:g} and {second:g}" for first, second in sizes.T]
         rows = repeats.repeated(by_size)
         throughout = len(rows) > 1 and sum(map(len, rows)) == len(studies)

@@ -70,6 +70,8 @@ def shared_patients(studies: Studies, places: Sequence[int]) -> str:
         same = numbers[:, first] == numbers[:, second]
         if same.all():
             return "the same numbers"
+        if studies.one_arm and same[-1]:
+            return "groups of the same size"
         if studies.arms.size and same[half:].all():
             return "the same control arm"
         if studies.arms.size and same[half - 1] and same[-1]:
