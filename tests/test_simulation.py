@@ -85,3 +85,9 @@ def test_a_flat_prior_stops_only_what_depends_on_it():
         replicate(model, None)
     with pytest.raises(cb.InputError, match="'c' is not a variable"):
         replicate(model, None, names=["c"])
+
+
+def test_a_total_held_as_data_can_be_simulated():
+    with pm.Model() as model:
+        pm.Binomial("y", pm.Data("n", 124), pm.Beta("p", 1, 1), observed=44)
+    assert replicate(model, None, draws=4000)["y"].mean() == pytest.approx(62, abs=2.5)

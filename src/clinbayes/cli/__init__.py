@@ -23,6 +23,7 @@ from clinbayes.cli.arguments import finish
 from clinbayes.cli.outputs import Outputs
 from clinbayes.cli.parser import Parser
 from clinbayes.core.errors import InputError
+from clinbayes.core.progress import stage
 from clinbayes.core.text import printable
 
 if TYPE_CHECKING:
@@ -74,10 +75,13 @@ def _execute(parser: Parser, arguments: Sequence[str], program: str, scripts: Se
         given = vars(parser.parse_args(arguments))
         analysis, outputs = given.pop("run"), Outputs.take(given)
         outputs.check([*scripts, *(value for value in given.values() if isinstance(value, Path))])
-        report = replace(analysis(**given), command=f"{program} {shlex.join(arguments)}".strip())
-        report = report.with_model() if outputs.report else report
-        outputs.write(report)
-        print(report.to_json() if outputs.json else report, flush=True)
+        with stage("Analysing"):
+            report = replace(analysis(**given), command=f"{program} {shlex.join(arguments)}".strip())
+            with stage("Writing the report"):
+                report = report.with_model() if outputs.report else report
+                outputs.write(report)
+                text = report.to_json() if outputs.json else str(report)
+        print(text, flush=True)
     except InputError as error:
         return _failure(str(error), Status.BAD_INPUT)
     except BrokenPipeError:

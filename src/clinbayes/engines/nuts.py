@@ -19,6 +19,7 @@ from clinbayes.core.arrays import Array
 from clinbayes.core.errors import InputError
 from clinbayes.core.machine import one_thread
 from clinbayes.core.posterior import Posterior
+from clinbayes.core.progress import stage
 from clinbayes.core.settings import SEED
 from clinbayes.engines.convergence import as_columns, verdict
 from clinbayes.engines.tensor.cache import nothing_on_disk
@@ -94,7 +95,8 @@ class _Recorder:
 
 @one_thread()
 def _with_nutpie(density: Density, rng: np.random.Generator, accept: float, **lengths: int) -> Posterior:
-    gradient = density.native
+    with stage("Compiling the model"):
+        gradient = density.native
     starts = density.starts(64, rng)
     slow = min(timeit.repeat(lambda: gradient(starts[0]), number=1, repeat=10)) > _SLOW_GRADIENT
 
@@ -122,7 +124,8 @@ def _with_nutpie(density: Density, rng: np.random.Generator, accept: float, **le
         **lengths,
     )
     try:
-        trace = running.wait()
+        with stage("" if slow else "Sampling"):  # a slow model has nutpie's own progress bar
+            trace = running.wait()
     except KeyboardInterrupt:
         running.cancel()
         raise

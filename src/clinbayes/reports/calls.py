@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any, get_args
 
 from clinbayes.core.machine import one_thread
+from clinbayes.core.progress import stage
 from clinbayes.reports.report import Report
 
 _BRIEF = reprlib.Repr(maxlist=30, maxtuple=30, maxstring=400, maxother=400)
@@ -21,7 +22,7 @@ def reproducible[**P](analysis: Callable[P, Report]) -> Callable[P, Report]:
     def recording(*args: P.args, **keywords: P.kwargs) -> Report:
         require_known(analysis, keywords)
         arguments = [*map(_written, args), *(f"{name}={_written(value)}" for name, value in keywords.items())]
-        with one_thread():
+        with one_thread(), stage("Analysing"):
             report = analysis(*args, **keywords)
         return replace(report, command=f"{analysis.__name__}({', '.join(arguments)})")
 

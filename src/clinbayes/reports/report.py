@@ -210,10 +210,9 @@ class Report:
         return render.to_json(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Tables and figures hold local functions, which only cloudpickle can store."""
-        import cloudpickle
+        from clinbayes.reports.pickling import pickled
 
-        return _unpickled, (cloudpickle.dumps({each.name: getattr(self, each.name) for each in fields(self)}),)
+        return _unpickled, (pickled({each.name: getattr(self, each.name) for each in fields(self)}),)
 
     def _repr_html_(self) -> str:
         from clinbayes.reports import render

@@ -21,7 +21,7 @@ from pytensor.graph.op import HasInnerGraph
 from pytensor.graph.rewriting.basic import in2out
 from pytensor.graph.traversal import toposort
 from pytensor.tensor.elemwise import Elemwise
-from pytensor.tensor.random.basic import CategoricalRV, MultinomialRV
+from pytensor.tensor.random.basic import BinomialRV, CategoricalRV, MultinomialRV
 from pytensor.tensor.random.op import RandomVariable
 from pytensor.tensor.random.type import RandomType
 
@@ -206,10 +206,11 @@ def _batched_form(node: Any, inputs: Sequence[_Value]) -> tuple[list[Any], list[
 
 
 def _draw(op: Any, rng: np.random.Generator, parameters: Sequence[Array], size: tuple[int, ...]) -> Array:
-    """Draws of this ``size``. PyTensor's own functions for these two distributions loop in Python."""
+    """Draws of this ``size``. PyTensor's own categorical and multinomial functions loop in Python."""
     if isinstance(op, CategoricalRV):
         totals = np.cumsum(parameters[0], axis=-1)
         return (rng.random((*size, 1)) * totals[..., -1:] >= totals[..., :-1]).sum(axis=-1)
-    if isinstance(op, MultinomialRV):
-        return rng.multinomial(parameters[0], parameters[1], size)
+    if isinstance(op, MultinomialRV | BinomialRV):  # pm.Data may hold a total as a float
+        draw = rng.multinomial if isinstance(op, MultinomialRV) else rng.binomial
+        return draw(np.asarray(parameters[0]).astype(np.int64), parameters[1], size)
     return op.rng_fn(rng, *parameters, size)

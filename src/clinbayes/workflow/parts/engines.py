@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from clinbayes.core.checks import Check
 from clinbayes.core.posterior import Posterior
+from clinbayes.core.progress import stage
 from clinbayes.engines.reference.gibbs import Conditionals
 from clinbayes.reports.report import Block, Section
 from clinbayes.workflow.crosscheck import SecondOpinion, agreement, engines_table, second_opinion
@@ -13,6 +14,7 @@ from clinbayes.workflow.fit import Fit
 _MOST_COMPARED, _MOST_SHOWN = 200, 4
 
 
+@stage("Asking a second engine")
 def second_opinion_section(
     fit: Fit, names: Sequence[str], conditionals: Conditionals | None = None
 ) -> tuple[Section, list[Check]]:
