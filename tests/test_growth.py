@@ -1,7 +1,9 @@
-"""Sampled fits have three or more times, so that one model is compiled."""
+import importlib
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pymc as pm
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -9,7 +11,10 @@ from hypothesis import strategies as st
 import clinbayes as cb
 from case_studies.rats import models as rats
 from clinbayes.analyses.growth.data import read
-from clinbayes.analyses.growth.model import SPREADS, default_priors, fit, marginal_model, model, with_subjects
+from clinbayes.analyses.growth.fast import population
+from clinbayes.analyses.growth.marginal import marginal_model
+from clinbayes.analyses.growth.model import SPREADS, default_priors, model
+from clinbayes.analyses.growth.subjects import with_subjects
 from clinbayes.engines.tensor.density import Density
 
 # Unbalanced, with a subject seen once and one seen twice at the same time.
@@ -90,7 +95,8 @@ def test_rats_from_a_wide_file(cli, tmp_path):
     for name, (mean, sd) in (jags | {"sigma": (6.107, 0.46)}).items():
         assert estimates[name]["mean"] == pytest.approx(mean, abs=0.08 * sd)
     assert len(tables["subjects"]) == len(tables["predictions"]) == 30
-    assert "use --curve quadratic" in done.json["answer"]
+    assert "use --curve quadratic" in done.json["concerns"][0]
+    assert {"priors", "sensitivity", "predictive_check", "diagnostics"} <= set(tables)
 
 
 def test_units_and_origins_only_rescale_the_answer():
@@ -98,7 +104,7 @@ def test_units_and_origins_only_rescale_the_answer():
     frame = pd.DataFrame({"subject": rat, "time": rats.DAYS[visit], "value": rats.GAPPY[rat, visit]})
     report = cb.growth(frame, curve="quadratic")
     other = visits_of(frame.assign(time=frame.time * 86_400 + 1.7e9, value=frame.value / 1000 - 5))
-    seconds = fit(other, priors_of(other, True), 1)
+    seconds = population(other, priors_of(other, True), cb.Settings())
     assert report.ok and seconds.ok
     for name, factor in {"slope": 86_400e3, "curvature": 86_400**2 * 1e3, "sigma": 1e3, "correlation": 1}.items():
         error = np.hypot(report.posterior[name].error_of_mean(), factor * seconds[name].error_of_mean())
@@ -111,12 +117,55 @@ def test_three_subjects_converge_unaided(spread, noise):
     rng, time = np.random.default_rng(1), np.arange(5)
     values = rng.normal(50, spread, (3, 1)) + rng.normal(2, spread / 3, (3, 1)) * time + rng.normal(0, noise, (3, 5))
     visits = visits_of(pd.DataFrame(values).assign(id=list("abc")))
-    posterior = fit(visits, priors_of(visits), 1)
+    posterior = population(visits, priors_of(visits), cb.Settings())
     assert posterior.ok
     slope = posterior.summary("slope")
     assert slope.median == pytest.approx(
         np.polyfit(time, values.mean(axis=0), 1)[0], abs=0.05 * (slope.upper - slope.lower)
     )
+
+
+@pytest.mark.parametrize(("frame", "curve"), [(UNEVEN, "linear"), (UNEVEN, "quadratic"), (PAIRS, "linear")])
+def test_the_guard_passes_and_fails_if_the_model_is_edited(monkeypatch, frame, curve):
+    checks = cb.growth(frame, curve=curve).with_model().checks
+    assert all(check.status == "pass" for check in checks) and any("density" in check.name for check in checks)
+
+    def edited(visits, priors):
+        return model(visits, priors | {"slope": cb.priors.Normal(0, priors["slope"].sd / 2)})
+
+    monkeypatch.setattr(importlib.import_module("clinbayes.analyses.growth"), "standard_model", edited)
+    assert not cb.growth(frame, curve=curve).with_model().ok
+
+
+def test_the_users_model_gives_the_report_without_predictions():
+    def one_line(visits, priors):
+        with pm.Model() as own:
+            line = pm.Normal("level", 0, 100) + pm.Normal("slope", 0, 100) * visits.time
+            pm.Normal("value", line, 1, observed=visits.value)
+        return own
+
+    report = cb.growth(UNEVEN, model=one_line)
+    assert report.estimates["slope"].median == pytest.approx(np.polyfit(UNEVEN.time, UNEVEN.value, 1)[0], abs=0.002)
+    assert list(report.estimates) == ["slope", "level"] and "predictions" not in report.tables
+    assert "LKJ" not in report.to_html()
+    with pytest.raises(cb.InputError, match="Leave out `predict`"):
+        cb.growth(UNEVEN, model=one_line, predict=3)
+
+
+def test_a_code_for_missing_is_the_one_concern_until_it_is_named():
+    path = Path(__file__).parent / "faults" / "growth-minus-99.csv"
+    (concern,) = cb.growth(path, curve="quadratic").concerns
+    assert "--missing=-99" in concern
+    assert not cb.growth(path, curve="quadratic", missing="-99").concerns
+
+
+def test_a_large_study_is_checked_on_some_of_its_subjects():
+    rng, time = np.random.default_rng(1), np.arange(120)
+    noise = rng.standard_normal((100, 121))
+    values = rng.normal(0, 3, (100, 1)) + rng.normal(1, 0.1, (100, 1)) * time + noise[:, 1:] + noise[:, :-1]
+    report = cb.growth(pd.DataFrame(values).assign(id=range(100)))
+    assert "The check uses 50 of the subjects" in str(report)
+    assert "correlation of successive residuals" in report.concerns[0]
 
 
 @given(st.permutations(range(10)))

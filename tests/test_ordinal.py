@@ -1,7 +1,10 @@
 import bambi as bmb
 import numpy as np
 import pandas as pd
+import pymc as pm
 import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
 from pytest import approx
 from scipy import stats
 from scipy.special import expit
@@ -15,6 +18,8 @@ from clinbayes.engines.tensor.density import Density
 LEVELS = ["severe", "moderate", "mild", "none"]
 COUNTS = {"placebo": [30, 30, 25, 15], "drug": [15, 25, 30, 30]}
 WEAK = cb.priors.Normal(0, 2)
+PRIORS = {"log_or": WEAK, "slope": WEAK}
+SIZES = st.sampled_from([1, 8, 50, 500, 5000])
 
 
 def patients(size, seed=0):
@@ -41,6 +46,7 @@ def test_levels_keep_the_users_order(report):
     assert report.ok and np.log(report.estimates["or"].median) == approx(0.8520, abs=0.03)
     assert report.probabilities["or > 1"].value + report.probabilities["or < 1"].value == approx(1)
     assert report.values["proportional_odds_p"] > 0.2 and "<figure" in report.to_html()
+    assert not report.concerns and list(report.posterior.draws.posterior["or"].arm) == ["drug"]
 
 
 def test_renaming_changes_nothing_and_empty_levels_are_left_out(report):
@@ -50,13 +56,53 @@ def test_renaming_changes_nothing_and_empty_levels_are_left_out(report):
     assert "nobody has: 'gap'" in str(again)
 
 
-def test_swapping_arms_or_reversing_levels_inverts_the_ratio():
-    counts = {"a": [6, 3, 2], "b": [2, 4, 9]}
+@settings(max_examples=3)
+@given(st.lists(st.lists(st.integers(1, 40), min_size=3, max_size=3), min_size=2, max_size=2))
+@example([[6, 3, 2], [20, 40, 90]])
+def test_swapping_arms_or_reversing_levels_inverts_the_ratio(table):
+    counts = dict(zip("ab", table, strict=True))
     choices = [("x,y,z", "a", counts), ("x,y,z", "b", counts), ("z,y,x", "a", {k: v[::-1] for k, v in counts.items()})]
-    one, *others = (
-        cb.ordinal(data, levels=levels, control=control).estimates["or"] for levels, control, data in choices
-    )
-    assert [one.lower * other.upper for other in others] == approx([1, 1], abs=0.01)
+    one, *others = (cb.ordinal(data, levels=levels, control=control).posterior for levels, control, data in choices)
+    lower = one[one.names("or")[0]].ppf(0.025)
+    assert [each[each.names("or")[0]].sf(1 / lower) for each in others] == approx([0.025, 0.025], abs=0.001)
+
+
+@settings(max_examples=6)
+@given(SIZES, SIZES, st.integers(0, 4))
+@example(500, 50, 4)
+def test_everybody_at_one_level_favours_neither_arm(control, treated, level):
+    at_level = np.arange(5) == level
+    found = cb.ordinal({"a": control * at_level, "b": treated * at_level}, levels="1..5", control="a")
+    assert found.ok and found.probabilities["or > 1"].value == approx(0.5, abs=0.05)
+
+
+@settings(max_examples=6)
+@given(st.integers(2, 12), st.integers(2, 12), st.sampled_from([0.1, 0.25, 0.5, 0.9]))
+def test_rare_events_give_nearly_the_conditional_binomial(control, treated, share):
+    sizes = np.round(20_000 * np.array([1 - share, share]))
+    counts = {"a": [control, sizes[0] - control], "b": [treated, sizes[1] - treated]}
+    found = cb.ordinal(counts, levels="event,none", control="a").posterior["log_or[b]"]
+    effect = np.linspace(-10, 10, 4001)
+    mass = WEAK.pdf(effect) * stats.binom.pmf(treated, treated + control, expit(np.log(sizes[1] / sizes[0]) - effect))
+    mean = np.average(effect, weights=mass)
+    sd = np.sqrt(np.average((effect - mean) ** 2, weights=mass))
+    # The prior on the levels is one more event, shared by size, which draws the ratio slightly towards 1.
+    assert found.summary().mean == approx(mean, abs=0.5 * sd) and abs(found.summary().mean) < abs(mean) + 0.1 * sd
+
+
+def test_the_users_model_gives_the_report_and_a_second_opinion(report):
+    def halved(data, priors):
+        with pm.Model() as own:
+            log_or = priors["log_or"].to_pymc("log_or")
+            cuts = pm.Normal("cuts", [-1, 0, 1], 2, transform=pm.distributions.transforms.ordered)
+            eta = log_or / 2 * np.arange(2)
+            pm.OrderedMultinomial("seen", eta, cuts, data.table.sum(axis=1), compute_p=False, observed=data.table)
+        return own
+
+    found = cb.ordinal(COUNTS, levels=LEVELS, control="placebo", model=halved)
+    assert np.log(found.estimates["or"].median) == approx(2 * np.log(report.estimates["or"].median), rel=0.1)
+    assert any("agrees" in check.name and check.status == "pass" for check in found.checks)
+    assert "Dirichlet" not in found.to_html() and "predictive_check" in found.tables
 
 
 def test_complete_separation_and_a_single_occupied_level():
@@ -73,7 +119,7 @@ def test_complete_separation_and_a_single_occupied_level():
 
 def test_a_violation_of_proportional_odds_is_reported():
     crossed = cb.ordinal({"a": [20, 60, 20], "b": [40, 20, 40]}, levels="1..3", control="a")
-    assert crossed.values["proportional_odds_p"] < 0.01 and "differs between thresholds" in crossed.answer
+    assert crossed.values["proportional_odds_p"] < 0.01 and "differs between thresholds" in crossed.concerns[0]
 
 
 def test_a_reweighted_prior_agrees_with_its_own_fit(report):
@@ -91,27 +137,29 @@ def test_a_large_adjusted_trial_agrees_with_polr():
     assert found.values["proportional_odds_p"] > 0.05 and found.tables["arms"].set_index("arm")["best"]["high"] > 0.99
 
 
-def test_collapsed_rows_have_the_likelihood_of_bambis_cumulative_family():
-    frame = patients(200)
+@pytest.mark.parametrize(("size", "grouped"), [(200, True), (40, False)])
+def test_both_kinds_of_row_have_the_likelihood_of_bambis_cumulative_family(size, grouped):
+    frame = patients(size)
     data = load(frame, covariates=["age"])
-    assert len(data.count) <= 60 and data.count.sum() == 200
-    ours = Density(model(data, WEAK))
+    assert data.rows.grouped == grouped and data.count.sum() == size
+    ours = Density(model(data, PRIORS))
     frame["outcome"] = pd.Categorical(frame.outcome, LEVELS, ordered=True)
     for name, arm in zip("ab", data.arms[1:], strict=True):
-        frame[name] = (frame.arm == arm) - 1 / 3
+        frame[name] = (frame.arm == arm) - np.mean(frame.arm == arm)
     frame["z"] = stats.zscore(frame.age)
     plain = bmb.Model("outcome ~ 0 + a + b + z", frame, family="cumulative")
     plain.build()
     theirs, points = Density(plain.backend.model), np.random.default_rng(0).normal(size=(4, ours.size))
     at = ours.variables(points)
     same = {"threshold": at["threshold"], "a": at["log_or"][:, 0], "b": at["log_or"][:, 1], "z": at["slope"][:, 0]}
-    assert ours.factors(points)["level"] == approx(theirs.factors(theirs.unconstrain(same))["outcome"].sum(axis=1))
+    gaps = ours.factors(points)["outcome"].sum(axis=1) - theirs.factors(theirs.unconstrain(same))["outcome"].sum(axis=1)
+    assert np.ptp(gaps) < 1e-9  # the multinomial coefficients
 
 
 def test_the_case_study_has_the_same_model():
     counts = np.array([[4, 0, 5], [2, 3, 8], [1, 1, 1]])
     points = np.random.default_rng(0).normal(size=(5, 4))
-    gaps = Density(attacc.model(counts))(points) - Density(model(Patients.of("abc", "xyz", counts), WEAK))(points)
+    gaps = Density(attacc.model(counts))(points) - Density(model(Patients.of("abc", "xyz", counts), PRIORS))(points)
     assert np.ptp(gaps) < 1e-9
 
 

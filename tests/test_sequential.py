@@ -128,7 +128,7 @@ def test_binary_probabilities_are_the_pymc_posteriors():
 )
 def test_the_ordinal_approximation_is_close_to_the_pymc_posterior(counts, within):
     counts, prior = np.array(counts), Normal(0.1, 2)
-    law = cb.integrate(model(Patients.of("ab", "xyz", counts), prior), tolerance=5e-4)["log_or[0]"]
+    law = cb.integrate(model(Patients.of("ab", "xyz", counts), {"log_or": prior}), tolerance=5e-4)["log_or[b]"]
     found = Ordinal(prior, 0.8, 1.2).chances(counts[None])[:, 0]
     assert found == approx([law.sf(np.log(0.8)), law.sf(np.log(1.2)), law.cdf(0)], abs=within)
 

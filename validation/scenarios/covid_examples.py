@@ -53,10 +53,12 @@ def vaccine_subgroups(rng):
 def _ordinal(rng, arms, levels, sizes):
     effects = np.r_[0, rng.normal(0, 2, arms - 1)]
     cuts = logit(rng.dirichlet(np.ones(levels)).cumsum()[:-1])
-    chances = np.diff(expit(cuts - (effects - effects.mean())[:, None]), prepend=0, append=1)
-    counts = dict(enumerate(rng.multinomial(rng.choice(sizes, arms), chances)))
+    patients = rng.choice(sizes, arms)
+    centred = effects - np.average(effects, weights=patients)
+    chances = np.diff(expit(cuts - centred[:, None]), prepend=0, append=1)
+    counts = dict(enumerate(rng.multinomial(patients, chances)))
     fit = cb.ordinal(counts, levels=range(levels), control=0).posterior
-    return {"log odds ratio": fit["log_or[0]"].cdf(effects[1])}
+    return {"log odds ratio": fit["log_or[1]"].cdf(effects[1])}
 
 
 def ordinal_two_arms(rng):

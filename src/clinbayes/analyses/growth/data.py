@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Unpack
+from typing import Self, Unpack
 
 import numpy as np
 
@@ -46,11 +46,20 @@ class Visits:
     notes: tuple[str, ...] = ()
     reading: str = ""
     concerns: tuple[str, ...] = ()
+    study_centre: float | None = None  # for some of a study's subjects
 
     @cached_property
     def centre(self) -> float:
         """The mean time, at which levels and slopes are defined."""
-        return float(self.time.mean())
+        return float(self.time.mean()) if self.study_centre is None else self.study_centre
+
+    def every(self, step: int) -> Self:
+        """One subject in ``step``, with the same centre."""
+        kept = self.subject % step == 0
+        subject, time, value = self.subject[kept] // step, self.time[kept], self.value[kept]
+        return replace(
+            self, names=self.names[::step], subject=subject, time=time, value=value, study_centre=self.centre
+        )
 
     @cached_property
     def counts(self) -> Array:

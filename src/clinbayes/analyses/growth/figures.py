@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from clinbayes.analyses.growth.data import Visits
-from clinbayes.analyses.growth.model import curves
+from clinbayes.analyses.growth.subjects import curves
 from clinbayes.core.arrays import Array
 from clinbayes.core.posterior import Posterior
 from clinbayes.core.settings import Settings
@@ -20,9 +20,9 @@ def figures(visits: Visits, fit: Posterior, rows: Sequence[Row], at: Array, sett
     """The figures, none of them yet drawn."""
     grid = np.linspace(min(visits.time.min(), at.min()), max(visits.time.max(), at.max()), 40)
     x, y = Axis(visits.time_label), Axis(visits.value_label)
-    by_slope = np.argsort([row["slope_median"] for row in rows])
 
     def some(count: int) -> Array:
+        by_slope = np.argsort([row["slope_median"] for row in rows])
         return by_slope[np.unique(np.linspace(0, len(rows) - 1, count).round().astype(int))]
 
     def ends(draws: Array) -> Array:
@@ -52,7 +52,11 @@ def figures(visits: Visits, fit: Posterior, rows: Sequence[Row], at: Array, sett
             panels.append(Panel([Band(grid, low, high), Line(grid, middle), seen], x, shared, visits.names[i][:22]))
         return Plot(panels, columns=4, height=1.9)
 
-    shown = f"{_MAX_TRACED} of the subjects, across the range of slopes" if len(rows) > _MAX_TRACED else "The subjects"
+    shown = (
+        f"{_MAX_TRACED} of the subjects, across the range of slopes"
+        if len(visits.names) > _MAX_TRACED
+        else "The subjects"
+    )
     return [
         Figure("population", f"{shown}, and the model's predictions, each with its {settings.label}.", population),
         Figure(

@@ -5,13 +5,18 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from clinbayes.analyses.ordinal.data import Counts, read
+from clinbayes.analyses.ordinal.data import Counts, Patients, read
+from clinbayes.analyses.ordinal.model import COVARIATE_PRIOR
+from clinbayes.analyses.ordinal.model import model as standard_model
+from clinbayes.analyses.ordinal.report import report
 from clinbayes.core.errors import InputError
 from clinbayes.core.settings import Settings, require_positive
 from clinbayes.priors import Normal, Prior, PriorLike, as_prior
 from clinbayes.reports.calls import reproducible
-from clinbayes.reports.report import Report
+from clinbayes.reports.report import Later, Report
 from clinbayes.tables import OptionsWithFile, Source, file_options
+from clinbayes.workflow.fit import ModelFunction, fit_analysis
+from clinbayes.workflow.parts.sensitivity import under_other_priors
 
 WEAK, SCEPTICAL = Normal(0, 2), Normal(0, 0.354)
 MAX_PRIORS = 10
@@ -26,6 +31,8 @@ def ordinal(
     covariates: str | Sequence[str] = (),
     prior: PriorLike | Sequence[PriorLike] = (),
     threshold: float | Sequence[float] = (),
+    model: ModelFunction[Patients] | None = None,
+    cross_check: bool = False,
     **options: Unpack[OptionsWithFile],
 ) -> Report:
     """Estimate each arm's odds ratio of a better outcome, under proportional odds.
@@ -45,6 +52,8 @@ def ordinal(
         One or more priors on each log odds ratio. The first is the primary one; by default ``normal(mean=0, sd=2)``.
     threshold
         Clinically important odds ratios.
+    model, cross_check
+        A function of the data and the priors that replaces the PyMC model; and whether a second engine fits it too.
     options
         How to read a file, whose roles are ``arm``, ``level`` and ``count``; see `clinbayes.tables.read_table`.
 
@@ -56,6 +65,23 @@ def ordinal(
     1.87 (95% equal-tailed interval 1.09 to 3.23)
     """
     settings = Settings.of(options)
+    given = _priors(prior)
+    primary, *panel = given if len(given) > 1 else dict.fromkeys([*given, WEAK, SCEPTICAL])
+    thresholds = [require_positive(x, "A threshold (an odds ratio)") for x in [1, *np.atleast_1d(threshold)]]
+    covariates = [covariates] if isinstance(covariates, str) else covariates
+    patients = read(data, levels, control, covariates, **file_options(options))
+
+    priors = {"log_or": primary, "slope": COVARIATE_PRIOR}
+    fit = fit_analysis(standard_model, patients.occupied(), priors, settings, own=model, needs=["log_or"])
+    if len(fit.posterior.names("log_or")) != len(patients.arms) - 1:
+        raise InputError("The model's 'log_or' must have one element for each arm but the control.")
+    others = under_other_priors(fit, {str(each): {"log_or": each} for each in panel})
+    # The sceptical prior is there to doubt any effect, so its disagreement is a concern only if the user chose it.
+    judged = Later(lambda: (each for each in others if SCEPTICAL in given or each.label != str(SCEPTICAL)))
+    return report(patients, fit, others, judged, list(dict.fromkeys(thresholds)), cross_check)
+
+
+def _priors(prior: PriorLike | Sequence[PriorLike]) -> list[Prior]:
     priors = [as_prior(each) for each in ([prior] if isinstance(prior, str | Prior) else prior)]
     if len(priors) > MAX_PRIORS:
         raise InputError(f"The most priors in one report is {MAX_PRIORS}.")
@@ -65,11 +91,4 @@ def ordinal(
                 f"The prior {each} is on the log odds ratio: it must allow values below 0, with its centre within "
                 "±10 and an sd of 0.001 to 100, as in normal(mean=log(1.2), sd=0.5)."
             )
-    priors = priors if priors[1:] else list(dict.fromkeys([*priors, WEAK, SCEPTICAL]))
-    thresholds = [require_positive(x, "A threshold (an odds ratio)") for x in [1, *np.atleast_1d(threshold)]]
-    patients = read(
-        data, levels, control, [covariates] if isinstance(covariates, str) else covariates, **file_options(options)
-    )
-    from clinbayes.analyses.ordinal.report import write
-
-    return write(patients, priors, list(dict.fromkeys(thresholds)), settings)
+    return priors

@@ -1,31 +1,43 @@
 """Whether one odds ratio serves every threshold."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, ndtri
+from scipy.special import ndtri
 
 from clinbayes.analyses.ordinal.data import Patients
 from clinbayes.core.arrays import Array
-from clinbayes.core.posterior import Posterior
-from clinbayes.core.settings import Settings
 from clinbayes.core.text import p_value
 from clinbayes.plots import Axis, Intervals, Mark, Panel, Plot, Points, Rule
-from clinbayes.reports.report import Block, Figure, Table, interval_cell
+from clinbayes.reports.report import Block, Figure, Section, Table, interval_cell
+from clinbayes.workflow.comparison import replicate
+from clinbayes.workflow.fit import Fit
 
 REPEATS = 1000
+_CLEAR_DEPARTURE = 0.05  # a predictive p-value
+_CELLS = 2_000_000  # simulated at once, to bound memory
+_TITLE = "Proportional odds"
 
 
-def proportional_odds(data: Patients, posterior: Posterior, settings: Settings) -> tuple[float | None, list[Block]]:
-    """A predictive p-value for how much the odds ratio varies between thresholds, and the report's blocks."""
+def proportional_odds(data: Patients, fit: Fit) -> tuple[float | None, list[Section]]:
+    """A predictive p-value for how much the odds ratio varies between thresholds, and the report's section."""
     if len(data.levels) == 2:
-        return None, ["With two levels there is one threshold, so proportional odds assumes nothing."]
-    rng = settings.rng()
-    repeats = _repeats(data, posterior.resample(REPEATS, rng), rng)
+        note = "With two levels there is one threshold, so proportional odds assumes nothing."
+        return None, [Section(_TITLE, [note])]
+    repeats = _repeats(data, fit)
     p = float(np.mean(_variation(repeats) >= _variation(data.table) - 1e-9))
+    evidence = f"(predictive p {p_value(p)}, from {REPEATS:,} repeats)"
+    blocks = _crude_ratios(data, repeats, fit.settings.level)
+    if p < _CLEAR_DEPARTURE:
+        concern = f"The effect differs between thresholds {evidence}, so read the common odds ratio as an average."
+        return p, [Section(_TITLE, blocks, concerns=[concern])]
+    verdict = f"The data show no clear departure from a common odds ratio {evidence}. A small trial could miss one."
+    return p, [Section(_TITLE, [verdict, *blocks])]
+
+
+def _crude_ratios(data: Patients, repeats: Array, level: float) -> list[Block]:
     centre, variance = by_threshold(data.table)
-    ends = np.exp(centre + np.sqrt(variance) * ndtri(0.5 + settings.level / 2) * np.array([0, -1, 1])[:, None, None])
+    ends = np.exp(centre + np.sqrt(variance) * ndtri(0.5 + level / 2) * np.array([0, -1, 1])[:, None, None])
     expected = np.exp(np.median(by_threshold(repeats)[0], axis=0))
     rows = [
         {"arm": data.arms[i + 1], "better_than": data.levels[k], "expected": expected[i, k]}
@@ -35,7 +47,7 @@ def proportional_odds(data: Patients, posterior: Posterior, settings: Settings) 
     columns: dict[str, Any] = {"Arm": "arm", "Better than": "better_than"}
     columns |= {"Crude odds ratio": interval_cell(centre="odds_ratio"), "Expected by the model": "expected"}
     caption = (
-        f"The crude odds ratio at each threshold (0.5 added to each cell; {100 * settings.level:g}% normal interval), "
+        f"The crude odds ratio at each threshold (0.5 added to each cell; {100 * level:g}% normal interval), "
         "beside what the fitted model expects of it in a repeat of the trial."
     )
 
@@ -48,16 +60,7 @@ def proportional_odds(data: Patients, posterior: Posterior, settings: Settings) 
             panels.append(Panel(marks, Axis("Odds ratio", log=True), y, arm))
         return Plot(panels, columns=2, height=1.2 + 0.25 * place.size)
 
-    verdict = (
-        "The odds ratios differ between thresholds by more than the model expects, so read the common one as an average"
-        if p < 0.05
-        else "The data show no clear departure from a common odds ratio, though a small trial could miss one"
-    )
-    return p, [
-        f"{verdict} (predictive p {p_value(p)}, from {REPEATS:,} repeats).",
-        Table("thresholds", caption, rows, columns),
-        Figure("thresholds", caption, figure),
-    ]
+    return [Table("thresholds", caption, rows, columns), Figure("thresholds", caption, figure)]
 
 
 def by_threshold(tables: Array) -> tuple[Array, Array]:
@@ -74,13 +77,15 @@ def _variation(tables: Array) -> Array:
     return ((centre - mean) ** 2 / variance).sum(axis=(-1, -2))
 
 
-def _repeats(data: Patients, draws: Mapping[str, Array], rng: np.random.Generator) -> Array:
-    """Tables of counts for the same patients, one from each draw."""
-    tables, alone = np.zeros((REPEATS, len(data.arms), len(data.levels)), int), data.count == 1
-    for i, table in enumerate(tables):
-        effects, cuts = np.r_[0, draws["log_or"][i]], draws["threshold"][i]
-        eta = (effects - effects.mean())[data.arm] + (data.x @ draws["slope"][i] if data.terms else 0)
-        np.add.at(table, (data.arm[alone], np.searchsorted(cuts, rng.logistic(eta[alone]))), 1)
-        chances = np.diff(expit(cuts - eta[~alone, None]), prepend=0, append=1)
-        np.add.at(table, data.arm[~alone], rng.multinomial(data.count[~alone], chances))
-    return tables
+def _repeats(data: Patients, fit: Fit) -> Array:
+    """Tables of counts for the same patients, simulated from the fitted model."""
+    rows, arms, levels = data.rows, len(data.arms), len(data.levels)
+    step, tables = 1 + _CELLS // rows.outcome.size, []
+    for start in range(0, REPEATS, step):
+        draws, seed = min(step, REPEATS - start), fit.settings.seed + start
+        outcomes = replicate(fit.model, fit.posterior, draws=draws, seed=seed, names=["outcome"])["outcome"]
+        if rows.grouped:
+            tables.extend(np.eye(arms)[:, rows.arm] @ outcomes)
+        else:
+            tables.extend(np.bincount(rows.arm * levels + each, minlength=arms * levels) for each in outcomes)
+    return np.reshape(tables, (REPEATS, arms, levels))

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self, Unpack
+from functools import cached_property
+from typing import Any, NamedTuple, Self, Unpack
 
 import numpy as np
 
@@ -26,6 +27,18 @@ MAX_LEVELS, MAX_ARMS, MAX_TERMS, MAX_ROWS = 101, 20, 60, 50_000
 CODING = Coding("{name}, per unit", "{name}: {level} v {reference}", two_values="levels", limit=MAX_TERMS)
 
 type Counts = Mapping[Any, Any]  # Each arm's counts: a sequence, or a mapping or Series by level.
+
+
+class Rows(NamedTuple):
+    """What the model observes: for each row a patient's level or, if ``grouped``, a count at each level."""
+
+    arm: Array
+    x: Array
+    outcome: Array
+
+    @property
+    def grouped(self) -> bool:
+        return self.outcome.ndim == 2
 
 
 @dataclass(frozen=True)
@@ -59,13 +72,30 @@ class Patients:
         np.add.at(table, (self.arm, self.level), self.count)
         return table
 
+    @property
+    def shares(self) -> Array:
+        """Each arm's share of the patients."""
+        return self.table.sum(axis=1) / self.count.sum()
+
+    @cached_property
+    def rows(self) -> Rows:
+        """Patients with the same arm and covariates are grouped, unless that takes more numbers than a list of them."""
+        kinds, kind = np.unique(np.c_[self.arm, self.x], axis=0, return_inverse=True)
+        if self.terms and len(kinds) * len(self.levels) > self.count.sum():
+            return Rows(*(np.repeat(each, self.count, axis=0) for each in (self.arm, self.x, self.level)))
+        counts = np.zeros((len(kinds), len(self.levels)), int)
+        np.add.at(counts, (kind.ravel(), self.level), self.count)
+        return Rows(kinds[:, 0].astype(int), kinds[:, 1:], counts)
+
     def occupied(self) -> Self:
-        """Without the levels that nobody has, whose prior would only dilute the data. Two levels are needed."""
+        """Without the levels that nobody has, whose prior would only dilute the data."""
         kept = self.table.any(axis=0)
-        if kept.all() or kept.sum() < 2:
+        if kept.sum() == 1:  # a threshold needs two levels, so the neighbours stay
+            kept = np.abs(np.arange(kept.size) - kept.argmax()) <= 1
+        if kept.all():
             return self
         rows, names = kept[self.level], np.array(self.levels, object)
-        note = f"The model leaves out the levels that nobody has: {listing(names[~kept])}."
+        note = f"The model leaves out these levels, which nobody has: {listing(names[~kept])}."
         level = np.cumsum(kept)[self.level[rows]] - 1
         parts: Any = {"arm": self.arm[rows], "level": level, "count": self.count[rows], "x": self.x[rows]}
         return replace(self, levels=list(names[kept]), notes=[*self.notes, note], **parts)

@@ -1,82 +1,64 @@
-"""The proportional-odds model, built by Bambi, and its posterior."""
+"""The PyMC model of proportional odds."""
 
-import warnings
-from dataclasses import replace
 from typing import Any
 
-import bambi as bmb
 import numpy as np
-import pandas as pd
-import pymc as pm
-import pytensor.tensor as pt
 
 from clinbayes.analyses.ordinal.data import Patients
 from clinbayes.core.arrays import Array
-from clinbayes.core.posterior import Posterior
-from clinbayes.engines.quadrature import MAX_PARAMETERS, integrate
-from clinbayes.engines.tensor.density import Density
-from clinbayes.priors import Normal, Prior
+from clinbayes.priors import Normal
+from clinbayes.workflow.fit import Model, Priors
 
 COVARIATE_PRIOR = Normal(0, 2)
-TOLERANCE = 1e-3
+_NO_LIMIT = 1e3  # on the logit scale, below the worst level and above the best
 
 
-def model(data: Patients, prior: Prior) -> pm.Model:
-    """Bambi's cumulative logit model, with rows that stand for any number of patients."""
-    arms, levels = len(data.arms), len(data.levels)
+def model(data: Patients, priors: Priors) -> Model:
+    """The log odds of a level above each threshold are the arm's and the covariates' effects, less that threshold."""
+    import pymc as pm
 
-    def thresholds(name: str) -> Any:
-        # Broken off one by one, the levels' probabilities (for an average patient) have a uniform Dirichlet prior.
-        log_above = pt.log1p(-pm.Beta("hazard", 1, np.arange(levels - 1, 0, -1))).cumsum()
-        return pm.Deterministic(name, pt.log1mexp(log_above) - log_above)
+    arms, levels, rows = len(data.arms), len(data.levels), data.rows
+    with pm.Model(coords={"arm": data.arms[1:], "term": list(data.terms)}) as ordered:
+        # For the average patient the levels are uniform Dirichlet: each takes a beta share of those not yet placed.
+        hazard = pm.Beta("hazard", 1, np.arange(levels - 1, 0, -1))
+        log_above = pm.math.cumsum(pm.math.log1p(-hazard))
+        threshold = pm.Deterministic("threshold", pm.math.log1mexp(log_above) - log_above)
 
-    def counted(name: str, eta: Any, threshold: Any, observed: Array, **_: Any) -> Any:
-        # F(upper) - F(lower) = F(upper) (1 - F(lower)) (1 - exp(lower - upper)), with no difference to lose digits.
-        k = np.arange(levels)
-        lower = threshold[np.maximum(k - 1, 0)] - 1e3 * (k == 0)
-        upper = threshold[np.minimum(k, levels - 2)] + 1e3 * (k == levels - 1)
-        odds = pt.exp(eta)
-        tails = (1 + odds * pt.exp(-upper)[observed]) * (1 + pt.exp(lower)[observed] / odds)
-        terms = pt.log1mexp(lower - upper)[observed] - pt.log(tails)
-        return pm.Potential(name, (pm.Data("count", data.count.astype(float)) * terms).sum())
+        # The arms are centred by their sizes. Otherwise that prior would count for more in the smaller arm.
+        log_or = priors["log_or"].to_pymc("log_or", dims="arm")
+        eta = pm.Data("contrasts", (np.eye(arms) - data.shares)[rows.arm, 1:]) @ log_or
+        if data.terms:
+            slope = priors["slope"].to_pymc("slope", shape=rows.x.shape[1])
+            pm.Deterministic("covariate_log_or", np.array([*data.terms.values()]) @ slope, dims="term")
+            eta += pm.Data("covariates", rows.x) @ slope
 
-    # Names are kept out of the formula, so that they can change nothing.
-    predictors = {"treated": np.eye(arms)[data.arm, 1:] - 1 / arms} | ({"covariates": data.x} if data.terms else {})
-    priors = {
-        "threshold": bmb.Prior("Dirichlet", dist=thresholds),
-        "I(treated)": bmb.Prior("Given", dist=lambda *_, **__: prior.to_pymc("log_or", shape=arms - 1)),
-    }
-    if data.terms:
-        priors["I(covariates)"] = bmb.Prior(
-            "Normal", dist=lambda *_, **__: COVARIATE_PRIOR.to_pymc("slope", shape=data.x.shape[1])
-        )
-    likelihood = bmb.Likelihood("Counted", params=["eta", "threshold"], parent="eta", dist=counted)
-    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-        built = bmb.Model(
-            f"level ~ 0 + {' + '.join(f'I({name})' for name in predictors)}",
-            pd.DataFrame({"level": data.level}),
-            bmb.Family("counted_cumulative", likelihood, {"eta": "identity"}),
-            priors,
-            auto_scale=False,
-            extra_namespace=predictors,
-        )
-        built.build()
-    pymc_model = built.backend.model
-    pymc_model.deterministics.remove(pymc_model["eta"])  # a number for each row and draw is too much to keep
-    return pymc_model
+        if rows.grouped:  # a count at each level, for each kind of patient
+            totals = rows.outcome.sum(axis=1)
+            pm.OrderedMultinomial("outcome", eta, threshold, totals, compute_p=False, observed=rows.outcome)
+        else:  # each patient's level
+            pm.CustomDist("outcome", eta, threshold, **ORDERED_LOGISTIC, observed=pm.Data("level", rows.outcome))
+    return ordered
 
 
-def fit(data: Patients, prior: Prior, seed: int) -> Posterior:
-    """Integrate the model if it is small enough, and otherwise sample it."""
-    density = Density(model(data, prior))
-    found = integrate(density, seed=seed, tolerance=TOLERANCE) if density.size <= MAX_PARAMETERS else None
-    if not (found and found.ok):
-        from clinbayes.engines.nuts import sample
+def _log_probability(level: Any, eta: Any, threshold: Any) -> Any:
+    """F(upper) - F(lower) = F(upper) (1 - F(lower)) (1 - exp(lower - upper)), with no difference to lose digits."""
+    import pymc as pm
 
-        found = sample(density, seed=seed)
-    if not data.terms:
-        return found
-    found = found.derive(covariate_log_or=found.values["slope"] @ np.transpose([*data.terms.values()]))
-    return replace(
-        found, dims={**found.dims, "covariate_log_or": ["term"]}, coords={**found.coords, "term": [*data.terms]}
-    )
+    limits = pm.math.concatenate([[-_NO_LIMIT], threshold.ravel(), [_NO_LIMIT]])
+    lower, upper, odds = limits[:-1], limits[1:], pm.math.exp(eta)
+    tails = (1 + odds * pm.math.exp(-upper)[level]) * (1 + pm.math.exp(lower)[level] / odds)
+    return pm.math.log1mexp(lower - upper)[level] - pm.math.log(tails)
+
+
+def _random(eta: Array, threshold: Array, rng: np.random.Generator, size: Any = None) -> Array:
+    return np.searchsorted(threshold.ravel(), rng.logistic(eta, size=size))
+
+
+# The distribution of pm.OrderedLogistic, which would work out every level's probability for every patient.
+ORDERED_LOGISTIC: dict[str, Any] = {
+    "logp": _log_probability,
+    "random": _random,
+    "signature": "(),(k)->()",
+    "dtype": "int64",
+    "class_name": "OrderedLogistic",
+}

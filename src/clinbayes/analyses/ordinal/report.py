@@ -1,139 +1,132 @@
-"""The ordinal analysis's report."""
+"""The report on an ordinal outcome."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtr, softmax
 
-from clinbayes.analyses.ordinal.criticism import by_threshold, proportional_odds
+from clinbayes.analyses.ordinal.criticism import proportional_odds
 from clinbayes.analyses.ordinal.data import Patients
-from clinbayes.analyses.ordinal.model import COVARIATE_PRIOR, fit, model
-from clinbayes.core.arrays import Array
-from clinbayes.core.distributions import Empirical, Mapped
+from clinbayes.analyses.ordinal.model import COVARIATE_PRIOR
+from clinbayes.core.distributions import Distribution, Mapped, Probability
 from clinbayes.core.posterior import Posterior
-from clinbayes.core.settings import Settings
-from clinbayes.core.text import number, p_value
 from clinbayes.plots import Axis
 from clinbayes.plots.shares import Shares
 from clinbayes.priors import Prior
-from clinbayes.reports.blocks import (
-    before_and_after,
-    conflict_warning,
-    either_side,
-    estimates_table,
-    intervals_plot,
-    surprise,
-)
-from clinbayes.reports.report import Block, Code, Figure, Report, Row, Section, Table, interval_cell
+from clinbayes.reports.blocks import intervals_plot
+from clinbayes.reports.report import Block, Figure, Report, Row, Section, Table, interval_cell
+from clinbayes.workflow.fit import Fit
+from clinbayes.workflow.parts.estimates import estimates_table
+from clinbayes.workflow.parts.predictive import PredictiveCheck
+from clinbayes.workflow.parts.priors import Parameter, priors_section
+from clinbayes.workflow.parts.sensitivity import sensitivity_section
+from clinbayes.workflow.quantities import Quantity
+from clinbayes.workflow.reporting import write_report
+
+_LARGEST_LOG = 700  # whose exponential is still finite
 
 
-def write(given: Patients, priors: Sequence[Prior], thresholds: Sequence[float], settings: Settings) -> Report:
-    """The first prior is the primary one, and the first threshold is 1."""
+def report(
+    given: Patients,
+    fit: Fit,
+    others: Sequence[Fit],
+    judged: Sequence[Fit],
+    thresholds: Sequence[float],
+    cross_check: bool,
+) -> Report:
+    """``others`` are the fits under other priors; those ``judged`` can raise a concern. The first threshold is 1."""
     data = given.occupied()
-    posterior = fit(data, priors[0], settings.seed)
-    fits = [posterior, *(_under(prior, priors[0], posterior, data, settings) for prior in priors[1:])]
-    control, *arms = data.arms
-    laws = {f"or[{arm}]": Mapped.exp(posterior[f"log_or[{i}]"]) for i, arm in enumerate(arms)}
-    laws = ({"or": laws[f"or[{arms[0]}]"]} if len(arms) == 1 else {}) | laws
-    estimates = {name: law.summary(settings.level, settings.interval) for name, law in laws.items()}
-    probabilities = {k: p for name, law in laws.items() for k, p in either_side(name, law, thresholds).items()}
-
-    log_or, weights = _log_or(posterior)
-    effects = np.insert(log_or, 0, 0, axis=-1)
-    rows: list[Row] = [
-        {"arm": arm, **estimates[f"or[{arm}]"].row(), "harm": probabilities[f"or[{arm}] < 1"]}
-        | {"superiority": probabilities[f"or[{arm}] > 1"]}
-        | {f"or > {x:g}": probabilities[f"or[{arm}] > {x:.10g}"] for x in thresholds[1:]}
-        | {"best": Empirical(effects[..., i] - np.delete(effects, i, -1).max(-1), weights).probability(above=0)}
-        for i, arm in enumerate(arms, start=1)
+    ratios = [
+        _ratio(f"or[{arm}]", f"Odds ratio for {arm}", element, thresholds)
+        for arm, element in zip(data.arms[1:], fit.posterior.names("log_or"), strict=True)
     ]
-    columns: dict[str, Any] = {
-        "Arm": "arm",
-        "Odds ratio": interval_cell(),
-        "P(superior)": "superiority",
-        "P(harm)": "harm",
-    }
-    columns |= {f"P(OR > {x:g})": f"or > {x:g}" for x in thresholds[1:]} | ({"P(best arm)": "best"} if arms[1:] else {})
-    caption = f"Against {control}: medians, each with its {settings.label}. Above 1 favours the arm."
-    intervals = {arm: estimates[f"or[{arm}]"] for arm in arms}
-    axis = Axis(f"Cumulative odds ratio against {control}", log=True)
-    result: list[Block] = [
-        Table("arms", caption, rows, columns),
-        Figure("odds_ratios", caption, lambda: intervals_plot(intervals, axis, thresholds)),
-    ]
-    if data.terms:
-        slopes = {name: posterior[f"covariate_log_or[{name}]"] for name in data.terms}
-        adjusted = {name: Mapped.exp(law).summary(settings.level, settings.interval) for name, law in slopes.items()}
-        result.append(replace(estimates_table(adjusted, "covariates"), caption="The covariates' own odds ratios."))
-    p, criticism = proportional_odds(data, posterior, settings)
-    answer = [
-        f"For {arm} against {control}, the {'adjusted ' * bool(data.terms)}odds ratio of a better outcome is "
-        f"{intervals[arm]}, and the probability of superiority is {probabilities[f'or[{arm}] > 1']}."
-        for arm in arms
-    ]
-    answer.append(f"The worst level is {given.levels[0]!r} and the best is {given.levels[-1]!r}.")
-    if p is not None and p < 0.05:
-        answer.append(f"The effect differs between thresholds (p {p_value(p)}): see the check of proportional odds.")
-    panel = _priors(data, priors, fits, thresholds, settings)
-    primary = [
-        row for block in panel if isinstance(block, Table) for row in block.rows if row["prior"] == str(priors[0])
-    ]
-    answer[-1] += conflict_warning(min(row["conflict_p"] for row in primary))
+    alone = [replace(ratios[0], name="or", label="Odds ratio")] if len(ratios) == 1 else []
+    p, criticism = (None, []) if fit.own else proportional_odds(data, fit)
     sections = [
-        Section("Result", result, concerns=given.concerns),
-        Section("Data", [*data.notes, *_data(given)]),
-        Section("Proportional odds", criticism),
-        Section("Priors", panel),
-        Section("Model", [Code.of(model)], detail=True),
+        Section("Result", [*_arms(data, fit, ratios), *_covariates(fit)], concerns=given.concerns),
+        Section("Data", [*data.notes, *_counts(given)]),
+        *criticism,
+        _priors(data, fit, others, alone or ratios),
+        sensitivity_section(fit, others, alone or ratios, judged=judged),
     ]
-    if posterior.sampled:
-        from clinbayes.workflow.diagnostics import diagnostics_section
-
-        sections.append(diagnostics_section(posterior, ["log_or", "threshold"]))
-    values = {"control": control, "levels": list(given.levels), "prior": priors[0], "proportional_odds_p": p}
-    checks = [
-        *posterior.checks,
-        *(c.about(str(by)) for by, each in zip(priors[1:], fits[1:], strict=True) for c in each.checks),
-    ]
-    ratios = {"or": lambda values: np.exp(np.minimum(values["log_or"], 700))}
-    labelled = replace(posterior.derive(**ratios), dims={"or": ["arm"]}, coords={"arm": arms})
-    return Report(
+    values = {"control": data.arms[0], "levels": list(given.levels), "prior": fit.priors.get("log_or")}
+    written = write_report(
+        fit,
         "Ordinal outcome",
-        " ".join(answer),
+        _answer(given, fit, ratios),
+        [*alone, *ratios],
         sections,
-        settings,
-        posterior.method,
-        estimates,
-        probabilities,
-        values,
-        checks,
-        labelled,
+        description=["One odds ratio for each arm applies at every threshold between the levels (proportional odds)."],
+        predictive=PredictiveCheck() if fit.own else None,
+        cross_check=cross_check,
+        values=values | {"proportional_odds_p": p},
         reading=given.reading,
     )
+    return replace(written, posterior=_with_ratios(fit.posterior))
 
 
-def _log_or(posterior: Posterior) -> tuple[Array, Array | None]:
-    """The log odds ratios at an integral's own points with their weights, or else the draws."""
-    if posterior.weighted:
-        return posterior.weighted.points["log_or"], posterior.weighted.weights
-    return posterior.values["log_or"], None
+def _ratio(name: str, label: str, logarithm: str, thresholds: Sequence[float] = ()) -> Quantity:
+    return Quantity(name, label, thresholds, ">", lambda posterior: Mapped.exp(posterior[logarithm]), ratio=True)
 
 
-def _under(prior: Prior, primary: Prior, posterior: Posterior, data: Patients, settings: Settings) -> Posterior:
-    """The posterior under another prior: the same points reweighted if enough of them still count, else a new fit."""
-    log_or, weights = _log_or(posterior)
-    before = np.ones(log_or.shape[:2]) if weights is None else weights
-    if prior.spread <= primary.spread and primary.support == (-np.inf, np.inf):
-        with np.errstate(divide="ignore"):
-            weights = softmax(np.log(before) + (prior.logpdf(log_or) - primary.logpdf(log_or)).sum(axis=-1))
-        if 1 / (weights**2).sum() >= 2000:
-            return Posterior("Reweighted.", {"log_or": log_or}, weights)
-    return fit(data, prior, settings.seed)
+def _with_ratios(posterior: Posterior) -> Posterior:
+    ratios = posterior.derive(**{"or": lambda values: np.exp(np.minimum(values["log_or"], _LARGEST_LOG))})
+    return replace(ratios, dims={**posterior.dims, "or": posterior.dims.get("log_or", ())})
 
 
-def _data(data: Patients) -> list[Block]:
+def _answer(data: Patients, fit: Fit, ratios: Sequence[Quantity]) -> str:
+    adjusted = "adjusted " if data.terms and not fit.own else ""
+    sentences = [
+        f"For {arm} against {data.arms[0]}, the {adjusted}odds ratio of a better outcome is {ratio.text(fit)}, and the "
+        f"probability of superiority is {ratio.within(fit.posterior).probability(above=1)}."
+        for arm, ratio in zip(data.arms[1:], ratios, strict=True)
+    ]
+    return " ".join([*sentences, f"The worst level is {data.levels[0]!r} and the best is {data.levels[-1]!r}."])
+
+
+def _arms(data: Patients, fit: Fit, ratios: Sequence[Quantity]) -> list[Block]:
+    control, *arms = data.arms
+    thresholds = ratios[0].thresholds
+    summaries = {arm: ratio.summary(fit) for arm, ratio in zip(arms, ratios, strict=True)}
+
+    def row(place: int, arm: str, ratio: Distribution) -> Row:
+        chances = {"harm": ratio.probability(below=1), "superiority": ratio.probability(above=1)}
+        chances |= {f"or > {x:g}": ratio.probability(above=x) for x in thresholds[1:]}
+        return {"arm": arm, **summaries[arm].row(), **chances, "best": _chance_of_best(fit.posterior, place)}
+
+    rows = [row(place, arm, summaries[arm].distribution) for place, arm in enumerate(arms)]
+    columns: dict[str, Any] = {"Arm": "arm", "Odds ratio": interval_cell()}
+    columns |= {"P(superior)": "superiority", "P(harm)": "harm"}
+    columns |= {f"P(OR > {x:g})": f"or > {x:g}" for x in thresholds[1:]}
+    columns |= {"P(best arm)": "best"} if len(arms) > 1 else {}
+    caption = f"Medians against {control}, each with its {fit.settings.label}. A ratio above 1 favours the arm."
+    axis = Axis(f"Cumulative odds ratio against {control}", log=True)
+    return [
+        Table("arms", caption, rows, columns),
+        Figure("odds_ratios", caption, lambda: intervals_plot(summaries, axis, thresholds)),
+    ]
+
+
+def _chance_of_best(posterior: Posterior, place: int) -> Probability:
+    """That one arm beats the control and every other arm."""
+
+    def lead(values: Any) -> Any:
+        log_ratios = np.atleast_3d(values["log_or"])
+        return log_ratios[..., place] - np.delete(log_ratios, place, axis=-1).max(axis=-1, initial=0)
+
+    return posterior.derive(lead=lead).probability("lead", above=0)
+
+
+def _covariates(fit: Fit) -> list[Block]:
+    if "covariate_log_or" not in fit.posterior.variables:
+        return []
+    names = fit.posterior.names("covariate_log_or")
+    ratios = [_ratio(name, name.removeprefix("covariate_log_or[").removesuffix("]"), name) for name in names]
+    return [estimates_table(fit, ratios, "covariates", "The covariates' own odds ratios.")]
+
+
+def _counts(data: Patients) -> list[Block]:
     table = data.table
     totals = table.sum(axis=1)
     rows = [
@@ -150,32 +143,19 @@ def _data(data: Patients) -> list[Block]:
     ]
 
 
-def _priors(
-    data: Patients, priors: Sequence[Prior], fits: Sequence[Posterior], thresholds: Sequence[float], settings: Settings
-) -> list[Block]:
+def _priors(data: Patients, fit: Fit, others: Sequence[Fit], ratios: Sequence[Quantity]) -> Section:
     # Whitehead's (1993) information for the log odds ratio, for each patient of a trial with equal arms.
-    table, rows = data.table, []
-    information = max(1 - ((table.sum(axis=0) / table.sum()) ** 3).sum(), 1e-12) / 12
-    crude, variances = by_threshold(table)
-    for i, arm in enumerate(data.arms[1:]):
-        # Roughly what the data alone say: the crude log odds ratios, averaged over the thresholds.
-        score = np.average(crude[i], weights=1 / variances[i])
-        se = np.sqrt(variances[i].min())
-        for prior, posterior in zip(priors, fits, strict=True):
-            before, after = Mapped.exp(prior), Mapped.exp(posterior[f"log_or[{i}]"])
-            row = {"arm": arm, "prior": str(prior), "weight_patients": 1 / (information * prior.spread**2)}
-            row["conflict_p"] = surprise(prior, lambda x, y=score, s=se: ndtr(np.array([y - x, x - y]) / s))  # type: ignore[misc]
-            row |= before.summary(settings.level).row("prior_") | after.summary(settings.level, settings.interval).row()
-            for x in thresholds:
-                row |= {f"prior or > {x:g}": before.probability(above=x), f"or > {x:g}": after.probability(above=x)}
-            rows.append(row)
-    columns: dict[str, Any] = {"Arm": "arm"} if data.arms[2:] else {}
-    columns |= {"Prior on log OR": "prior", "Weight in patients": lambda row: number(row["weight_patients"], 2)}
-    columns |= {"OR before": interval_cell("prior_"), "OR after": interval_cell()}
-    columns |= {f"P(OR > {x:g}), before → after": before_and_after(f"or > {x:g}") for x in thresholds}
-    columns["Conflict p"] = lambda row: p_value(row["conflict_p"])
-    caption = "The first prior is the primary one. A small conflict p means that the prior did not expect such data."
-    rest = "The levels' probabilities, midway between the arms, have a uniform Dirichlet prior: one patient a level."
+    shares = data.table.sum(axis=0) / data.table.sum()
+    information = (1 - (shares**3).sum()) / 12
+
+    def weight(prior: Prior) -> float | None:
+        return 1 / (information * prior.spread**2) if information > 0 else None
+
+    note = (
+        "The implied values are odds ratios. For the average patient, the levels' probabilities have a uniform "
+        "Dirichlet prior, which is like one more patient at each level, shared between the arms by their sizes."
+    )
     if data.terms:
-        rest += f" A covariate's log odds ratio, for one sd or between two categories, is {COVARIATE_PRIOR}."
-    return [Table("priors", caption, rows, columns), rest]
+        note += f" A covariate's log odds ratio, for one SD or between two categories, has the prior {COVARIATE_PRIOR}."
+    parameter = Parameter("log_or", "the log odds ratio", implies=Mapped.exp, weight=weight)
+    return priors_section(fit, [parameter], note, panel=others, quantities=ratios)

@@ -7,7 +7,7 @@ Examples:
 
 import argparse
 
-from clinbayes.cli.arguments import add_file, finish, number
+from clinbayes.cli.arguments import add_cross_check, add_file, finish, number
 from clinbayes.cli.parser import Pairs, Parser
 
 _PRIORS = {
@@ -29,6 +29,7 @@ def configure(parser: Parser) -> None:
     add = parser.add_argument_group("priors, in the data's units (default: wide, and scaled by the data)").add_argument
     for name, about in _PRIORS.items():
         add(f"--{name.replace('_', '-')}-prior", metavar="PRIOR", help=about)
+    add_cross_check(parser)
     finish(parser, "growth")
 
 

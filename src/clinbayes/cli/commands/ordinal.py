@@ -11,7 +11,7 @@ import argparse
 from typing import Any
 
 import clinbayes
-from clinbayes.cli.arguments import add_file, finish, number
+from clinbayes.cli.arguments import add_cross_check, add_file, finish, number
 from clinbayes.cli.parser import Pairs, Parser
 from clinbayes.core.errors import InputError
 
@@ -25,6 +25,7 @@ def configure(parser: Parser) -> None:
     add("--covariate", dest="covariates", action="append", metavar="COLUMN", help="adjust for this; repeats")
     add("--prior", action="append", help="on the log odds ratio (default: 'normal(mean=0, sd=2)'); repeats")
     add("--threshold", type=number, action="append", help="a clinically important odds ratio; repeats")
+    add_cross_check(parser)
     finish(parser, "ordinal", _run)
 
 

@@ -12,8 +12,6 @@ from scipy.special import expit, logit, ndtr
 from clinbayes.core.arrays import Array, Numeric
 from clinbayes.priors import Normal
 
-# Each row's place on the log odds scale, in log odds ratios: control, treatment, and the prior on the levels.
-_PLACES = np.array([-0.5, 0.5, 0.0])
 _LEAST_GAP = 0.02  # from the mode, in prior standard deviations of at most 1
 _MOST_STEPS, _MOST_HALVINGS = 100, 40  # of Newton's method
 
@@ -22,7 +20,7 @@ _MOST_STEPS, _MOST_HALVINGS = 100, 40  # of Newton's method
 class Ordinal:
     """A normal prior on the log odds ratio of a better level, so that above 1 is benefit.
 
-    The levels' probabilities midway between the arms have a uniform Dirichlet prior.
+    For the average patient, with the arms weighted by their sizes, the levels have a uniform Dirichlet prior.
     """
 
     prior: Normal
@@ -60,11 +58,12 @@ class Ordinal:
 
     def _height(self, rows: Array, point: Array) -> Array:
         with np.errstate(all="ignore"):  # thresholds out of order give NaN, and that step is shortened
-            return (rows * np.log(_probabilities(point)[2])).sum(axis=(1, 2)) + self.prior.logpdf(point[:, -1])
+            return (rows * np.log(_probabilities(rows, point)[2])).sum(axis=(1, 2)) + self.prior.logpdf(point[:, -1])
 
     def _derivatives(self, rows: Array, point: Array) -> tuple[Array, Array]:
         """The gradient and minus the Hessian, in the thresholds and then the log odds ratio."""
-        below, above, p = _probabilities(point)
+        below, above, p = _probabilities(rows, point)
+        places = _places(rows)
         density, ratio, curve = below * above, rows / p, rows / p**2
         slope = -density * np.diff(ratio)
         diagonal = density**2 * (curve[..., :-1] + curve[..., 1:]) - slope * (above - below)
@@ -75,10 +74,10 @@ class Ordinal:
         i, matrix = np.arange(point.shape[1] - 1), np.zeros((*point.shape, point.shape[1]))
         matrix[:, i, i] = diagonal.sum(axis=1)
         matrix[:, i[1:], i[:-1]] = matrix[:, i[:-1], i[1:]] = beside.sum(axis=1)
-        matrix[:, -1, :-1] = matrix[:, :-1, -1] = -_PLACES @ sums
-        matrix[:, -1, -1] = sums.sum(axis=2) @ _PLACES**2 + self.prior.sd**-2
+        matrix[:, -1, :-1] = matrix[:, :-1, -1] = -np.einsum("tr,trk->tk", places, sums)
+        matrix[:, -1, -1] = np.einsum("tr,trk->t", places**2, sums) + self.prior.sd**-2
         pull = (self.prior.mean - point[:, -1]) / self.prior.sd**2
-        return np.c_[slope.sum(axis=1), pull - slope.sum(axis=2) @ _PLACES], matrix
+        return np.c_[slope.sum(axis=1), pull - np.einsum("tr,trk->t", places, slope)], matrix
 
     def _climb(self, rows: Array, point: Array, hold: bool = False) -> tuple[Array, ...]:
         """Newton's method, perhaps with the odds ratio held: the peak, its height, log volume, and slope in log OR."""
@@ -98,7 +97,7 @@ class Ordinal:
             if not (moving := moving[gain > 1e-7]).size:
                 break
         gradient, matrix = self._derivatives(rows, point)
-        below, above, p = _probabilities(point)
+        below, above, p = _probabilities(rows, point)
         # The prior's row is the Dirichlet density of the levels' log ratios, so volume is measured in those.
         stretch = np.log(below * above)[:, -1].sum(axis=1) - np.log(p[:, -1]).sum(axis=1)
         return point, height, np.linalg.slogdet(matrix[:, free, free])[1] / 2 - stretch, gradient[:, -1]
@@ -108,9 +107,16 @@ def _with_prior(counts: Array) -> Array:
     return np.concatenate([counts, np.ones_like(counts[:, :1])], axis=1, dtype=float)
 
 
-def _probabilities(point: Array) -> tuple[Numeric, ...]:
+def _places(rows: Array) -> Array:
+    """By trial, each row's place in log odds ratios: control, treatment, and the average patient of the prior."""
+    sizes = np.einsum("trk->tr", rows)
+    treated = sizes[:, 1] / np.maximum(sizes[:, 0] + sizes[:, 1], 1)
+    return np.stack([-treated, 1 - treated, np.zeros_like(treated)], axis=1)
+
+
+def _probabilities(rows: Array, point: Array) -> tuple[Numeric, ...]:
     """By trial and row, the chances of being below and above each threshold, and of each level."""
-    odds = np.exp(point[:, None, :-1] - _PLACES[:, None] * point[:, None, -1:])
+    odds = np.exp(point[:, None, :-1] - _places(rows)[..., None] * point[:, None, -1:])
     above = 1 / (1 + odds)
     below = odds * above
     return below, above, np.concatenate([below[..., :1], np.diff(below), above[..., -1:]], axis=2)

@@ -1,0 +1,122 @@
+"""The posterior in three steps: four free numbers by importance sampling, then the curve and the subjects exactly.
+
+With everything that is normal integrated out no funnel is left, so few subjects or no spread are no trouble.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import softmax
+
+from clinbayes.analyses.growth.data import Visits
+from clinbayes.analyses.growth.marginal import Sums, log_likelihood, marginal_model, weighted_products
+from clinbayes.analyses.growth.model import CURVE, SPREADS
+from clinbayes.analyses.growth.subjects import Conditional, coordinates_of
+from clinbayes.core.arrays import Array
+from clinbayes.core.checks import Check
+from clinbayes.core.machine import one_thread
+from clinbayes.core.points import stratified
+from clinbayes.core.posterior import Posterior
+from clinbayes.core.settings import Settings
+from clinbayes.engines.laplace import MIN_EFFECTIVE_DRAWS
+from clinbayes.engines.proposals import Elliptical, evenness
+from clinbayes.engines.tensor.density import Density
+from clinbayes.priors import Beta
+from clinbayes.workflow.fit import FastPath, Fit, Priors
+from clinbayes.workflow.guard import same_model
+
+_CHAINS, _DRAWS = 4, 2000
+_MANY = 2000  # subjects; beyond it, half the draws are kept, to bound memory
+_BATCH, _MOST_BATCHES = 2**14, 4  # of weighted points
+_CELLS = 2**17  # points times subjects in one block
+
+
+class _MarginalDensity(Density):
+    """The marginal model's density, with its likelihood in plain NumPy, which is several times faster."""
+
+    def __init__(self, visits: Visits, priors: Priors) -> None:
+        model = marginal_model(visits, priors)
+        super().__init__(model, [term for term in (*model.free_RVs, *model.potentials) if term.name != "likelihood"])
+        self.sums, self._step = Sums.of(visits, priors), 1 + _CELLS // max(len(visits.names), 64)
+
+    def blocks(self, spreads: Mapping[str, Array]) -> list[dict[str, Array]]:
+        """Flattened draws in blocks that are small enough for the processor's cache."""
+        starts = range(0, spreads["sigma"].size, self._step)
+        return [{name: each.ravel()[start : start + self._step] for name, each in spreads.items()} for start in starts]
+
+    @np.errstate(all="ignore")
+    def __call__(self, points: Array) -> Array:
+        likelihood = np.concatenate([log_likelihood(self.sums, block) for block in self.blocks(self.variables(points))])
+        total = super().__call__(points) + likelihood.reshape(points.shape[:-1])
+        return np.where(total < np.inf, total, -np.inf)
+
+
+@one_thread()
+def population(visits: Visits, priors: Priors, settings: Settings) -> Posterior:
+    """The posterior of the population's parameters. The curve is quadratic if there is a prior for its curvature."""
+    density, rng = _MarginalDensity(visits, priors), settings.rng()
+    draws = _DRAWS if len(visits.names) <= _MANY else _DRAWS // 2
+    posterior = _importance(density, draws, rng)
+    if not posterior.ok:
+        from clinbayes.engines.nuts import sample
+
+        posterior = sample(density.model, seed=settings.seed, draws=draws, target_accept=0.95)
+    spreads = {name: posterior.values[name] for name in (*SPREADS, "correlation", "agreement")}
+    curve = np.concatenate([_draw_curve(density.sums, block, rng) for block in density.blocks(spreads)])
+    values = {name: curve[:, i].reshape(_CHAINS, -1) for i, name in enumerate(CURVE) if name in priors}
+    method = f"{posterior.method} The curve and the subjects' lines are drawn exactly, given the sds and correlation."
+    return replace(posterior, method=method, values=values | spreads)
+
+
+def _importance(density: Density, draws: int, rng: np.random.Generator) -> Posterior:
+    """The proposal has heavy tails, because the log of an sd that may be near 0 has one too."""
+    proposal = Elliptical.fit(density, rng)
+    points, log_weights = np.empty((0, density.size)), np.empty(0)
+    for _ in range(_MOST_BATCHES):
+        more, log_proposal = proposal.place(rng.random((_BATCH, density.size)))
+        points, log_weights = np.vstack([points, more]), np.append(log_weights, density(more) - log_proposal)
+        effective = evenness(log_weights) * len(points)
+        if enough := effective >= MIN_EFFECTIVE_DRAWS:
+            break
+    # Repeats of a point stay side by side, as in a Markov chain, so that Monte Carlo errors allow for them.
+    chosen = np.sort(stratified(softmax(log_weights), _CHAINS * draws, rng)).reshape(_CHAINS, draws)
+    method = f"Importance sampling: {len(points):,} weighted draws, worth {effective:,.0f} independent ones."
+    check = Check.that("effective sample size", enough, effective, f"{MIN_EFFECTIVE_DRAWS} or more")
+    return density.posterior(method, points[chosen], checks=(check,))
+
+
+def _curve_given(sums: Sums, spreads: Mapping[str, Array]) -> tuple[Array, Array]:
+    """The mean of the curve's coefficients, and an upper triangular root of their precision."""
+    products, _ = weighted_products(sums, spreads)
+    lower = np.linalg.cholesky(products[:, :-1, :-1])
+    shift = np.linalg.solve(lower.mT, np.linalg.solve(lower, products[:, :-1, -1:]))
+    return sums.rough + shift[..., 0], lower.mT
+
+
+def _draw_curve(sums: Sums, spreads: Mapping[str, Array], rng: np.random.Generator) -> Array:
+    mean, root = _curve_given(sums, spreads)
+    return mean + np.linalg.solve(root, rng.standard_normal((*mean.shape, 1)))[..., 0]
+
+
+def log_density(visits: Visits, priors: Priors, draws: Mapping[str, Array]) -> Array:
+    """The joint log density that the three steps draw from, up to a constant."""
+    sums = Sums.of(visits, priors)
+    prior = sum(priors[name].logpdf(draws[name]) for name in SPREADS) + Beta(2, 2).logpdf(draws["agreement"])
+
+    mean, root = _curve_given(sums, draws)
+    curve = np.stack([draws.get(name, mean[:, i]) for i, name in enumerate(CURVE)], axis=1)
+    scores = (root @ (curve - mean)[..., None])[..., 0]
+    of_curve = np.log(np.linalg.diagonal(root)).sum(axis=1) - (scores**2).sum(axis=1) / 2
+
+    conditional = Conditional(coordinates_of(visits), draws)
+    levels, slopes = draws["subject_level"], draws["subject_slope"]
+    of_subjects = conditional.of_slope().logpdf(slopes) + conditional.of_level(slopes).logpdf(levels)
+    return prior + log_likelihood(sums, draws) + of_curve + of_subjects.sum(axis=1)
+
+
+def _guard(visits: Visits, fit: Fit) -> list[Check]:
+    return same_model(fit, lambda draws: log_density(visits, fit.priors, draws))
+
+
+MARGINAL = FastPath("marginal fit", population, _guard, uses_pymc=True)

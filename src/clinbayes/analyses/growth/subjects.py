@@ -1,0 +1,103 @@
+"""Each subject's level and slope given the population's parameters, and the curves that follow from them."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from clinbayes.analyses.growth.data import Visits
+from clinbayes.analyses.growth.model import CURVE, SPREADS
+from clinbayes.core.arrays import Array
+from clinbayes.core.posterior import Posterior
+from clinbayes.priors import Normal
+
+_CELLS = 2**15  # draws times subjects in one block, to bound memory
+
+
+class Conditional:
+    """The normal distribution of the subjects' lines, shaped (draw, subject), given draws of the ``population``.
+
+    ``coordinates`` are those of 1, t, t² and the values, on each subject's own constant and line.
+    """
+
+    def __init__(self, coordinates: tuple[Array, Array], population: Mapping[str, Array]) -> None:
+        on_constant, on_line = coordinates
+        self.level, self.slope = population["level"][:, None], population["slope"][:, None]
+        level_sd, self.slope_sd, sigma, correlation = (population[name][:, None] for name in (*SPREADS, "correlation"))
+        self.noise = sigma**2
+        # In the population, a subject's level has this regression on their slope, and this variance about it.
+        self.regression = correlation * level_sd / self.slope_sd
+        self.level_variance = level_sd**2 * (1 - correlation**2)
+
+        # What each subject's data say, as departures from the population's curve.
+        zeros = np.zeros(len(sigma))
+        departure = np.stack([*(-population.get(name, zeros) for name in CURVE), zeros + 1], axis=1)
+        self.count, self.mean_time, self.time_squares = (
+            on_constant[0] ** 2,
+            on_constant[1] / on_constant[0],
+            on_line[1] ** 2,
+        )
+        self.mean_residual = departure @ (on_constant / on_constant[0])
+        self.time_products = departure @ (on_line * on_line[1])
+
+    def of_slope(self) -> Normal:
+        """It weighs the population, the subject's own trend, and what their mean residual implies."""
+        leverage = self.mean_time + self.regression  # of the slope on the mean residual
+        weight = leverage / (self.level_variance + self.noise / self.count)
+        precision = self.slope_sd**-2 + self.time_squares / self.noise + weight * leverage
+        shift = (self.time_products / self.noise + weight * self.mean_residual) / precision
+        return Normal(self.slope + shift, 1 / np.sqrt(precision))
+
+    def of_level(self, slopes: Array) -> Normal:
+        """Given the subjects' slopes, it weighs the population and the subject's own mean."""
+        extra_slope = slopes - self.slope
+        expected, seen = self.regression * extra_slope, self.mean_residual - self.mean_time * extra_slope
+        information = self.count / self.noise
+        variance = 1 / (1 / self.level_variance + information)
+        return Normal(self.level + expected + information * variance * (seen - expected), np.sqrt(variance))
+
+
+def coordinates_of(visits: Visits) -> tuple[Array, Array]:
+    """What `Conditional` needs of the data."""
+    return visits.project(np.vstack([visits.powers(visits.time), visits.value]))[:2]
+
+
+def with_subjects(visits: Visits, posterior: Posterior, seed: int) -> Posterior:
+    """Add draws of each subject's level and slope, and those of a new subject."""
+    rng, coordinates = np.random.default_rng([seed, 2]), coordinates_of(visits)
+    population = {name: draws.ravel() for name, draws in posterior.values.items()}
+    shape, step = posterior.values["sigma"].shape, 1 + _CELLS // len(visits.names)
+
+    def draw(normal: Normal) -> Array:
+        return normal.mean + normal.sd * rng.standard_normal(normal.mean.shape)
+
+    levels, slopes = np.empty((2, population["sigma"].size, len(visits.names)))
+    for start in range(0, len(levels), step):
+        block = slice(start, start + step)
+        conditional = Conditional(coordinates, {name: draws[block] for name, draws in population.items()})
+        slopes[block] = draw(conditional.of_slope())
+        levels[block] = draw(conditional.of_level(slopes[block]))
+    own = {"subject_level": levels.reshape(*shape, -1), "subject_slope": slopes.reshape(*shape, -1)}
+    posterior = posterior.derive(**_new_subject(posterior.values, rng), **own)
+    return replace(posterior, dims=dict.fromkeys(own, ("subject",)), coords={"subject": visits.names})
+
+
+def _new_subject(values: Mapping[str, Array], rng: np.random.Generator) -> dict[str, Array]:
+    correlation = values["correlation"]
+    level_score, independent = rng.standard_normal((2, *correlation.shape))
+    slope_score = correlation * level_score + np.sqrt(1 - correlation**2) * independent
+    return {
+        "new_level": values["level"] + values["level_sd"] * level_score,
+        "new_slope": values["slope"] + values["slope_sd"] * slope_score,
+    }
+
+
+def curves(visits: Visits, posterior: Posterior, whose: str, time: Any, subject: Any = slice(None)) -> Array:
+    """Draws, on the first axis, of the curves of ``"subject"``, ``"new"`` or ``"population"`` at ``time``."""
+    values, size = posterior.values, posterior.values["sigma"].size
+    prefix = "" if whose == "population" else f"{whose}_"
+    level, slope = (values[prefix + name].reshape(size, -1)[:, subject] for name in ("level", "slope"))
+    curvature = values["curvature"].reshape(size, 1) if "curvature" in values else 0
+    _, t, squared = visits.powers(time)
+    return level + slope * t + curvature * squared
