@@ -92,7 +92,7 @@ def weight_in_patients(prior: PriorLike, unit_sd: float | None = None) -> float:
     """How many observations hold as much information as the prior.
 
     With ``unit_sd``, the standard error from one observation, it is (unit_sd / spread)². Without, it is the
-    a + b of the beta law with the same mean and sd for a proportion, and for a rate the exposure of the gamma.
+    a + b of the beta distribution with the same mean and sd for a proportion, and for a rate the exposure of the gamma.
     """
     prior = as_prior(prior) if isinstance(prior, str) else prior
     if unit_sd is not None:
@@ -111,7 +111,7 @@ def empirical_bayes(
     method: Literal["moments", "likelihood"] = "moments",
     ddof: int = 0,
 ) -> Beta | Gamma:
-    """Fit the prior to the units' own data: a beta law to events out of ``totals``, a gamma to those over ``exposure``.
+    """Fit the prior to the units' own data: a beta to events out of ``totals``, a gamma to those over ``exposure``.
 
     ``"moments"`` matches the mean and variance (divisor n - ``ddof``) of the crude rates. ``"likelihood"``
     maximises the marginal likelihood, which allows for the noise in them. Both use the data twice, so the

@@ -37,7 +37,7 @@ class Prior(Distribution):
 
     @property
     def spread(self) -> float:
-        """The sd of the normal law with the same central 68% interval. Every prior has one."""
+        """The sd of the normal distribution with the same central 68% interval. Every prior has one."""
         return float(self.ppf(special.ndtr(1)) - self.ppf(special.ndtr(-1))) / 2
 
     def to_pymc(self, name: str | None = None, **keywords: Any) -> Any:

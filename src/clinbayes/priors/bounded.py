@@ -52,7 +52,7 @@ class Beta(Prior):
 
 @dataclass(frozen=True)
 class ScaledBeta(Prior):
-    """``scaledbeta(a=2, b=5, lower=0, upper=100)``: a beta law stretched between two limits."""
+    """``scaledbeta(a=2, b=5, lower=0, upper=100)``: a beta distribution stretched between two limits."""
 
     a: Numeric
     b: Numeric

@@ -20,17 +20,17 @@ MAX_PRIORS = 10
 class Chance:
     """A number or a prior. One that comes from ``counts`` is their posterior under a uniform prior."""
 
-    law: float | Prior
+    stated: float | Prior
     counts: Counts | None = None
 
     @property
     def mean(self) -> float:
         """The number itself, or the prior's mean."""
-        return float(self.law.moments()[0] or 0) if isinstance(self.law, Prior) else self.law
+        return float(self.stated.moments()[0] or 0) if isinstance(self.stated, Prior) else self.stated
 
     def ppf(self, p: Array) -> Array:
         """The quantiles."""
-        return self.law.ppf(p) if isinstance(self.law, Prior) else np.full(np.shape(p), self.law)
+        return self.stated.ppf(p) if isinstance(self.stated, Prior) else np.full(np.shape(p), self.stated)
 
     def moment(self, hits: int, misses: int) -> float:
         """The chance of one sequence of hits and misses."""
@@ -38,21 +38,21 @@ class Chance:
         def sequence(p: Numeric) -> Numeric:
             return p**hits * (1 - p) ** misses
 
-        return float(self.law.expect(sequence) if isinstance(self.law, Prior) else sequence(self.law))
+        return float(self.stated.expect(sequence) if isinstance(self.stated, Prior) else sequence(self.stated))
 
     def to_pymc(self, name: str, priors: Mapping[str, Prior]) -> Numeric:
         """The number if it is known, or else a variable of the current PyMC model with the prior of this name."""
-        return priors[name].to_pymc(name) if isinstance(self.law, Prior) else self.law
+        return priors[name].to_pymc(name) if isinstance(self.stated, Prior) else self.stated
 
     def __str__(self) -> str:
         if self.counts:
-            return f"counts {self.counts}, so {self.law}"
-        return str(self.law) if isinstance(self.law, Prior) else f"exactly {100 * self.law:.6g}%"
+            return f"counts {self.counts}, so {self.stated}"
+        return str(self.stated) if isinstance(self.stated, Prior) else f"exactly {100 * self.stated:.6g}%"
 
 
 def priors_of(**chances: Chance) -> dict[str, Prior]:
     """By name, the priors of those that are not known exactly."""
-    return {name: chance.law for name, chance in chances.items() if isinstance(chance.law, Prior)}
+    return {name: chance.stated for name, chance in chances.items() if isinstance(chance.stated, Prior)}
 
 
 def as_chance(value: ChanceLike, what: str, certain: bool = False) -> Chance:

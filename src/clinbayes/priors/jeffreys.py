@@ -1,4 +1,4 @@
-"""Jeffreys' priors: the square root of the Fisher information, which is the same law on every scale."""
+"""Jeffreys' priors: the square root of the Fisher information, which is the same distribution on every scale."""
 
 from dataclasses import dataclass
 from typing import Any, Literal

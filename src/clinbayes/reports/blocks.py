@@ -7,7 +7,6 @@ import numpy as np
 from clinbayes.core.arrays import Array
 from clinbayes.core.distributions import Distribution, Empirical, Probability, Summary
 from clinbayes.core.settings import Settings
-from clinbayes.core.text import p_value
 from clinbayes.plots import Axis, Band, Intervals, Line, Mark, Panel, Plot, Rule
 from clinbayes.priors.chances import Chance
 from clinbayes.reports.report import Row, Table, interval_cell
@@ -15,12 +14,12 @@ from clinbayes.reports.report import Row, Table, interval_cell
 _PRIOR_CELLS = 16
 
 
-def either_side(name: str, law: Distribution, thresholds: Iterable[float]) -> dict[str, Probability]:
+def either_side(name: str, distribution: Distribution, thresholds: Iterable[float]) -> dict[str, Probability]:
     """The probabilities ``"rr < 1"`` and ``"rr > 1"`` for each threshold."""
     probabilities = {}
     for threshold in thresholds:
-        probabilities[f"{name} < {threshold:.10g}"] = law.probability(below=threshold)
-        probabilities[f"{name} > {threshold:.10g}"] = law.probability(above=threshold)
+        probabilities[f"{name} < {threshold:.10g}"] = distribution.probability(below=threshold)
+        probabilities[f"{name} > {threshold:.10g}"] = distribution.probability(above=threshold)
     return probabilities
 
 
@@ -53,19 +52,10 @@ def surprise(prior: Distribution, tails: Callable[[Array], Array]) -> float:
     return float(min(1, 2 * prior.expect(tails).min()))
 
 
-def conflict_warning(p: float | None) -> str:
-    """A sentence for the answer, if the primary prior did not expect the data."""
-    return (
-        ""
-        if p is None or p >= 0.05
-        else f" The prior conflicts with the data (p {p_value(p)}): check it and its scale."
-    )
-
-
 def updating_panel(
     prior: Distribution | None, posterior: Distribution, x: Axis, title: str = "", rules: Iterable[float] = ()
 ) -> Panel:
-    """A prior and its posterior. With ``x.log`` both are laws of a logarithm, drawn over the ratio."""
+    """A prior and its posterior. With ``x.log`` both are distributions of a logarithm, drawn over the ratio."""
     show, back = (np.exp, np.log) if x.log else (np.positive, np.positive)
     low, high = back(np.array(x.limits, float)) if x.limits else posterior.ppf(np.array([1e-4, 1 - 1e-4]))
     grid = np.unique(np.r_[np.linspace(low, high, 300), np.clip(posterior.curve()[0], low, high)])[1:-1]

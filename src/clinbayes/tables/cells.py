@@ -66,7 +66,7 @@ class Merged(Stored):
     """A number that a workbook shows once, in a cell that is merged with the one above."""
 
 
-class Text(str):
+class Quoted(str):
     """Text that its source marks as text, so that ``NA`` is a label."""
 
 
@@ -160,7 +160,7 @@ def text_rows(name: str, lines: list[str], separator: str, strict: bool = True) 
                     raise csv.Error
             if any(cells := [cell.strip() for cell in cells]):
                 if "NA" in cells and '"NA"' in lines[start]:
-                    cells = [Text(cell) for cell in cells]
+                    cells = [Quoted(cell) for cell in cells]
                 yield start + 1, cells
             start = reader.line_num
     except csv.Error:
@@ -177,7 +177,7 @@ def as_cell(value: object) -> str:
 
 
 def _frame_cell(value: object) -> str:
-    return Text(value.strip()) if isinstance(value, str) else as_cell(value)
+    return Quoted(value.strip()) if isinstance(value, str) else as_cell(value)
 
 
 def frame_rows(frame: "DataFrame") -> list[Row]:

@@ -75,7 +75,7 @@ class Block:
 
 
 @dataclass(frozen=True, eq=False)
-class Design:
+class DesignMatrix:
     """All the terms side by side. ``x`` is shaped (row, coefficient), and centred on the average patient."""
 
     x: Array
@@ -92,7 +92,7 @@ class Design:
         return self.x.shape[1] - _rank(self.x - means[group], self.weights)
 
 
-def design(sheet: Sheet, terms: Sequence[Term], weights: Array, coding: Coding) -> Design:
+def design(sheet: Sheet, terms: Sequence[Term], weights: Array, coding: Coding) -> DesignMatrix:
     """Code the terms, for rows that stand for ``weights`` patients each."""
     variables = dict.fromkeys(variable for term in terms for variable in term)
     single = {variable: _block(sheet, variable, weights, coding) for variable in variables}
@@ -113,7 +113,7 @@ def design(sheet: Sheet, terms: Sequence[Term], weights: Array, coding: Coding) 
         raise InputError(f"{sheet.name}: some covariates are determined by the others. Leave one out.")
     if len(effects) < size:
         raise InputError(f"{sheet.name}: two effects of the covariates would have the same name. Leave one out.")
-    return Design(x, effects, tuple(blocks), weights)
+    return DesignMatrix(x, effects, tuple(blocks), weights)
 
 
 def with_concerns(sheet: Sheet, terms: Sequence[Term]) -> Sheet:

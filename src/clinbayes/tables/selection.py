@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from clinbayes.core.errors import InputError
-from clinbayes.tables.cells import Gap, Nil, Text, listing, quote
+from clinbayes.tables.cells import Gap, Nil, Quoted, listing, quote
 from clinbayes.tables.numerals import match_key
 from clinbayes.tables.options import Where
 from clinbayes.tables.sheet import Sheet
@@ -32,7 +32,7 @@ def recode(
         new |= {cell: Nil("0") for cell, key in keys.items() if key in nils}
         bare = Gap.of("NA")
         return [
-            new.get(cell, bare if quotes_text and cell == "NA" and not isinstance(cell, Text) else cell)
+            new.get(cell, bare if quotes_text and cell == "NA" and not isinstance(cell, Quoted) else cell)
             for cell in column
         ]
 

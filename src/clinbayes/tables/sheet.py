@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from clinbayes.core.errors import InputError
 from clinbayes.core.text import listing as in_words
 from clinbayes.tables import kinds, numerals, summaries
-from clinbayes.tables.cells import Gap, Merged, Nil, Text, Uncalculated, listing, quote, where_option
+from clinbayes.tables.cells import Gap, Merged, Nil, Quoted, Uncalculated, listing, quote, where_option
 from clinbayes.tables.headers import Column, matches
 from clinbayes.tables.headers import fold as fold
 from clinbayes.tables.numerals import DASHES, MAYBE_LABELS, MISSING, NEVER_LABELS, mostly_numbers
@@ -317,7 +317,7 @@ class Sheet:
         cells = self._cells(key)
         gaps = {i: cell for i, cell in enumerate(cells) if cell.lower() in MISSING}
         if any(gaps.values()) and not mostly_numbers(self._data[self._place(key)]):
-            doubtful = [i for i, cell in gaps.items() if cell in MAYBE_LABELS and not isinstance(cells[i], Text)]
+            doubtful = [i for i, cell in gaps.items() if cell in MAYBE_LABELS and not isinstance(cells[i], Quoted)]
             codes = self._missing_labels(key, {cells[i]: i for i in reversed(doubtful)})
             coded = {i for i in doubtful if cells[i] in codes}
             gaps = {i: cell for i, cell in gaps.items() if not cell or cell.lower() in NEVER_LABELS or i in coded}

@@ -38,7 +38,7 @@ def two_losses(loss: Sequence[float] | None) -> tuple[float, float] | None:
 
 
 def best_estimate(
-    law: Distribution,
+    distribution: Distribution,
     loss: Literal["quadratic", "absolute", "zero-one"] | Asymmetric | Callable[[float, Array], Array] = "quadratic",
 ) -> float:
     """The estimate that minimises the expected loss: the mean, median, mode, a quantile, or by search.
@@ -53,24 +53,26 @@ def best_estimate(
     """
     match loss:
         case "quadratic":
-            if (mean := law.moments()[0]) is None:
+            if (mean := distribution.moments()[0]) is None:
                 raise InputError("This distribution has no mean, so quadratic loss has no minimum. Use absolute loss.")
             return mean
         case "absolute":
-            return float(law.ppf(0.5))
+            return float(distribution.ppf(0.5))
         case "zero-one":
-            return law.mode()
+            return distribution.mode()
         case Asymmetric(under, over):
-            return float(law.ppf(require_positive(under, "A loss") / (under + require_positive(over, "A loss"))))
+            return float(
+                distribution.ppf(require_positive(under, "A loss") / (under + require_positive(over, "A loss")))
+            )
     if not callable(loss):
         raise InputError(f"The loss is 'quadratic', 'absolute', 'zero-one', Asymmetric or a function, not {loss!r}.")
-    truths, masses = law.nodes(20_001)
+    truths, masses = distribution.nodes(20_001)
 
     def gain(estimates: Array) -> Array:
         return np.array([-(loss(estimate, truths) @ masses) for estimate in estimates])
 
     # Among the quantiles first, since a loss may have several minima; the ends reach beyond them all.
-    candidates = law.ppf(np.r_[1e-9, np.linspace(0.005, 0.995, 100), 1 - 1e-9])
+    candidates = distribution.ppf(np.r_[1e-9, np.linspace(0.005, 0.995, 100), 1 - 1e-9])
     candidates = np.r_[candidates[0] - np.ptp(candidates), candidates, candidates[-1] + np.ptp(candidates)]
     with np.errstate(all="ignore"):
         best = int(np.nanargmax(gain(candidates)))
@@ -82,7 +84,7 @@ def best_estimate(
 def best_action(truth: Distribution | Mapping[str, Array], losses: Mapping[str, Callable[[Any], Numeric]]) -> Decision:
     """The action with the least expected loss.
 
-    ``truth`` is one quantity's law, or joint draws as `Posterior.resample` gives them. Each action's function
+    ``truth`` is one quantity's distribution, or joint draws as `Posterior.resample` gives them. Each action's function
     takes an array of true values, or those draws, and returns the losses.
     """
     values, masses = truth.nodes(20_001) if isinstance(truth, Distribution) else (truth, None)
@@ -95,30 +97,30 @@ def best_action(truth: Distribution | Mapping[str, Array], losses: Mapping[str, 
     return Decision(min(expected, key=expected.__getitem__), expected)
 
 
-def credible_set(law: Distribution, level: float = 0.95) -> list[tuple[float, float]]:
+def credible_set(distribution: Distribution, level: float = 0.95) -> list[tuple[float, float]]:
     """The smallest set with this probability: one interval around each mode that is high enough."""
     require_fraction(level, "The level")
-    if isinstance(law, Empirical) and law.discrete:
-        levels, masses = law.levels()
+    if isinstance(distribution, Empirical) and distribution.discrete:
+        levels, masses = distribution.levels()
         order = np.argsort(-masses, kind="stable")
         chosen = np.sort(levels[order[: np.searchsorted(masses[order].cumsum(), level) + 1]])
         return [(float(run[0]), float(run[-1])) for run in np.split(chosen, np.flatnonzero(np.diff(chosen) > 1) + 1)]
     cells = 4000
     with np.errstate(all="ignore"):
-        edges = law.ppf(np.array([0.0, 1.0]))
-        middles = law.ppf((np.arange(cells) + 0.5) / cells)
-        heights = law.logpdf(middles)
+        edges = distribution.ppf(np.array([0.0, 1.0]))
+        middles = distribution.ppf((np.arange(cells) + 0.5) / cells)
+        heights = distribution.logpdf(middles)
         cut = np.quantile(heights, 1 - level)
         inside = heights >= cut - 1e-9
         # Two neighbouring quantiles may sit either side of a nearly empty gap.
-        joined = inside[:-1] & inside[1:] & (law.logpdf((middles[:-1] + middles[1:]) / 2) >= cut - 1e-9)
+        joined = inside[:-1] & inside[1:] & (distribution.logpdf((middles[:-1] + middles[1:]) / 2) >= cut - 1e-9)
         starts, ends = np.flatnonzero(inside & ~np.r_[False, joined]), np.flatnonzero(inside & ~np.r_[joined, False])
         if len(starts) == 1:
-            return [law.interval(level, "hdi")]
+            return [distribution.interval(level, "hdi")]
         # Each end is where the density crosses the cut, at most halfway across a gap; or where the support ends.
         halfway = (middles[:-1] + middles[1:]) / 2
         before = np.r_[max(edges[0], 2 * middles[0] - middles[-1]), np.where(inside[:-1], halfway, middles[:-1])]
         after = np.r_[np.where(inside[1:], halfway, middles[1:]), min(edges[-1], 2 * middles[-1] - middles[0])]
-        lower = bisect(lambda x: law.logpdf(x) - cut, before[starts], middles[starts])
-        upper = bisect(lambda x: cut - law.logpdf(x), middles[ends], after[ends])
+        lower = bisect(lambda x: distribution.logpdf(x) - cut, before[starts], middles[starts])
+        upper = bisect(lambda x: cut - distribution.logpdf(x), middles[ends], after[ends])
     return list(zip(lower.tolist(), upper.tolist(), strict=True))

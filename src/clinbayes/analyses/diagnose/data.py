@@ -60,7 +60,7 @@ def read(
     if isinstance(pretest, str) and counts and counts.events == 1 and counts.total % 10 == 0:
         raise InputError(
             f"The pre-test probability {counts} is ambiguous. For a known one in {counts.total:,} write "
-            f"{1 / counts.total:.6g}; for one case in a sample of that size, write '{person.pretest.law}'."
+            f"{1 / counts.total:.6g}; for one case in a sample of that size, write '{person.pretest.stated}'."
         )
     if person.sensitivity.mean == person.specificity.mean == 1 and all(person.tally):
         raise InputError("A test whose sensitivity and specificity are both exactly 1 cannot give mixed results.")

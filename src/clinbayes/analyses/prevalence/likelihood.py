@@ -69,15 +69,17 @@ class _Rate:
 
 
 def _rates(chance: Chance, flip: bool) -> list[_Rate]:
-    law = chance.law
-    if not isinstance(law, Prior):
-        return [_Rate(1 - law if flip else law, 0)]
+    stated = chance.stated
+    if not isinstance(stated, Prior):
+        return [_Rate(1 - stated if flip else stated, 0)]
     rates: list[_Rate] = []
-    for weight, part in zip(law.weights, law.components, strict=True) if isinstance(law, Mixture) else [(1, law)]:
+    for weight, part in (
+        zip(stated.weights, stated.components, strict=True) if isinstance(stated, Mixture) else [(1, stated)]
+    ):
         (low, high), (a, b) = part.support, (part.a, part.b) if isinstance(part, Beta | ScaledBeta) else (1, 1)
         if not isinstance(part, Beta | ScaledBeta | Uniform) or min(a, b) < LEAST_SHAPE or len(rates) == MAX_COMPONENTS:
             raise InputError(
-                f"The prior {law}: for a sensitivity or specificity, use a uniform, a beta with shapes of "
+                f"The prior {stated}: for a sensitivity or specificity, use a uniform, a beta with shapes of "
                 f"{LEAST_SHAPE} or more, or a mixture of up to {MAX_COMPONENTS} of them."
             )
         if weight:

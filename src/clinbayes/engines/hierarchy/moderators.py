@@ -198,7 +198,7 @@ def _solve(
     """Adapt the proposal and the range of tau on a few points, and then use more until the error is small."""
     (mu, tau, slopes), rng = priors, np.random.default_rng(seed)
     rough = normal_linear.Model(*likelihood.marks, Normal(mu.ppf(0.5), mu.spread), design[:, 1:], slopes)
-    guess = rough.given(np.array([rough.integral(tau).law.ppf(0.5) if tau else 0.0]))
+    guess = rough.given(np.array([rough.integral(tau).distribution.ppf(0.5) if tau else 0.0]))
     proposal = _Proposal(guess.mean[0, 0], guess.covariance[0, 0])
     problem = search.problem_of(likelihood, Population(mu, tau), np.ones((len(design), 1)))
     rows, with_new = problem.whole.rows, np.vstack([design, np.eye(design.shape[1])[0]])

@@ -132,7 +132,7 @@ class Surface:
             return interpolate(rows, logs, inside) + steps * np.where(steps < 0, rise, fall)
 
         small, large = self.scale * np.sinh(rows[[1, -1]])
-        return integrate(log_likelihood, self.population.tau, small, large).law
+        return integrate(log_likelihood, self.population.tau, small, large).distribution
 
 
 def _log_sum(logs: Array, axis: int) -> Array:

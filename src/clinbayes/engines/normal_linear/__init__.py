@@ -135,7 +135,7 @@ class Model:
             name: NormalMixture(parts.weights, parts.mean @ row, np.sqrt(parts.covariance @ row @ row))
             for name, row in rows.items()
         }
-        finite = sum(moment is not None for moment in integral.law.moments()) if integral else 2
+        finite = sum(moment is not None for moment in integral.distribution.moments()) if integral else 2
         spread = np.sqrt(parts.covariance[:, 0, 0] + parts.tau**2)
         marginals["prediction"] = NormalMixture(parts.weights, parts.mean[:, 0], spread, finite)
         extra: dict[str, Any] = {}
@@ -145,7 +145,7 @@ class Model:
                 marginals[f"theta[{label}]"] = NormalMixture(theta.weights, means, sds)
             extra = {"shares": shares, "summaries": theta.summaries}
         if integral:
-            marginals["tau"] = integral.law
+            marginals["tau"] = integral.distribution
             advice = "The prior on tau is too wide for these data. Choose one with a lighter tail."
             settled = integral.error < MAX_ERROR
             extra["checks"] = (Check.that("integration error", settled, integral.error, "under 0.001", advice=advice),)

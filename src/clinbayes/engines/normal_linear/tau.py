@@ -62,7 +62,7 @@ class Integral:
     _under: float
 
     @cached_property
-    def law(self) -> Distribution:
+    def distribution(self) -> Distribution:
         """The posterior of tau."""
         order = np.argsort(self._edges[:, 0])
         edges, heights = self._edges[order], self._heights[order]

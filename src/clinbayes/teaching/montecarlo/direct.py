@@ -36,7 +36,7 @@ def box_muller(u: Array, v: Array) -> tuple[Array, Array]:
 
 
 def exponential(u: Array, rate: float = 1) -> Array:
-    """By the inverse transform. For any other law of clinbayes, that is ``law.ppf(u)``."""
+    """By the inverse transform. For any other distribution of clinbayes, that is ``distribution.ppf(u)``."""
     return -np.log1p(-u) / require_positive(rate, "The rate")
 
 

@@ -51,16 +51,18 @@ class MarkovChain:
         return math.gcd(*(steps[a] + 1 - steps[b] for a, b in within.edges))
 
     def after(self, steps: int, start: int | Numeric) -> Array:
-        """The law after some steps, from a state or from a first law."""
+        """The distribution after some steps, from a state or from a first distribution."""
         if steps < 0:
             raise InputError("The number of steps cannot be negative.")
         power = np.linalg.matrix_power(self._matrix, steps)
         return power[start] if np.ndim(start) == 0 else np.asarray(start) @ power
 
     def stationary(self) -> Array:
-        """The law that one step leaves unchanged."""
+        """The distribution that one step leaves unchanged."""
         if len(self.recurrent_classes) > 1:
-            raise InputError(f"Each recurrent class has a stationary law of its own: {self.recurrent_classes}.")
+            raise InputError(
+                f"Each recurrent class has a stationary distribution of its own: {self.recurrent_classes}."
+            )
         size = len(self._matrix)
         return np.linalg.solve(self._matrix.T - np.eye(size) + 1, np.ones(size))
 

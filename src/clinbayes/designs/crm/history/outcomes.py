@@ -16,7 +16,7 @@ from clinbayes.core.errors import InputError
 from clinbayes.designs.crm.history.columns import EVENT_NAMES, PatientFile, or_ignore, words, yes_or_no
 
 
-class Status(Enum):
+class PatientStatus(Enum):
     """What a cell says about a patient."""
 
     EVALUABLE = auto()
@@ -31,16 +31,20 @@ _NOT = "(not?n?|un|in) ?"
 _EVALUABLE = r"(evaluable|evaluated|assessable|assessed|eligible|eval\b|evaluability)"
 # In order, so that a denial is found before what it denies. They fit both a yes-or-no column's header and a cell.
 _PHRASES = {
-    Status.UNEVALUABLE: re.compile(rf"\b{_NOT}(dlt )?{_EVALUABLE}|\b(replaced|excluded?|not (dosed|treated))\b|^ne$"),
-    Status.WITHDRAWN: re.compile(r"withdr[ae]w|discontinu|drop(ped)? ?out|\blost\b|\bltfu\b|early termin|terminated"),
-    Status.ONGOING: re.compile(
+    PatientStatus.UNEVALUABLE: re.compile(
+        rf"\b{_NOT}(dlt )?{_EVALUABLE}|\b(replaced|excluded?|not (dosed|treated))\b|^ne$"
+    ),
+    PatientStatus.WITHDRAWN: re.compile(
+        r"withdr[ae]w|discontinu|drop(ped)? ?out|\blost\b|\bltfu\b|early termin|terminated"
+    ),
+    PatientStatus.ONGOING: re.compile(
         rf"\bon ?going|pending|\b{_NOT}(yet )?(complete|finished)|\bin (progress|follow ?up|window)|\bstill\b|"
         r"\b(on|under) (study|treatment|observation)$|awaiting|^tb[cd]$"
     ),
-    Status.EVALUABLE: re.compile(rf"{_EVALUABLE}|eva?l ?fl|^included?\b"),
-    Status.COMPLETE: re.compile(r"\b(complete[dr]?|finished|done|cleared)\b"),
+    PatientStatus.EVALUABLE: re.compile(rf"{_EVALUABLE}|eva?l ?fl|^included?\b"),
+    PatientStatus.COMPLETE: re.compile(r"\b(complete[dr]?|finished|done|cleared)\b"),
 }
-_DENIED = {Status.EVALUABLE: Status.UNEVALUABLE, Status.COMPLETE: Status.ONGOING}
+_DENIED = {PatientStatus.EVALUABLE: PatientStatus.UNEVALUABLE, PatientStatus.COMPLETE: PatientStatus.ONGOING}
 _STATUS_HEADER = re.compile(
     r"((patient|subject|study|trial|dlt|window|period|follow ?up|fu|treatment|evaluation|assessment|current) )*"
     r"(status|state|disposition)"
@@ -51,9 +55,9 @@ _OUTCOME_WORDS = {
     "efficacy": {"e": "1", "success": "1", "failure": "0"},
 }
 _REASONS = {
-    Status.UNEVALUABLE: "the patient is not evaluable",
-    Status.WITHDRAWN: "the patient withdrew before the outcome was known",
-    Status.ONGOING: "the patient is still being followed",
+    PatientStatus.UNEVALUABLE: "the patient is not evaluable",
+    PatientStatus.WITHDRAWN: "the patient withdrew before the outcome was known",
+    PatientStatus.ONGOING: "the patient is still being followed",
 }
 _FAR_FROM_COMPLETE = 0.5  # of the window
 
@@ -63,7 +67,7 @@ class Outcomes:
     """By row: the event, and each reason for leaving a row out. ``notes`` are sentences for the report."""
 
     event: Array
-    unknown: dict[Status, Array]
+    unknown: dict[PatientStatus, Array]
     keys: list[str]
     notes: list[str]
 
@@ -90,16 +94,21 @@ def read_outcomes(file: PatientFile, followed: Array | None) -> Outcomes:
     _require_one_outcome(file, event)
     said = {header: _statuses(file, header, cells) for header, cells in file.others().items()}
     said = {header: statuses for header, statuses in said.items() if any(statuses)}
-    own = [Status.UNEVALUABLE if cell.upper() == "U" else _status(cell) for cell in table.text(file.outcome)]
+    own = [PatientStatus.UNEVALUABLE if cell.upper() == "U" else _status(cell) for cell in table.text(file.outcome)]
     said[file.outcome] = np.array(own, object)
 
-    def rows(status: Status) -> Array:
+    def rows(status: PatientStatus) -> Array:
         return np.any([statuses == status for statuses in said.values()], axis=0)
 
     # Whoever was followed for the whole window has a known outcome, whatever happened later.
     unfinished = np.ones(len(event), bool) if followed is None else ~(followed >= 1) | np.isnan(event)
-    unknown = {Status.UNEVALUABLE: rows(Status.UNEVALUABLE), Status.WITHDRAWN: rows(Status.WITHDRAWN) & unfinished}
-    unknown[Status.ONGOING] = rows(Status.ONGOING) & (unfinished if followed is None else np.isnan(followed))
+    unknown = {
+        PatientStatus.UNEVALUABLE: rows(PatientStatus.UNEVALUABLE),
+        PatientStatus.WITHDRAWN: rows(PatientStatus.WITHDRAWN) & unfinished,
+    }
+    unknown[PatientStatus.ONGOING] = rows(PatientStatus.ONGOING) & (
+        unfinished if followed is None else np.isnan(followed)
+    )
     unknown = {status: mask & ~happened for status, mask in unknown.items()}
     left_out = np.any(list(unknown.values()), axis=0)
     free = ~happened & ~left_out
@@ -107,28 +116,28 @@ def read_outcomes(file: PatientFile, followed: Array | None) -> Outcomes:
     for key, statuses in said.items():
         advice = or_ignore(table.header(key))
         problem = "does not say whether the outcome is known. Write complete, ongoing, withdrawn or not evaluable"
-        table.refuse((statuses == Status.UNCLEAR) & free & unfinished, key, f"{problem}. {advice}")
-        doubted = (statuses == Status.WITHDRAWN) | (statuses == Status.ONGOING)
-        disputed = doubted & left_out & ~rows(Status.UNEVALUABLE)
+        table.refuse((statuses == PatientStatus.UNCLEAR) & free & unfinished, key, f"{problem}. {advice}")
+        doubted = (statuses == PatientStatus.WITHDRAWN) | (statuses == PatientStatus.ONGOING)
+        disputed = doubted & left_out & ~rows(PatientStatus.UNEVALUABLE)
         if followed is None and key != file.outcome:
             problem = f"puts the outcome in doubt, but another column says that it is known. Correct one. {advice}"
-            table.refuse(disputed & (rows(Status.EVALUABLE) | rows(Status.COMPLETE)), key, problem)
+            table.refuse(disputed & (rows(PatientStatus.EVALUABLE) | rows(PatientStatus.COMPLETE)), key, problem)
         if followed is not None:
             problem = f"is at odds with a follow-up of under half the window. Check the units of both. {advice}"
-            table.refuse((statuses == Status.COMPLETE) & free & (followed < _FAR_FROM_COMPLETE), key, problem)
+            table.refuse((statuses == PatientStatus.COMPLETE) & free & (followed < _FAR_FROM_COMPLETE), key, problem)
     if followed is not None:  # an outcome that is pending is no event so far
-        event[(said[file.outcome] == Status.ONGOING) & free] = 0
+        event[(said[file.outcome] == PatientStatus.ONGOING) & free] = 0
         table.refuse(np.isnan(followed) & free, "followup", "is not a time. Write 0 or more")
     problem = "is not 1 or 0 (or yes or no). Write NE for a patient who is not evaluable, or pending"
     table.refuse(np.isnan(event) & ~left_out, file.outcome, problem)
     notes = [
         f"Row {table.rows[row]} counts although it is marked as not evaluable, because it has an event."
-        for row in np.flatnonzero(happened & rows(Status.UNEVALUABLE))
+        for row in np.flatnonzero(happened & rows(PatientStatus.UNEVALUABLE))
     ]
     return Outcomes(happened.astype(int), unknown, list(said), notes)
 
 
-def _status(text: str) -> Status | None:
+def _status(text: str) -> PatientStatus | None:
     plain = words(text)
     return next((status for status, phrase in _PHRASES.items() if phrase.search(plain)), None)
 
@@ -138,19 +147,21 @@ def _statuses(file: PatientFile, header: str, cells: list[str]) -> Array:
     flag, name = _status(header), words(header)
     of_cells = {cell: _status(cell) for cell in set(cells)}
     if _OTHER_OUTCOME[file.outcome].search(name) or not any(cells):
-        found: list[Status | None] = [None] * len(cells)
+        found: list[PatientStatus | None] = [None] * len(cells)
     elif flag:
         answers = yes_or_no(cells)
         found = [of_cells[cell] or _flagged(flag, cell, answer) for cell, answer in zip(cells, answers, strict=True)]
     elif _STATUS_HEADER.fullmatch(name):
         outcomes = _OUTCOME_WORDS[file.outcome]
-        found = [Status.COMPLETE if cell in outcomes else of_cells[cell] or Status.UNCLEAR for cell in cells]
+        found = [
+            PatientStatus.COMPLETE if cell in outcomes else of_cells[cell] or PatientStatus.UNCLEAR for cell in cells
+        ]
     else:  # free text, such as a comment, can raise a doubt but cannot settle one
-        found = [Status.UNCLEAR if of_cells[cell] in _REASONS else None for cell in cells]
+        found = [PatientStatus.UNCLEAR if of_cells[cell] in _REASONS else None for cell in cells]
     return np.array(found, object)
 
 
-def _flagged(flag: Status, cell: str, answer: float) -> Status | None:
+def _flagged(flag: PatientStatus, cell: str, answer: float) -> PatientStatus | None:
     """A cell of a column such as ``evaluable``, ``date completed`` or ``reason withdrawn``."""
     if answer == 1:
         return flag
@@ -158,8 +169,8 @@ def _flagged(flag: Status, cell: str, answer: float) -> Status | None:
         return _DENIED.get(flag)
     blank = cell in ("", "na", "n/a", "-", ".", "none")
     if flag in _DENIED:
-        return None if re.search(r"\d.*[-/.].*\d", cell) else Status.UNCLEAR  # a date will do
-    return None if blank else Status.UNCLEAR
+        return None if re.search(r"\d.*[-/.].*\d", cell) else PatientStatus.UNCLEAR  # a date will do
+    return None if blank else PatientStatus.UNCLEAR
 
 
 def _require_one_outcome(file: PatientFile, event: Array) -> None:

@@ -13,7 +13,7 @@ from clinbayes.designs.crm.history import rows
 from clinbayes.designs.crm.history.columns import EVENT_NAMES, ROLES, PatientFile, or_ignore, words, yes_or_no
 from clinbayes.designs.crm.history.doses import Doses, read_doses, without_placebo
 from clinbayes.designs.crm.history.follow_up import shares_followed
-from clinbayes.designs.crm.history.outcomes import Outcomes, Status, events, is_about_status, read_outcomes
+from clinbayes.designs.crm.history.outcomes import Outcomes, PatientStatus, events, is_about_status, read_outcomes
 from clinbayes.designs.crm.history.record import History, counted
 from clinbayes.designs.crm.states import Plan
 from clinbayes.designs.crm.validate import MAX_PATIENTS
@@ -168,12 +168,12 @@ def _order_concerns(design: Plan, dose: Array) -> list[str]:
 
 def _unknown_concerns(file: PatientFile, outcomes: Outcomes) -> list[str]:
     concerns = []
-    if ongoing := outcomes.unknown[Status.ONGOING].sum():
+    if ongoing := outcomes.unknown[PatientStatus.ONGOING].sum():
         concerns.append(
             f"The decision is provisional: it takes no account of {counted(ongoing, 'patient')} still being "
             "followed, not even in the sample size. If their outcomes are known, --ignore the column that says not."
         )
-    if file.outcome == "efficacy" and (withdrawn := outcomes.unknown[Status.WITHDRAWN].sum()):
+    if file.outcome == "efficacy" and (withdrawn := outcomes.unknown[PatientStatus.WITHDRAWN].sum()):
         concerns.append(
             f"Leaving out {counted(withdrawn, 'patient')} who withdrew overstates efficacy if they left for lack of it."
         )
