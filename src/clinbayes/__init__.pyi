@@ -1,6 +1,7 @@
 from . import plots as plots
 from . import priors as priors
 from . import published as published
+from .analyses.borrow import borrow as borrow
 from .analyses.diagnose import diagnose as diagnose
 from .analyses.elicit import elicit as elicit
 from .analyses.growth import growth as growth

@@ -21,7 +21,7 @@ MAX_COMPONENTS = 5
 _SCORES = np.linspace(-4, 4, 101)
 _LEVELS, _MASSES = ndtr(_SCORES), softmax(-(_SCORES**2) / 2)
 _MOST_STEPS, _SETTLED = 60, 1e-7  # the search ends when a step lowers the divergence by less than this
-_LONGEST_STEP = 1.0
+_LONGEST_STEP, _LEAST_DAMPING = 1.0, 1e-8
 _NUDGE = 1e-5  # for a derivative
 _MOVED, _WIDENED = _NUDGE * np.array([[0, 1, 0], [0, 0, 1]])[..., None, None]
 _WIDENING = 2.0  # from one component to the next, at the start
@@ -99,7 +99,7 @@ def _closest(x: Array, family: Family, size: int) -> tuple[Array, Array, Array]:
             new_height, new_slopes = evaluate(point + step)
             gain = new_height - height
             if gain > 0 and np.isfinite(new_slopes).all():
-                point, height, slopes, damping = point + step, new_height, new_slopes, damping / 5
+                point, height, slopes, damping = point + step, new_height, new_slopes, max(damping / 5, _LEAST_DAMPING)
             else:
                 damping *= 8
             if abs(gain) < _SETTLED:
@@ -110,16 +110,16 @@ def _closest(x: Array, family: Family, size: int) -> tuple[Array, Array, Array]:
 
 def _written(family: Family, weights: Array, first: Array, second: Array, digits: int) -> Prior:
     """The mixture with parameters to so many figures, heaviest component first."""
-    weights = weights.round(min(digits, 4))
+    weights = weights.round(3 if digits < 5 else 4)
     weights[weights.argmax()] += 1 - weights.sum()
     order = [place for place in np.argsort(-weights, kind="stable") if weights[place]]
     scales = second if family is NORMAL else first  # a mean is known to the same decimal place as its SD
     parts = [
-        family.prior(_rounded(first[place], scales[place], digits), _rounded(second[place], second[place], digits))
-        for place in order
+        family.prior(rounded(first[place], digits, scales[place]), rounded(second[place], digits)) for place in order
     ]
     return Mixture(tuple(weights[order].round(4).tolist()), tuple(parts)) if len(parts) > 1 else parts[0]
 
 
-def _rounded(value: float, scale: float, digits: int) -> float:
-    return round(float(value), digits - 1 - int(np.floor(np.log10(scale)))) + 0.0
+def rounded(value: float, digits: int, scale: float | None = None) -> float:
+    """To so many significant figures of a positive ``scale``, which by default is the value itself."""
+    return round(float(value), digits - 1 - int(np.floor(np.log10(scale or value)))) + 0.0

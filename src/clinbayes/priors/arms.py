@@ -2,11 +2,16 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from clinbayes.core.errors import InputError
 from clinbayes.priors import Beta, Mixture, Prior, PriorLike, as_prior
+from clinbayes.priors.approximation import rounded
 from clinbayes.priors.conjugate import components
 
 LEAST_SHAPE, MOST_SHAPE = 0.05, 1e6
+FLAT = Beta(1, 1)
+_RARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -18,13 +23,29 @@ class ArmPriors:
     plain: Prior
 
 
-def arm_priors(treatment: PriorLike | None, control: PriorLike | None, plain: Prior) -> ArmPriors:
-    """An arm that is given no prior has the ``plain`` one."""
-    return ArmPriors(_of_arm(treatment, plain), _of_arm(control, plain), plain)
+def arm_priors(treatment: PriorLike | None, control: PriorLike | None, plain: Prior | None = None) -> ArmPriors:
+    """At least one arm's prior is given. The other arm has ``plain`` or, by default, a weak prior that suits it."""
+    stated = {arm: _validated(prior) for arm, prior in enumerate((treatment, control)) if prior is not None}
+    otherwise = plain or _weak_beside(next(iter(stated.values())))
+    return ArmPriors(stated.get(0, otherwise), stated.get(1, otherwise), plain or FLAT)
 
 
-def _of_arm(given: PriorLike | None, plain: Prior) -> Prior:
-    prior = plain if given is None else as_prior(given)
+def _weak_beside(other: Prior) -> Prior:
+    """The uniform, unless the other arm's risk is known to be low or high.
+
+    The uniform adds an event to its arm, so an arm with none would seem far worse than one known to have few. A rare
+    outcome therefore gets the beta that is worth one such event and has the other arm's median.
+    """
+    median = float(other.ppf(0.5))
+    rarer = min(median, 1 - median)
+    if rarer >= _RARE or all(part.a + part.b <= FLAT.a + FLAT.b for _, part in components(other)):
+        return FLAT
+    shape = rounded(np.log(0.5) / np.log1p(-max(rarer, 1 / MOST_SHAPE)), 3)
+    return Beta(1, shape) if median < 0.5 else Beta(shape, 1)
+
+
+def _validated(given: PriorLike) -> Prior:
+    prior = as_prior(given)
     for _, part in components(prior):
         if not (isinstance(part, Beta) and all(LEAST_SHAPE <= shape <= MOST_SHAPE for shape in (part.a, part.b))):
             raise InputError(

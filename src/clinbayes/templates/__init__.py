@@ -15,6 +15,7 @@ SOURCES = {
     "monte_carlo": "the BUGS example Surgical",
     "pumps": "the BUGS example Pumps, with times in thousands of hours",
     "rats": "the BUGS example Rats (Gelfand et al., JASA 1990;85:972)",
+    "spondylitis": "ASAS20 response in eight placebo arms (Baeten et al., Lancet 2013;382:1705)",
     "surgical": "the BUGS example Surgical",
     "survival": "invented",
     "vaccine": "cases and thousands of person-years in the BNT162b2 trial (Polack et al., NEJM 2020;383:2603)",

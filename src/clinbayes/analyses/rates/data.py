@@ -7,7 +7,7 @@ from typing import Unpack
 import numpy as np
 from scipy.special import expit, logit
 
-from clinbayes.analyses.rates.rows import require_addable, require_own_rates
+from clinbayes.analyses.rates.rows import require_addable
 from clinbayes.core.arrays import Array, Numeric
 from clinbayes.core.distributions import Distribution, Mapped
 from clinbayes.core.errors import InputError
@@ -16,13 +16,14 @@ from clinbayes.tables import FileOptions, Sheet, Source, read_table, terms
 from clinbayes.tables.counts import MAX_TOTAL
 from clinbayes.tables.covariates import Coding, design, with_concerns
 from clinbayes.tables.headers import words
+from clinbayes.tables.stated_rates import require_own_rates
 
 MAX_UNITS, MAX_ROWS, MAX_TERMS = 10_000, 50_000, 50
 CODING = Coding(reference="largest", limit=MAX_TERMS)
 
 ROLES = {
     "unit": ["hospital", "ward", "site", "centre", "center", "clinic", "provider", "practice", "surgeon", "region",
-             "pump", "basket", "name", "id"],
+             "pump", "basket", "trust", "facility", "district", "name", "id"],
     "events": ["event", "deaths", "cases", "failures", "infections", "complications", "falls", "count", "observed",
                "numerator", "responders", "responses", "r", "y"],
     "total": ["totals", "n", "patients", "operations", "procedures", "admissions", "trials", "denominator"],

@@ -37,6 +37,8 @@ def trial(
     measure: Literal["rr", "or", "hr"] = "rr",
     outcome: Literal["harmful", "desirable"] = "harmful",
     prior: PriorLike | Sequence[PriorLike] = (),
+    treatment_prior: PriorLike | None = None,
+    control_prior: PriorLike | None = None,
     expected: float | None = None,
     threshold: float | Sequence[float] = (),
     certainty: float = 0.95,
@@ -63,6 +65,9 @@ def trial(
         Whether an event is bad for the patient or good.
     prior
         One or more priors on the log ratio. The first is the primary one.
+    treatment_prior, control_prior
+        Instead of that: a beta or a mixture of betas on an arm's risk, such as `borrow` gives. An arm that is given
+        none has the uniform prior or, if the other expects a risk under 0.1 or over 0.9, one that is worth one event.
     expected
         The ratio that the trial was designed to detect. It adds optimistic and pessimistic priors.
     threshold
@@ -94,6 +99,11 @@ def trial(
             "`bayes_factors`, `margin` and `certainty`."
         )
     given = given_priors(prior)
+    if treatment_prior is not None or control_prior is not None:
+        from clinbayes.analyses.trial import borrowing
+
+        borrowing.refuse_ratio_options(prior=given, expected=expected, margin=margin, bayes_factors=bayes_factors)
+        return borrowing.with_arm_priors(data, question, treatment_prior, control_prior, settings, model, cross_check)
     panel = list(panel_of(given, expected).items())
 
     integral, priors = Integral(data), {"log_ratio": panel[0][1]}

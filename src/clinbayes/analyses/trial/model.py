@@ -6,7 +6,9 @@ from clinbayes.workflow.fit import Model, Priors
 
 
 def model(data: Trial, priors: Priors) -> Model:
-    """The model for whichever form the data have."""
+    """The model for whichever form the data and the priors have."""
+    if isinstance(data, Arms) and "log_ratio" not in priors:
+        return arms_model(data, priors)
     return counts_model(data, priors) if isinstance(data, Arms) else ratio_model(data, priors)
 
 
@@ -29,6 +31,21 @@ def counts_model(data: Arms, priors: Priors) -> Model:
         pm.Deterministic("or", treated / control * (1 - control) / (1 - treated))
         pm.Deterministic("rd", treated - control)
     return two_arms
+
+
+def arms_model(data: Arms, priors: Priors) -> Model:
+    """The model for counts, with a prior on each arm's risk."""
+    import pymc as pm
+
+    with pm.Model() as independent_arms:
+        treated = priors["risk_treatment"].to_pymc("risk_treatment")
+        control = priors["risk_control"].to_pymc("risk_control")
+        pm.Binomial("treatment", data.treatment.total, treated, observed=data.treatment.events)
+        pm.Binomial("control", data.control.total, control, observed=data.control.events)
+        pm.Deterministic("rr", treated / control)
+        pm.Deterministic("or", treated / control * (1 - control) / (1 - treated))
+        pm.Deterministic("rd", treated - control)
+    return independent_arms
 
 
 def ratio_model(data: PublishedRatio, priors: Priors) -> Model:

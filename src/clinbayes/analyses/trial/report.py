@@ -1,6 +1,6 @@
 """The trial's report."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -49,11 +49,11 @@ def report(
     cross_check: bool,
 ) -> Report:
     """``others`` are the fits under the other priors. ``likelihood`` is None for the user's own model."""
-    quantities = _quantities(data, question, fit)
+    quantities = quantities_of(data, question, fit)
     ratio = quantities[0]
     compared = [each for each in quantities if each.name in (ratio.name, "rd")]
-    values, result = _result(data, question, fit, quantities)
-    sections = [result, _priors(data, question, fit, others, compared), _other_priors(question, fit, others, compared)]
+    values, found = result(data, question, fit, quantities)
+    sections = [found, _priors(data, question, fit, others, compared), _other_priors(question, fit, others, compared)]
     checks = []
     if likelihood:
         values["tipping_point"], sentence = tipping(data, question, likelihood)
@@ -75,7 +75,7 @@ def report(
     )
 
 
-def _quantities(data: Trial, question: Question, fit: Fit) -> list[Quantity]:
+def quantities_of(data: Trial, question: Question, fit: Fit) -> list[Quantity]:
     """The chosen ratio, then whichever other ratios and risks the model gives."""
 
     def ratio_in(posterior: Posterior) -> Distribution:
@@ -90,29 +90,39 @@ def _quantities(data: Trial, question: Question, fit: Fit) -> list[Quantity]:
     return [chosen, *found.values()]
 
 
-def _benefit(fit: Fit, ratio: Quantity) -> Probability:
+def benefit(fit: Fit, ratio: Quantity) -> Probability:
     """The first threshold is always a ratio of 1."""
     return ratio.events(fit)[0].probability(ratio.within(fit.posterior))
 
 
-def _answer(fit: Fit, others: Sequence[Fit], ratio: Quantity) -> str:
+def headline(fit: Fit, ratio: Quantity) -> str:
+    """The answer's first sentence, without its full stop."""
     change = f"{'lowers' if ratio.side == '<' else 'raises'} the {'hazard' if ratio.name == 'hr' else 'chance'}"
-    prior = "" if fit.own else f", under the prior {fit.priors['log_ratio']} on its logarithm"
-    answer = (
-        f"The probability that treatment {change} of the outcome is {_benefit(fit, ratio)}, and the "
-        f"{MEASURES[ratio.name]} is {ratio.text(fit)}{prior}."
+    return (
+        f"The probability that treatment {change} of the outcome is {benefit(fit, ratio)}, and the "
+        f"{MEASURES[ratio.name]} is {ratio.text(fit)}"
     )
+
+
+def _answer(fit: Fit, others: Sequence[Fit], ratio: Quantity) -> str:
+    prior = "" if fit.own else f", under the prior {fit.priors['log_ratio']} on its logarithm"
+    answer = f"{headline(fit, ratio)}{prior}."
     if not others or not all(each.posterior.ok for each in others):
         return answer
-    chances = sorted((_benefit(each, ratio) for each in others), key=float)
+    chances = sorted((benefit(each, ratio) for each in others), key=float)
     extremes = dict.fromkeys([str(chances[0]), str(chances[-1])])
     which = f"the prior {others[0].label!r}" if len(others) == 1 else "the other priors"
     return f"{answer} Under {which}, that probability is {' to '.join(extremes)}."
 
 
-def _result(
-    data: Trial, question: Question, fit: Fit, quantities: Sequence[Quantity]
+def result(
+    data: Trial,
+    question: Question,
+    fit: Fit,
+    quantities: Sequence[Quantity],
+    fragile: Callable[[], list[str]] | None = None,
 ) -> tuple[dict[str, Any], Section]:
+    """The values and the first section. ``fragile`` replaces the standard model's concern about one patient."""
     ratio = quantities[0]
     values: dict[str, Any] = {"prior": fit.priors.get("log_ratio"), "benefit": ratio.events(fit)[0].key}
     blocks: list[Block] = []
@@ -125,9 +135,9 @@ def _result(
         values["nnt"], sentence = number_needed(difference.summary(fit.settings.level), question.harmful)
         blocks.append(sentence)
     if question.loss:
-        values["decision"], sentence = decision(_benefit(fit, ratio).value, question.loss)
+        values["decision"], sentence = decision(benefit(fit, ratio).value, question.loss)
         blocks.append(sentence)
-    concerns = Later(lambda: _concerns(data, question, fit) if isinstance(data, Arms) else [])
+    concerns = Later(lambda: _concerns(data, question, fit, fragile) if isinstance(data, Arms) else [])
     facts = _facts(data, question, fit)
     return values, result_section(fit, quantities, *blocks, lead=[facts], drawn=[ratio], concerns=concerns)
 
@@ -154,11 +164,13 @@ def _facts(data: Trial, question: Question, fit: Fit) -> str:
     return " ".join(sentences)
 
 
-def _concerns(data: Arms, question: Question, fit: Fit) -> list[str]:
+def _concerns(data: Arms, question: Question, fit: Fit, fragile: Callable[[], list[str]] | None) -> list[str]:
     events = data.treatment.events + data.control.events
     if events in (0, data.patients):
         return [f"{'Every' if events else 'No'} patient had the event, so the trial does not show which arm is better."]
-    return [] if fit.own else one_patient(data, question, fit)
+    if fit.own:
+        return []
+    return fragile() if fragile else one_patient(data, question, fit)
 
 
 def _priors(

@@ -44,7 +44,7 @@ def tipping(data: Trial, question: Question, likelihood: Likelihood) -> tuple[Ro
             f"Neither benefit nor harm is {certainty} probable under any normal prior that is centred on no effect."
         )
     below, sd = found
-    conclusion = _conclusion(below, question)
+    conclusion = conclusion_of(below, question)
     trials = (likelihood.scale / sd) ** 2
     patients = data.patients and trials * data.patients
     if sd > _VAGUE_SD:
@@ -68,19 +68,20 @@ def one_patient(data: Arms, question: Question, fit: Fit) -> list[str]:
         return log_ratio.probability(below=0) if below else log_ratio.probability(above=0)
 
     def changed() -> dict[str, Probability]:
-        trials = _one_outcome_closer(data, below)
+        trials = one_outcome_closer(data, below)
         prior = fit.priors["log_ratio"]
         return {change: probability(Integral(each).likelihood.update(prior)) for change, each in trials.items()}
 
     stated = probability(fit.posterior["log_ratio"])
-    return decided_by_one_patient(_conclusion(below, question), stated, changed, question.certainty)
+    return decided_by_one_patient(conclusion_of(below, question), stated, changed, question.certainty)
 
 
-def _conclusion(below: bool, question: Question) -> str:
+def conclusion_of(below: bool, question: Question) -> str:
+    """What a ratio below 1, or above it, means for the patient."""
     return "benefit" if below == question.harmful else "harm"
 
 
-def _one_outcome_closer(data: Arms, below: bool) -> dict[str, Arms]:
+def one_outcome_closer(data: Arms, below: bool) -> dict[str, Arms]:
     """The trials with one more event in the arm that has the lower risk, and with one fewer in the other."""
     lower, higher = ("treatment", "control") if below else ("control", "treatment")
     trials = {}

@@ -3,6 +3,7 @@
 Examples:
   clinbayes trial --treatment 44/124 --control 57/125 --expected 0.67
   clinbayes trial --ratio 0.76 --ci 0.55 1.04 --measure hr --control-risk 0.46
+  clinbayes trial --treatment 14/24 --control 1/6 --outcome desirable --control-prior '0.8*beta(9, 27) + 0.2*beta(1, 1)'
 """
 
 from typing import Any
@@ -26,6 +27,8 @@ def configure(parser: Parser) -> None:
     add("--measure", type=str.lower, choices=("rr", "or", "hr"), help="the ratio")
     add("--outcome", type=str.lower, choices=("harmful", "desirable"))
     add("--prior", action="append", help="on the log ratio, as in 'normal(mean=0, sd=0.5)'; repeats")
+    add("--treatment-prior", metavar="PRIOR", help="instead of that: a beta or a mixture of betas on this arm's risk")
+    add("--control-prior", metavar="PRIOR", help="the same for the control arm, such as clinbayes borrow prints")
     add("--expected", type=number, help="the ratio hoped for; adds optimistic and pessimistic priors")
     add("--threshold", type=number, action="append", help="a clinically important ratio; repeats")
     add("--certainty", type=number, help="the probability that counts as a conclusion")

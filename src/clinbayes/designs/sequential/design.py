@@ -115,12 +115,12 @@ def design(
 def with_arm_priors(
     plan: SequentialDesign, treatment: PriorLike | None, control: PriorLike | None, prior: PriorLike | None
 ) -> SequentialDesign:
-    """The design with a prior on either arm's risk, or on both. An arm that is given none keeps ``prior``."""
+    """The design with a prior on either arm's risk, or on both. An arm that is given none has any ``prior``."""
     if not isinstance(plan.outcome, Binary):
         raise InputError("--treatment-prior and --control-prior are for a binary outcome. For this one, use --prior.")
     if None not in (treatment, control, prior):
         raise InputError("Each arm has its own prior, so --prior would not be used. Leave it out.")
-    arms = arm_priors(treatment, control, _prior("binary", prior))
+    arms = arm_priors(treatment, control, None if prior is None else _prior("binary", prior))
     on_treatment, on_control = (on_good_outcome(each, plan.harmful) for each in (arms.treatment, arms.control))
     return replace(plan, outcome=replace(plan.outcome, prior=on_treatment, control_prior=on_control), arms=arms)
 

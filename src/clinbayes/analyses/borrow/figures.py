@@ -1,0 +1,73 @@
+"""The forest plot of the historical arms, and the mixture over the density that it stands for."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from clinbayes.analyses.borrow.prior import Borrowed
+from clinbayes.core.distributions import Summary
+from clinbayes.core.text import with_interval
+from clinbayes.plots import Axis, Band, Line, Mark, Panel, Plot
+from clinbayes.plots.forest import Entry, Forest
+from clinbayes.reports.report import Figure, Row
+from clinbayes.workflow.fit import Fit
+from clinbayes.workflow.quantities import Quantity
+
+MAX_ROWS = 200
+_ALONE, _SHRUNKEN = ("estimate", "ci_lower", "ci_upper"), ("median", "lower", "upper")
+_TAIL = 0.004  # of the prediction, left out of its figure on each side
+
+
+def forest(fit: Fit, rows: Sequence[Row], prediction: Quantity, typical: Summary | None, positive: bool) -> Figure:
+    """``rows`` are those of the table of studies, and ``typical`` is the population's median."""
+
+    def written(bar: Sequence[float]) -> str:
+        return with_interval(*(prediction.scale * value for value in bar)).replace("-", "−")
+
+    def study(row: Row) -> Entry:
+        alone = [row[key] for key in _ALONE]
+        shrunken = [row[key] for key in _SHRUNKEN] if "median" in row else None
+        right = [written(alone), written(shrunken) if shrunken else ""]
+        return Entry("study", [row["study"], row["data"]], right, alone, shrunken, row["precision"])
+
+    def content() -> Forest:
+        new = [getattr(prediction.summary(fit), key) for key in _SHRUNKEN]
+        entries = [*map(study, rows), Entry("heading")]
+        if typical:
+            centre = [getattr(typical, key) for key in _SHRUNKEN]
+            entries.append(Entry("pooled", ["Typical arm", ""], ["", written(centre)], centre))
+        entries.append(Entry("prediction", ["New control arm", ""], ["", written(new)], new))
+        alone = np.array([[row[key] for key in _ALONE] for row in rows])
+        core = np.r_[alone[:, 0], new]
+        reach = 0.3 * np.ptp(core)  # so that one wide interval does not squeeze the rest
+        low, high = max(min(alone.min(), new[1]), core.min() - reach), min(max(alone.max(), new[2]), core.max() + reach)
+        low, high = low - 0.1 * reach, high + 0.1 * reach
+        limits = max(low, 0) if positive else low, min(high, 1) if prediction.percent else high
+        axis = Axis(prediction.title.partition(" in a new")[0], percent=prediction.percent, limits=limits)
+        unit = ", %" * prediction.percent
+        return Forest(entries, ["Study", "Data"], [f"Alone{unit}", f"Shrunken{unit}"], axis)
+
+    caption = (
+        f"Squares are the arms alone, with {100 * fit.settings.level:g}% confidence intervals. Circles, the diamond "
+        f"and the bar are posterior medians, each with its {fit.settings.label}."
+    )
+    return Figure("forest", caption, content)
+
+
+def mixture(fit: Fit, found: Borrowed, prediction: Quantity) -> Figure:
+    """The prediction's density, the mixture's, and the robust prior's."""
+
+    def content() -> Plot:
+        exact = fit.posterior["prediction"]
+        x = np.linspace(*exact.ppf(np.array([_TAIL, 1 - _TAIL])), 400)
+        marks: list[Mark] = [
+            Band(x, 0, exact.pdf(x)),
+            Line(x, exact.pdf(x), label="Prediction"),
+            Line(x, found.mixture.pdf(x), "dashed", colour="black", label="Mixture"),
+        ]
+        if found.prior is not found.mixture:
+            marks.append(Line(x, found.prior.pdf(x), colour=1, label="With the robust component"))
+        axis = Axis(prediction.title, percent=prediction.percent, limits=(x[0], x[-1]))
+        return Plot([Panel(marks, axis, Axis(limits=(0, None), ticks={}))], height=2.8)
+
+    return Figure("prior", "The prediction for a new control arm, and the prior that stands for it.", content)

@@ -1,0 +1,226 @@
+"""The report on a prior from historical control arms."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from clinbayes.analyses.borrow import figures
+from clinbayes.analyses.borrow.data import History
+from clinbayes.analyses.borrow.prior import Borrowed, borrowed
+from clinbayes.analyses.borrow.scales import SCALES, each_alone, patient_sd, worth_unit
+from clinbayes.core.text import number
+from clinbayes.priors.adjust import rescaled
+from clinbayes.priors.conjugate import components
+from clinbayes.reports.report import Block, Code, Later, Report, Row, Section, Table, interval_cell
+from clinbayes.workflow.fit import Fit
+from clinbayes.workflow.parts.estimates import result_section
+from clinbayes.workflow.parts.priors import Parameter, priors_section
+from clinbayes.workflow.parts.sensitivity import results_row, under_other_priors
+from clinbayes.workflow.quantities import Quantity
+from clinbayes.workflow.reporting import write_report
+
+_FACTORS = (0.5, 2)  # by which the prior on tau is stretched
+_IN_CHARGE = 1.85  # that prior is, if the wider of those gives a prediction this many times as wide as the narrower
+_FAR = 0.01  # a mixture that is further than this from the prediction, in probability, is a concern
+
+
+def report(history: History, fit: Fit, robust: float, cross_check: bool) -> Report:
+    """``robust`` is the weight of the prior's vague component."""
+    scale = SCALES[history.kind]
+    prediction = Quantity(
+        "prediction", f"{scale.quantity.capitalize()} in a new control arm", percent=history.kind == "binary"
+    )
+    tau = Quantity("tau", f"Tau, the SD of the {scale.link} between studies")
+    found = borrowed(history, fit, robust)
+    parameters = [Parameter("mu", f"the typical {scale.link}"), Parameter("tau", "tau")]
+    sections = [
+        _prior_section(history, fit, found, prediction, robust),
+        result_section(fit, [prediction, tau], drawn=[tau]),
+        _studies_section(history, fit, prediction),
+        priors_section(fit, parameters, *_assumed_sd(history)),
+        _sensitivity_section(history, fit, found, prediction, robust),
+    ]
+    values = {
+        "prior": str(found.prior),
+        "ess": found.ess,
+        "ess_unit": worth_unit(history),
+        "mixture": str(found.mixture),
+        "mixture_ess": found.mixture_ess,
+        "mixture_error": found.error,
+        "robust": robust,
+        "kind": history.kind,
+        "unit_sd": history.unit_sd,
+    }
+    description = (
+        f"Each control arm's {scale.link} is drawn from a normal distribution with mean mu and SD tau. So is the new "
+        "trial's, whose posterior is the meta-analytic-predictive prior."
+    )
+    return write_report(
+        fit,
+        "A prior from historical control arms",
+        _answer(history, fit, found, prediction, robust),
+        [prediction, tau],
+        sections,
+        description=[] if fit.own else [description],
+        cross_check=cross_check,
+        values=values,
+        reading=history.reading,
+    )
+
+
+def _size(ess: float) -> str:
+    return number(ess, 2)
+
+
+def _answer(history: History, fit: Fit, found: Borrowed, prediction: Quantity, robust: float) -> str:
+    per = f" per unit of {history.unit!r}" if history.kind == "count" else ""
+    which = f"With {100 * robust:g}% of its weight on a vague component, the prior" if robust else "As a prior, that"
+    held = ""
+    if history.patients and worth_unit(history) == "patients":
+        held = f", out of the {history.patients:,} in the earlier control arms"
+    return (
+        f"A new control arm's {SCALES[history.kind].quantity}{per} is predicted to be {prediction.text(fit)}. "
+        f"{which} is worth {_size(found.ess)} {worth_unit(history)}{held}."
+    )
+
+
+def _prior_section(history: History, fit: Fit, found: Borrowed, prediction: Quantity, robust: float) -> Section:
+    size = len(components(found.mixture))
+    parts = (
+        "It" if not robust else "Its first component" if size == 1 else f"The mixture of its first {size} components"
+    )
+    words = (
+        f"{parts} follows the prediction to within {found.error:.1g} in every cumulative probability, and has an "
+        f"effective sample size (ELIR) of {_size(found.mixture_ess)}."
+    )
+    if robust:
+        words += " The last component is vague, and takes over if the new control arm disagrees with history."
+    if history.kind != "continuous" and any(_has_shape_under_one(part) for _, part in components(found.prior)):
+        words += " The ELIR needs shapes of 1 or more, so a smaller one counts as just above 1."
+    blocks = [Code(str(found.prior)), words, _use(history), figures.mixture(fit, found, prediction)]
+    concerns = []
+    if found.error > _FAR and not fit.own:
+        concerns.append(
+            f"The printed prior follows the prediction only to within {found.error:.2g} in probability. Narrower "
+            "priors on mu and tau, with light tails, give a prediction that a mixture can follow."
+        )
+    return Section("The prior", blocks, concerns=concerns)
+
+
+def _has_shape_under_one(component: Any) -> bool:
+    return bool(min(getattr(component, name, 1) for name in ("a", "b", "shape")) < 1)
+
+
+def _use(history: History) -> str:
+    if history.kind == "binary":
+        return (
+            "Give it, in quotes, as --control-prior: to clinbayes sequential for the design's type I error and power, "
+            "and to clinbayes trial for the result. Both must count the same event as these studies, and the new "
+            "trial must not be among them."
+        )
+    update = "cb.gamma_poisson" if history.kind == "count" else "cb.normal_normal"
+    return (
+        f"In Python, cb.as_prior reads it, {update} updates it, and its to_pymc method puts it in a model of your own. "
+        "The commands trial and sequential take an arm's prior only for a binary outcome."
+    )
+
+
+def _assumed_sd(history: History) -> list[Block]:
+    if history.kind != "continuous":
+        return []
+    uses = "It scales the default priors and the vague component."
+    if history.unit_sd:
+        return [f"One patient's SD is taken as {number(history.unit_sd)}; --unit-sd sets another. {uses}"]
+    return [
+        f"The table has no sizes or SDs, so one patient's SD is guessed at {number(patient_sd(history))}. {uses} "
+        "Give --unit-sd to set it, and to have the prior's worth in patients."
+    ]
+
+
+def _studies_section(history: History, fit: Fit, prediction: Quantity) -> Section:
+    view, settings = SCALES[history.kind].view, fit.settings
+
+    def all_rows() -> Iterator[Row]:
+        alone = each_alone(history, settings.level)
+        precision = history.size ** (-2.0 if history.kind == "continuous" else 1)
+        for place, study in enumerate(history.studies):
+            row = {"study": study, "data": _data(history, place), "precision": precision[place]}
+            row |= dict(zip(("estimate", "ci_lower", "ci_upper"), alone[place], strict=True))
+            if not fit.own:
+                row |= view(fit.posterior[f"theta[{study}]"]).summary(settings.level, settings.interval).row()
+            yield row
+
+    def blocks() -> list[Block]:
+        rows, unit = list(all_rows()), ", %" * prediction.percent
+        columns: dict[str, Any] = {"Study": "study", "Data": "data"}
+        columns[f"Alone{unit}"] = lambda row: number(prediction.scale * row["estimate"])
+        if not fit.own:
+            columns[f"Shrunken{unit} ({settings.label})"] = interval_cell(scale=prediction.scale)
+        typical = None if fit.own else view(fit.posterior["mu"]).summary(settings.level, settings.interval)
+        forest = figures.forest(fit, rows, prediction, typical, positive=history.kind != "continuous")
+        return [Table("studies", "", rows, columns), *history.notes, *[forest] * (len(rows) <= figures.MAX_ROWS)]
+
+    return Section("The earlier control arms", Later(blocks), concerns=[*history.concerns, *_one_sided(history)])
+
+
+def _one_sided(history: History) -> list[str]:
+    """With no events, or nothing else, the likelihood has no peak."""
+    if history.kind == "continuous":
+        return []
+    none, every = not history.observed.any(), history.kind == "binary" and np.all(history.observed == history.size)
+    if not (none or every):
+        return []
+    who, side = ("No", "an upper") if none else ("Every", "a lower")
+    return [
+        f"{who} patient had the event, so the studies set only {side} limit. The prior on mu decides the rest of the "
+        "prediction, and its worth; set it with --mu-prior."
+    ]
+
+
+def _data(history: History, place: int) -> str:
+    observed, size = history.observed[place], history.size[place]
+    if history.kind == "continuous":
+        return f"SE {number(size)}"
+    return f"{observed:.0f}{'/' if history.kind == 'binary' else ' in '}{size:.10g}"
+
+
+def _sensitivity_section(history: History, fit: Fit, found: Borrowed, prediction: Quantity, robust: float) -> Section:
+    stated = fit.priors.get("tau")
+    priors = [other for factor in _FACTORS if stated and (other := rescaled(stated, factor))]
+    others = under_other_priors(fit, {str(prior): {"tau": prior} for prior in priors})
+
+    def all_rows() -> Iterator[Row]:
+        for each in (fit, *others):
+            result = found if each is fit else borrowed(history, each, robust)
+            yield results_row(each, [prediction, Quantity("tau")], fit) | {
+                "ess": result.ess,
+                "prior": str(result.prior),
+            }
+
+    rows = Later(all_rows)
+    columns: dict[str, Any] = {
+        "Prior on tau" if priors else "Prior": lambda row: row["name"] + ("" if row["accurate"] else " (unreliable)"),
+        "Tau": interval_cell("tau_"),
+        prediction.heading: interval_cell("prediction_", prediction.scale),
+        "The prior's worth": lambda row: _size(row["ess"]),
+    }
+    caption = f"Medians, each with its {fit.settings.label}. The worth is in {worth_unit(history)}."
+    table = Table("sensitivity", caption, rows, columns)
+    return Section("Results under other priors", [table], concerns=Later(lambda: _in_charge(history, others, rows)))
+
+
+def _in_charge(history: History, others: Sequence[Fit], rows: Sequence[Row]) -> Iterator[str]:
+    """A concern if the prior on tau, and not the studies, decides how wide the prediction is."""
+    if len(others) != len(_FACTORS):
+        return
+    link = SCALES[history.kind].family.link
+    narrow, wide = (np.ptp(link(np.array(each.posterior["prediction"].interval()))) for each in others)
+    if wide > _IN_CHARGE * narrow:
+        count = len(history.studies)
+        studies = "One study says nothing" if count == 1 else f"These {count} studies do not settle"
+        yield (
+            f"{studies}{' of' * (count == 1)} how much control arms differ, so the prior on tau decides how much is "
+            f"borrowed: {_size(rows[1]['ess'])} {worth_unit(history)} under {rows[1]['name']}, and "
+            f"{_size(rows[2]['ess'])} under {rows[2]['name']}. Justify --tau-prior from other evidence."
+        )

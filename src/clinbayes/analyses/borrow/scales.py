@@ -1,0 +1,102 @@
+"""What differs between the kinds of outcome: the scale, the default priors and the vague component."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import betaincinv, expit, gammaincinv, logit, ndtri
+
+from clinbayes.analyses.borrow.data import History
+from clinbayes.core.arrays import Array
+from clinbayes.core.distributions import Distribution, Mapped
+from clinbayes.priors import Beta, Exponential, HalfNormal, Normal, Prior, effective_sample_size
+from clinbayes.priors.approximation import rounded
+from clinbayes.priors.conjugate import BETA, GAMMA, NORMAL, Family
+
+_LOG_ODDS_SD, _LOG_RATE_SD = 2, 4  # of the default priors on mu
+_FURTHEST_SCORE = 1.5  # of the pooled log odds under that prior, which is widened for very rare or common events
+_ASSUMED_PATIENTS = 100  # in a typical study, to scale the default priors when only SEs are known
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The ``quantity`` that a control arm has, the ``link`` scale where it is normal, and the ``view`` back."""
+
+    quantity: str
+    link: str
+    view: Callable[[Distribution], Mapped]
+    family: Family
+
+
+def as_it_is(distribution: Distribution) -> Mapped:
+    """The view of a mean."""
+    return Mapped(distribution, np.positive, np.positive)
+
+
+def _as_risk(log_odds: Distribution) -> Mapped:
+    return Mapped(log_odds, expit, lambda risk: logit(np.clip(risk, 0, 1)))
+
+
+SCALES = {
+    "binary": Scale("risk", "log odds", _as_risk, BETA),
+    "count": Scale("rate", "log rate", Mapped.exp, GAMMA),
+    "continuous": Scale("mean", "mean", as_it_is, NORMAL),
+}
+
+
+def default_priors(history: History) -> dict[str, Prior]:
+    """Weak priors that follow the data's units. That on tau allows studies to differ by half a patient's SD."""
+    observed, size = history.observed, history.size
+    if history.kind == "binary":
+        pooled = logit((observed.sum() + 0.5) / (size.sum() + 1))
+        return {"mu": Normal(0, max(_LOG_ODDS_SD, float(np.ceil(abs(pooled) / _FURTHEST_SCORE)))), "tau": HalfNormal(1)}
+    if history.kind == "count":
+        return {"mu": Normal(float(np.log((observed.sum() + 0.5) / size.sum())), _LOG_RATE_SD), "tau": HalfNormal(1)}
+    sd = patient_sd(history)
+    return {"mu": Normal(float(np.average(observed, weights=size**-2.0)), 2 * sd), "tau": HalfNormal(sd / 2)}
+
+
+def patient_sd(history: History) -> float:
+    """The SD of one patient's outcome or, where that is not known, a guess on the high side."""
+    if history.unit_sd is not None:
+        return history.unit_sd
+    return float(max(np.sqrt(_ASSUMED_PATIENTS) * _typical_se(history), 2 * history.observed.std()))
+
+
+def _typical_se(history: History) -> float:
+    return float(np.mean(history.size**-2.0) ** -0.5)
+
+
+def vague_component(history: History, centre: float) -> Prior:
+    """Uniform for a risk; worth one event for a rate, and one patient for a mean."""
+    if history.kind == "binary":
+        return Beta(1, 1)
+    if history.kind == "count":
+        return Exponential(rounded(1 / centre, 3))
+    sd = patient_sd(history)
+    return Normal(rounded(centre, 3, sd), rounded(sd, 3))
+
+
+def worth(history: History, prior: Prior) -> float:
+    """A prior's effective sample size, in `worth_unit`."""
+    if history.kind != "continuous":
+        return effective_sample_size(prior)
+    return effective_sample_size(prior, history.unit_sd or _typical_se(history))
+
+
+def worth_unit(history: History) -> str:
+    """What an effective sample size counts."""
+    if history.kind == "count":
+        return f"units of {history.unit!r}"
+    return "patients" if history.kind == "binary" or history.unit_sd else "studies of typical precision"
+
+
+def each_alone(history: History, level: float) -> Array:
+    """Each study's estimate and exact confidence limits, shaped (study, 3)."""
+    y, size, tail = history.observed, history.size, (1 - level) / 2
+    if history.kind == "continuous":
+        return y[:, None] + size[:, None] * ndtri([0.5, tail, 1 - tail])
+    if history.kind == "count":
+        return np.c_[y, np.where(y > 0, gammaincinv(y, tail), 0), gammaincinv(y + 1, 1 - tail)] / size[:, None]
+    lower = np.where(y > 0, betaincinv(y, size - y + 1, tail), 0)
+    return np.c_[y / size, lower, np.where(y < size, betaincinv(y + 1, size - y, 1 - tail), 1)]
