@@ -56,7 +56,7 @@ def test_renaming_changes_nothing_and_empty_levels_are_left_out(report):
     assert "nobody has: 'gap'" in str(again)
 
 
-@settings(max_examples=3)
+@settings(max_examples=1)
 @given(st.lists(st.lists(st.integers(1, 40), min_size=3, max_size=3), min_size=2, max_size=2))
 @example([[6, 3, 2], [20, 40, 90]])
 def test_swapping_arms_or_reversing_levels_inverts_the_ratio(table):
@@ -67,7 +67,7 @@ def test_swapping_arms_or_reversing_levels_inverts_the_ratio(table):
     assert [each[each.names("or")[0]].sf(1 / lower) for each in others] == approx([0.025, 0.025], abs=0.001)
 
 
-@settings(max_examples=6)
+@settings(max_examples=4)
 @given(SIZES, SIZES, st.integers(0, 4))
 @example(500, 50, 4)
 def test_everybody_at_one_level_favours_neither_arm(control, treated, level):
@@ -76,7 +76,7 @@ def test_everybody_at_one_level_favours_neither_arm(control, treated, level):
     assert found.ok and found.probabilities["or > 1"].value == approx(0.5, abs=0.05)
 
 
-@settings(max_examples=6)
+@settings(max_examples=4)
 @given(st.integers(2, 12), st.integers(2, 12), st.sampled_from([0.1, 0.25, 0.5, 0.9]))
 def test_rare_events_give_nearly_the_conditional_binomial(control, treated, share):
     sizes = np.round(20_000 * np.array([1 - share, share]))

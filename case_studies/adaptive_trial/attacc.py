@@ -26,7 +26,7 @@ def model(counts: Any) -> pm.Model:
     """The template's model of counts shaped (arm, level): the control first, and the worst level first."""
     arm, outcome = np.indices(np.shape(counts)).reshape(2, -1)
     data = {"arm": pd.Categorical(arm), "outcome": pd.Categorical(outcome), "patients": np.ravel(counts)}
-    return template.model(pd.DataFrame(data))
+    return template.model(pd.DataFrame(data), by_size=True)
 
 
 def first_look() -> Any:

@@ -3,9 +3,9 @@
 from typing import Any
 
 import numpy as np
+from scipy.special import softmax
 
 from clinbayes.analyses.ordinal.data import Patients
-from clinbayes.core.arrays import Array
 from clinbayes.priors import Normal
 from clinbayes.workflow.fit import Model, Priors
 
@@ -26,17 +26,17 @@ def model(data: Patients, priors: Priors) -> Model:
 
         # The arms are centred by their sizes. Otherwise that prior would count for more in the smaller arm.
         log_or = priors["log_or"].to_pymc("log_or", dims="arm")
-        eta = pm.Data("contrasts", (np.eye(arms) - data.shares)[rows.arm, 1:]) @ log_or
+        eta = (np.eye(arms) - data.shares)[rows.arm, 1:] @ log_or
         if data.terms:
             slope = priors["slope"].to_pymc("slope", shape=rows.x.shape[1])
             pm.Deterministic("covariate_log_or", np.array([*data.terms.values()]) @ slope, dims="term")
-            eta += pm.Data("covariates", rows.x) @ slope
+            eta += rows.x @ slope
 
         if rows.grouped:  # a count at each level, for each kind of patient
-            totals = rows.outcome.sum(axis=1)
-            pm.OrderedMultinomial("outcome", eta, threshold, totals, compute_p=False, observed=rows.outcome)
+            log_chances = _log_probability(slice(None), eta[:, None], threshold)
+            pm.CustomDist("outcome", rows.outcome.sum(axis=1), log_chances, **MULTINOMIAL, observed=rows.outcome)
         else:  # each patient's level
-            pm.CustomDist("outcome", eta, threshold, **ORDERED_LOGISTIC, observed=pm.Data("level", rows.outcome))
+            pm.CustomDist("outcome", eta, threshold, **ORDERED_LOGISTIC, observed=rows.outcome)
     return ordered
 
 
@@ -50,15 +50,19 @@ def _log_probability(level: Any, eta: Any, threshold: Any) -> Any:
     return pm.math.log1mexp(lower - upper)[level] - pm.math.log(tails)
 
 
-def _random(eta: Array, threshold: Array, rng: np.random.Generator, size: Any = None) -> Array:
-    return np.searchsorted(threshold.ravel(), rng.logistic(eta, size=size))
-
-
-# The distribution of pm.OrderedLogistic, which would work out every level's probability for every patient.
+# PyMC's own distributions, in quicker forms: pm.OrderedLogistic works out every level's probability for every patient,
+# and pm.Multinomial spends most of its time on checks and on a constant, which is left out here.
 ORDERED_LOGISTIC: dict[str, Any] = {
-    "logp": _log_probability,
-    "random": _random,
+    "class_name": "OrderedLogistic",
     "signature": "(),(k)->()",
     "dtype": "int64",
-    "class_name": "OrderedLogistic",
+    "logp": _log_probability,
+    "random": lambda eta, threshold, rng, size: np.searchsorted(threshold.ravel(), rng.logistic(eta, size=size)),
+}
+MULTINOMIAL: dict[str, Any] = {
+    "class_name": "MultinomialFromLogs",
+    "signature": "(),(k)->(k)",
+    "dtype": "int64",
+    "logp": lambda counts, _, log_chances: (counts * log_chances).sum(axis=-1),
+    "random": lambda patients, log_chances, rng, size: rng.multinomial(patients, softmax(log_chances, axis=-1), size),
 }
