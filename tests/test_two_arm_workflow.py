@@ -99,7 +99,7 @@ def test_a_factor_in_the_model_fails_a_check(monkeypatch, analysis, given, funct
     assert any("PyMC model's" in check.name for check in failures)
 
 
-def test_the_subgroups_sampler_is_the_displayed_model():
+def test_the_subgroups_integral_is_the_displayed_model():
     report = cb.vaccine(**SUBGROUPS).with_model()
     assert report.ok and sum("PyMC model's" in check.name for check in report.checks) == 4
 

@@ -11,9 +11,8 @@ from scipy import integrate, stats
 import clinbayes as cb
 from case_studies import vaccine as case_study
 from clinbayes.analyses import vaccine
-from clinbayes.analyses.vaccine import fast, panel, rescaled, subgroups
+from clinbayes.analyses.vaccine import fast, panel, subgroups
 from clinbayes.analyses.vaccine.data import read_subgroups
-from clinbayes.analyses.vaccine.model import subgroup_model
 from clinbayes.engines.tensor.density import Density
 
 CONFOUNDED = Path(__file__).parent / "faults" / "vaccine-confounded.csv"
@@ -91,28 +90,22 @@ def test_bad_subgroups_are_refused(cli, tmp_path, rows, cause):
     assert done.status == 2 and cause in done.err
 
 
-def test_the_rescaled_subgroup_model_is_the_plain_hierarchy():
-    data, priors = read_subgroups(case_study.SUBGROUPS), {"mu": vaccine.MU_PRIOR, "tau": vaccine.TAU_PRIOR}
-    density = Density(rescaled.sampled_model(data, priors))
-
-    def natural(point):
-        found = density.variables(point)
-        return np.concatenate([found["tau"], found["mu"], found["log_ratio"]], axis=-1)
-
-    gaps = []
-    for point in np.random.default_rng(0).normal(size=(3, density.size)):
-        tau, mu, theta = np.split(natural(point), [5, 10])
-        odds = np.exp(theta) * data.strata.time_ratios
-        plain = stats.halfnorm(0, 0.5).logpdf(tau).sum() + stats.norm(0, 4).logpdf(mu).sum()
-        plain += stats.norm(mu[data.factor], tau[data.factor]).logpdf(theta).sum()
-        plain += stats.binom(data.strata.cases.sum(axis=1), odds / (1 + odds)).logpmf(data.strata.cases[:, 0]).sum()
-        nudge = 1e-6 * np.eye(density.size)
-        jacobian = np.linalg.slogdet((natural(point + nudge) - natural(point - nudge)) / 2e-6)[1]
-        gaps.append(density(point) - plain - jacobian)
-        shown = Density(subgroup_model(data, priors))
-        terms = shown.factors(shown.unconstrain({"mu": mu, "tau": tau, "log_ratio": theta}))
-        assert sum(term.sum() for term in terms.values()) == approx(plain)
-    assert np.ptp(gaps) < 1e-5
+def test_pooled_subgroups_match_a_sum_over_a_grid():
+    data = read_subgroups(case_study.SUBGROUPS)
+    report = cb.vaccine(subgroups=case_study.SUBGROUPS, threshold=0.9)
+    step = 0.02
+    theta = np.log(0.1) + step * (np.arange(-350, 250) + 0.5)
+    mu, tau = theta[150:450:2, None, None], np.arange(0.02, 2.5, 0.04)[:, None]
+    population = stats.norm.pdf(theta, mu, tau)
+    population /= population.sum(axis=-1, keepdims=True)
+    expected = np.empty(len(data.names))
+    for index, strata in enumerate(data.by_factor().values()):
+        odds = np.exp(theta)[:, None] * strata.time_ratios
+        likelihood = stats.binom.pmf(strata.cases[:, 0], strata.cases.sum(axis=1), odds / (1 + odds))
+        each, over = population @ likelihood, population @ (likelihood * (theta < np.log(0.1))[:, None])
+        mass = each.prod(axis=-1) * (stats.norm(0, 4).pdf(mu) * stats.halfnorm(0, 0.5).pdf(tau))[..., 0]
+        expected[data.factor == index] = np.tensordot(mass / mass.sum(), over / each, 2)
+    assert list(report.tables["subgroups"]["efficacy > 0.9"]) == approx(expected, abs=0.002)
 
 
 @given(st.floats(0.01, 100))

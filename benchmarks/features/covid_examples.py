@@ -72,9 +72,9 @@ def commands():
 
 
 def sampled(folder):
-    def beside(job, ours, plain):
+    def beside(job, ours, plain, target=2):
         theirs = whole_process([sys.executable, "-m", *plain])[0]
-        return Row(job, *whole_process([*CLINBAYES, *ours]), "plain PyMC or Bambi", theirs, 2)
+        return Row(job, *whole_process([*CLINBAYES, *ours]), "plain PyMC or Bambi", theirs, target)
 
     for size, covariates in ((400, []), (4000, ["age", "site"])):
         patients(size, 7).to_csv(path := folder / "patients.csv", index=False)
@@ -85,7 +85,7 @@ def sampled(folder):
         table = pd.concat(SUBGROUPS.assign(factor=SUBGROUPS.factor + str(copy)) for copy in range(copies))
         table.to_csv(path := folder / "subgroups.csv", index=False)
         plain = ["benchmarks.plain.vaccine_subgroups", path]
-        yield beside(f"`vaccine`, {len(table)} subgroups", ["vaccine", "--subgroups", path], plain)
+        yield beside(f"`vaccine`, {len(table)} subgroups", ["vaccine", "--subgroups", path], plain, 5)
 
 
 def in_python():

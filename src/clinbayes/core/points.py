@@ -99,6 +99,26 @@ class Variables(Mapping[str, Array]):
         )
 
 
+class OnDemand(Variables):
+    """Draws of the variables ``names``, which are all made when one is first asked for."""
+
+    def __init__(self, names: Collection[str], make: Callable[[], dict[str, Any]]) -> None:
+        self._names, self._make, self._block = names, make, None
+
+    @cached_property
+    def entries(self) -> dict[str, Any]:
+        return self._make()
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._names
+
+
 @dataclass(frozen=True, eq=False)
 class Weighted:
     """Points shaped (replicate, point, ...), which mean nothing without their ``weights``."""

@@ -10,9 +10,9 @@ from clinbayes.analyses.vaccine.fast import fast_path
 from clinbayes.analyses.vaccine.model import model as standard_model
 from clinbayes.analyses.vaccine.model import subgroup_model
 from clinbayes.analyses.vaccine.panel import AtEqualTime, panel_of
+from clinbayes.analyses.vaccine.pooling import BY_FACTOR
 from clinbayes.analyses.vaccine.report import report
-from clinbayes.analyses.vaccine.rescaled import RESCALED
-from clinbayes.analyses.vaccine.subgroups import stratifying_factor, with_subgroups
+from clinbayes.analyses.vaccine.subgroups import stratifying_factor, with_second_opinion, with_subgroups
 from clinbayes.core.errors import InputError
 from clinbayes.core.settings import Settings
 from clinbayes.priors import HalfNormal, Normal, Prior, PriorLike, as_prior
@@ -89,9 +89,9 @@ def vaccine(
     if table is None or model:
         return overall
 
-    pooled = fit_analysis(subgroup_model, table, hierarchy, settings, fast=RESCALED)
+    pooled = fit_analysis(subgroup_model, table, hierarchy, settings, fast=BY_FACTOR)
     whole = with_subgroups(overall, table, pooled, int(data.cases.sum()), thresholds[0])
-    return whole.with_model() if cross_check else whole
+    return with_second_opinion(whole, pooled).with_model() if cross_check else whole
 
 
 def _overall(vaccine: ArmLike | None, control: ArmLike | None, table: Subgroups | None) -> tuple[Strata, str | None]:

@@ -27,7 +27,8 @@ def subgroup_model(data: Subgroups, priors: Priors) -> Model:
     with pm.Model(coords={"factor": data.factors, "subgroup": data.labels}) as pooled:
         mu = priors["mu"].to_pymc("mu", dims="factor")
         tau = priors["tau"].to_pymc("tau", dims="factor")
-        log_ratio = pm.Normal("log_ratio", mu[data.factor], tau[data.factor], dims="subgroup")
+        score = pm.Normal("score", 0, 1, dims="subgroup")
+        log_ratio = pm.Deterministic("log_ratio", mu[data.factor] + tau[data.factor] * score, dims="subgroup")
         log_odds = log_ratio + np.log(data.strata.time_ratios)
         pm.Binomial("vaccine_cases", cases.sum(axis=1), logit_p=log_odds, observed=cases[:, 0], dims="subgroup")
         pm.Deterministic("efficacy", 1 - pm.math.exp(log_ratio), dims="subgroup")

@@ -42,7 +42,6 @@ def stratifying_factor(data: Subgroups) -> str:
 
 def with_subgroups(overall: Report, data: Subgroups, pooled: Fit, cases: int, threshold: float) -> Report:
     """Add the subgroups' fit to the report on the overall efficacy, which rests on so many ``cases``."""
-    from clinbayes.workflow.diagnostics import diagnostics_section
 
     def on_display() -> tuple[list[Section], list[Check]]:
         sections, checks = overall.on_display() if overall.on_display else ((), ())
@@ -52,15 +51,26 @@ def with_subgroups(overall: Report, data: Subgroups, pooled: Fit, cases: int, th
 
     assert overall.posterior is not None
     method = f"{overall.method} Subgroups by {pooled.posterior.method}"
-    added = [_section(data, pooled, cases, threshold), diagnostics_section(pooled.posterior, ["mu", "tau"])]
+    marginals = {"efficacy": overall.posterior["efficacy"], **pooled.posterior.marginals}
     return replace(
         overall,
-        sections=[*overall.sections, *added],
+        sections=[*overall.sections, _section(data, pooled, cases, threshold)],
         method=method,
         checks=[*overall.checks, *pooled.posterior.checks],
-        posterior=replace(pooled.posterior, method=method, marginals={"efficacy": overall.posterior["efficacy"]}),
+        posterior=replace(pooled.posterior, method=method, marginals=marginals),
         on_display=on_display,
     )
+
+
+def with_second_opinion(report: Report, pooled: Fit) -> Report:
+    """Add a general engine's fit of the subgroups' PyMC model."""
+    from clinbayes.workflow.parts.engines import second_opinion_section
+
+    section, checks = second_opinion_section(pooled, pooled.posterior.names("log_ratio", "mu", "tau"))
+    blocks = [replace(each, name="subgroups_engines") if isinstance(each, Table) else each for each in section.blocks]
+    added = [check.about("subgroups") for check in checks if "agrees" in check.name]
+    sections = [*report.sections, Section("Second opinion on the subgroups", blocks)]
+    return replace(report, sections=sections, checks=[*report.checks, *added])
 
 
 def _section(data: Subgroups, pooled: Fit, cases: int, threshold: float) -> Section:
