@@ -93,7 +93,7 @@ def measure():
     yield from gibbs_rows()
     with tempfile.TemporaryDirectory() as folder:
         for command, make, noun, (usual, larger, largest) in (
-            ("rates", units, "units", (12, 120, 2000)),
+            ("rates", units, "units", (12, 120, 10_000)),
             ("growth", subjects, "subjects", (30, 300, 1000)),
         ):
             path = Path(folder, f"{command}.csv")
@@ -108,5 +108,5 @@ def measure():
             yield Row(
                 f"`{command}`, {largest:,} {noun}, with the report",
                 *whole_process(report, 1),
-                note="Limit: 60 s, 2 GB",
+                note="Limit: 20 s, 1 GB" if command == "rates" else "Limit: 60 s, 2 GB",
             )

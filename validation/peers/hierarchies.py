@@ -17,7 +17,8 @@ s <- summary(coda.samples(m, d$names, 30000, progress.bar = "none"))$statistics
 sapply(d$names, function(name) unname(s[name, c("Mean", "SD", "Time-series SE")]), simplify = FALSE)
 """
 RATES = """model { mu ~ dnorm(centre, 1 / 2.5^2); sigma ~ dnorm(0, 1) T(0,)
-  for (i in 1:length(y)) { x[i] ~ dnorm(mu, sigma^-2); y[i] ~ LIKELIHOOD } }"""
+  for (i in 1:length(y)) { outlier[i] ~ dbern(0.01); usual[i] ~ dnorm(mu, sigma^-2); alone[i] ~ dnorm(centre, 1 / 2^2)
+    x[i] <- ifelse(outlier[i], alone[i], usual[i]); y[i] ~ LIKELIHOOD } }"""
 GROWTH = """model { level ~ dnorm(centre, (2.5 * s)^-2); slope ~ dnorm(0, (2.5 * s / h)^-2)
   level_sd ~ dt(0, s^-2, 3) T(0,); slope_sd ~ dt(0, (s / h)^-2, 3) T(0,); sigma ~ dt(0, s^-2, 3) T(0,)
   u ~ dbeta(2, 2); correlation <- 2 * u - 1
@@ -28,9 +29,9 @@ GROWTH = """model { level ~ dnorm(centre, (2.5 * s)^-2); slope ~ dnorm(0, (2.5 *
 
 def against_jags(label, report, model, data, names):
     for name, (mean, sd, error) in in_r(RUN, model=model, data=data, names=names).items():
-        law = report.posterior[name]
-        tolerance = 4 * np.hypot(error, law.error_of_mean())
-        yield cb.Check.close(f"{label}: mean of {name}", law.values.mean(), mean, tolerance, f"JAGS (sd {sd:.3g})")
+        ours = report.posterior[name]
+        tolerance = 4 * np.hypot(error, 0 if name in report.posterior.marginals else ours.error_of_mean())
+        yield cb.Check.close(f"{label}: mean of {name}", ours.summary().mean, mean, tolerance, f"JAGS (sd {sd:.3g})")
 
 
 def compare() -> list[cb.Check]:

@@ -8,24 +8,41 @@ import pandas as pd
 from scipy.special import expit
 
 import clinbayes as cb
+from clinbayes.analyses.rates.model import OUTLIER_SHARE
 from clinbayes.priors import HalfNormal, Normal
 
 
 def rates_of_totals(rng):
     """Three units, from a handful of patients with no events to millions."""
-    priors = {"mu": Normal(-3, 1.5), "sigma": HalfNormal(1)}
-    truth = {name: prior.sample(rng) for name, prior in priors.items()}
-    rates, totals = expit(rng.normal(truth["mu"], truth["sigma"], 4)), rng.choice([3, 40, 500, 3_000_000], 3)
+    priors = {"mu": Normal(-3, 1.5), "sigma": HalfNormal(1), "outlier": Normal(-3, 2)}
+    truth = {name: priors[name].sample(rng) for name in ("mu", "sigma")}
+    rates, totals = (
+        expit(_levels(truth["mu"], truth["sigma"], priors["outlier"], 4, rng)),
+        rng.choice([3, 40, 500, 3_000_000], 3),
+    )
     data = pd.DataFrame({"unit": list("abc"), "events": rng.binomial(totals, rates[:3]), "total": totals})
     return _below(cb.rates(data, **_keywords(priors, rng)), truth | {"rate[a]": rates[0], "new_unit": rates[3]})
 
 
+def rates_of_baskets(rng):
+    """The EXNEX model, in which half the units are expected to be outliers."""
+    priors = {"mu": Normal(-1, 1.5), "sigma": HalfNormal(1), "outlier": Normal(-1.5, 2.5)}
+    truth = {name: priors[name].sample(rng) for name in ("mu", "sigma")}
+    rates, totals = expit(_levels(truth["mu"], truth["sigma"], priors["outlier"], 5, rng, 0.5)), rng.integers(2, 30, 5)
+    data = pd.DataFrame({"basket": list("abcde"), "responders": rng.binomial(totals, rates), "total": totals})
+    return _below(cb.rates(data, outlier_share=0.5, **_keywords(priors, rng)), truth | {"rate[a]": rates[0]})
+
+
+def _levels(mu, sigma, outlier, count, rng, share=OUTLIER_SHARE):
+    return np.where(rng.random(count) < share, outlier.sample(rng, count), rng.normal(mu, sigma, count))
+
+
 def rates_with_a_covariate(rng):
     """Eight units with an exposure in each of two strata. Equal exposures centre the indicator at a half."""
-    priors = {"mu": Normal(0, 1), "sigma": HalfNormal(1), "coefficient": Normal(0, 1)}
-    mu, sigma, coefficient = (prior.sample(rng) for prior in priors.values())
+    priors = {"mu": Normal(0, 1), "sigma": HalfNormal(1), "coefficient": Normal(0, 1), "outlier": Normal(0, 2)}
+    mu, sigma, coefficient = (priors[name].sample(rng) for name in ("mu", "sigma", "coefficient"))
     unit, stratum = np.repeat(np.arange(8), 2), np.tile([0, 1], 8)
-    linked, exposure = rng.normal(mu, sigma, 8), rng.choice([0.3, 5, 2000], 8)[unit]
+    linked, exposure = _levels(mu, sigma, priors["outlier"], 8, rng), rng.choice([0.3, 5, 2000], 8)[unit]
     events = rng.poisson(exposure * np.exp(linked[unit] + coefficient * (stratum - 0.5)))
     data = pd.DataFrame({"unit": unit, "events": events, "exposure": exposure, "stratum": stratum})
     truth = {"mu": mu, "sigma": sigma, "coefficients[stratum]": coefficient, "rate[0]": np.exp(linked[0])}
@@ -59,4 +76,4 @@ def _below(report, truth):
     return {name: float(report.posterior[name].cdf(value)) for name, value in truth.items()}
 
 
-SCENARIOS = {rates_of_totals: 200, rates_with_a_covariate: 200, growth_with_gaps: 200}
+SCENARIOS = {rates_of_totals: 200, rates_of_baskets: 200, rates_with_a_covariate: 200, growth_with_gaps: 200}

@@ -1,5 +1,6 @@
 """The answer: which units stand out, and what rate is typical."""
 
+import re
 from collections.abc import Sequence
 
 from clinbayes.analyses.rates.data import Units
@@ -8,9 +9,11 @@ from clinbayes.reports.report import Row
 from clinbayes.workflow.fit import Fit
 from clinbayes.workflow.quantities import Quantity
 
-CLEAR, PROBABLE = 0.95, 0.5  # the probabilities at which a unit is named as above or below, and as an outlier
+CLEAR, PROBABLE = 0.95, 0.8  # the probabilities at which a unit is named as above or below, and as an outlier
+_POSSIBLE = 0.1  # the answer does not dismiss an outlier that is more probable than this
 _MOST_NAMED = 5
-_RARE = 0.25  # with a larger share of outliers, as in a basket trial, being one is no news
+_CODE = re.compile(r"\w{1,2}|\w{0,2}[\d._-]+\w?")  # a label such as B or H40, which needs its noun before it
+_RARE = 0.25  # with a larger share of outliers, as in a basket trial, the answer does not speak of them
 
 
 def answer(units: Units, fit: Fit, rows: Sequence[Row], rates: Sequence[Quantity], target: str) -> str:
@@ -18,8 +21,7 @@ def answer(units: Units, fit: Fit, rows: Sequence[Row], rates: Sequence[Quantity
     typical, *new = rates
     sentence = f"The typical rate{'' if units.binomial else f' of {units.measure}'} is {typical.text(fit)}"
     sentence += "".join(f", and a new {units.noun}'s would be {each.text(fit)}" for each in new)
-    named_at = CLEAR if fit.priors.get("outlier_share", 0) >= _RARE else PROBABLE
-    sentences = [f"{sentence}.", _above_and_below(units, rows, target), _outliers(units, rows, named_at)]
+    sentences = [f"{sentence}.", _above_and_below(units, rows, target), _outliers(units, fit, rows)]
     return " ".join(filter(None, sentences))
 
 
@@ -43,17 +45,23 @@ def _subject(units: Units, names: Sequence[str], first: bool = True) -> str:
     if len(names) > _MOST_NAMED:
         return f"{len(names):,} {units.nouns} are"
     noun, verb = (units.noun, "is") if len(names) == 1 else (units.nouns, "are")
-    is_self_evident = all(units.noun in name.casefold() or " " in name for name in names)
-    prefix = "" if is_self_evident else f"{noun.capitalize() if first else noun} "
+    prefix = f"{noun.capitalize() if first else noun} " if all(map(_CODE.fullmatch, names)) else ""
     return f"{prefix}{listing(names)} {verb}"
 
 
-def _outliers(units: Units, rows: Sequence[Row], named_at: float) -> str:
-    if "p_outlier" not in rows[0]:
+def _outliers(units: Units, fit: Fit, rows: Sequence[Row]) -> str:
+    if "p_outlier" not in rows[0] or fit.priors.get("outlier_share", 0) >= _RARE:
         return ""
-    found = sorted((row for row in rows if row["p_outlier"].value > named_at), key=lambda row: -row["p_outlier"].value)
+    ordered = sorted(rows, key=lambda row: -row["p_outlier"].value)
+    found, likeliest = [row for row in ordered if row["p_outlier"].value >= PROBABLE], ordered[0]
+    if likeliest["p_outlier"].value < _POSSIBLE:
+        return f"No {units.noun} is likely to be an outlier."
     if not found:
-        return f"No {units.noun} is likely to be an outlier." if named_at == PROBABLE else ""
+        before = "" if fit.own else f", against {100 * fit.priors['outlier_share']:g}% before the data"
+        return (
+            f"No {units.noun} reaches {PROBABLE:.0%} probability of being an outlier; the closest is "
+            f"{likeliest['unit']} ({likeliest['p_outlier']}{before})."
+        )
     if len(found) == 1:
         (row,) = found
         return (

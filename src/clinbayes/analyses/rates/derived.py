@@ -16,6 +16,7 @@ from clinbayes.priors import Normal
 from clinbayes.workflow.comparison.predictive import Repeats, number_of_repeats
 from clinbayes.workflow.fit import Fit, Model, Priors
 
+_NEGLIGIBLE = 1e-9
 _DIMS = {name: ["unit"] for name in ("effect", "score", "rate", "p_outlier", "expected")}
 _DIMS |= {"coefficients": ["term"], "log_ratio": ["term"]}
 
@@ -75,13 +76,25 @@ def with_new_unit(fit: Fit) -> Fit:
         return fit
 
     def extended(posterior: Posterior) -> Posterior:
-        return posterior.derive(new_unit=partial(_new_rates, fit.model, fit.settings.rng()))
+        rates = _new_rates(fit.model, fit.settings.rng(), _ordinary_points(posterior))
+        return posterior.derive(new_unit=lambda _: rates)
 
     def solve(priors: Priors) -> tuple[str, Posterior]:
         engine, posterior = fit.solve(priors)
         return engine, extended(posterior)
 
     return replace(fit, posterior=extended(fit.posterior), solve=solve)
+
+
+def _ordinary_points(posterior: Posterior) -> Mapping[str, Array]:
+    """An integral's remotest points may be too extreme to simulate from, so the heaviest point stands in for them."""
+    if not posterior.weighted:
+        return posterior.values
+    weights = posterior.weighted.weights
+    places = np.where(
+        weights > _NEGLIGIBLE * weights.max(), np.arange(weights.size).reshape(weights.shape), weights.argmax()
+    )
+    return posterior.weighted.points.take(np.unravel_index(places, weights.shape))
 
 
 def _new_rates(model: Model, rng: np.random.Generator, points: Mapping[str, Array]) -> Array:

@@ -86,7 +86,7 @@ def _funnel(units: Units, fit: Fit, rows: Sequence[Row], typical: float, y: Axis
         Line(grid, limits(typical, _OUTER_LEVEL).T, "dashed", colour=1, width=1, label=f"Chance, {_OUTER_LEVEL:.1%}"),
         Points(size, observed, size=float(np.clip(900 / len(size), 4, 22))),
     ]
-    if (outlying := _column(rows, "p_outlier") > PROBABLE).any():
+    if (outlying := _column(rows, "p_outlier") >= PROBABLE).any():
         marks.append(Points(size[outlying], observed[outlying], 45, "x", colour="black", label="Probable outlier"))
     marks += _labels(units.names, size, observed, *(np.interp(size, grid, end) for end in inner))
     x = ("Total" if units.binomial else "Exposure") + (", adjusted for the covariates" if units.terms else "")

@@ -170,9 +170,9 @@ def _description(units: Units) -> str:
 
 
 def _predictive(units: Units, fit: Fit) -> PredictiveCheck:
-    """Each repeat has new units, even where a unit has several rows."""
+    """A unit's effect is drawn afresh, even if it has several rows."""
     if not fit.own:
-        return PredictiveCheck(new=["score"], repeats=partial(repeats, units))
+        return PredictiveCheck(repeats=partial(repeats, units))
     from clinbayes.engines.tensor.structure import unit_effects
 
     return PredictiveCheck(new=unit_effects(fit.model))

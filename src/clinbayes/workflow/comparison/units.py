@@ -93,5 +93,5 @@ def shrinkage(names: Sequence[str], estimates: Mapping[str, Array], y: Axis) -> 
             label = ", ".join(names[i] for i in np.flatnonzero(lines == line).tolist())
             label = label if len(label) <= 20 else f"{label[:19]}…"
             marks.append(Text(0, float(heights[0, lines == line].mean()), label, (-6, 0)))
-    across = Axis(limits=(-0.2 * steps[-1], 1.08 * steps[-1]), ticks=dict(enumerate(estimates)))
+    across = Axis(limits=(-0.35 * steps[-1], 1.08 * steps[-1]), ticks=dict(enumerate(estimates)))
     return Plot([Panel(marks, across, y)], height=4.4)

@@ -61,7 +61,7 @@ def predictive_section(fit: Fit, check: PredictiveCheck) -> Section:
 
 def _blocks(fit: Fit, check: PredictiveCheck) -> list[Block]:
     if check.repeats:
-        return _compared(fit, check, check.repeats(fit), bool(check.new))
+        return _compared(fit, check, check.repeats(fit), new=False)
     if reason := why_not_simulated(fit.model):
         return [f"There is no predictive check, because {reason}", table_of([], fit.settings)]
     new = _one_for_each_observation(fit) if check.new is None else check.new
