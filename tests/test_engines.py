@@ -11,6 +11,7 @@ import clinbayes as cb
 from clinbayes.engines.tensor import cache, compile
 from clinbayes.engines.tensor.density import Density
 from clinbayes.priors import Gamma, Normal
+from clinbayes.templates import diagnostic_tests
 
 Y = np.array([2.1, 3.4, 1.9, 5.0, 2.8, 3.9, 2.2, 4.1])
 
@@ -272,3 +273,12 @@ def test_a_prior_is_read_from_the_model():
     assert cb.prior_of(model, "far").ppf(p) == pytest.approx(stats.norm(5000, 2).ppf(p), abs=1e-3)
     with pytest.raises(ValueError, match="no other variable"):
         cb.prior_of(model, "effect")
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_integrate_reaches_a_tail_that_turns_along_one_axis(seed):
+    """Near a prevalence of 0, the specificity stops following it. The reference is `prevalence`'s exact sum."""
+    model = diagnostic_tests.model(cb.read_data(diagnostic_tests.FILE, diagnostic_tests.COLUMNS))
+    exact = cb.prevalence("50/3330", sensitivity="103/122", specificity="399/401").posterior["prevalence"]
+    found = cb.integrate(model, seed=seed, tolerance=1e-3).probability("prevalence", below=exact.ppf(0.025))
+    assert found.value == pytest.approx(0.025, abs=3 * found.error)

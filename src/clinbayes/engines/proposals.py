@@ -47,6 +47,10 @@ class Elliptical:
         scores = (points - self.centre) @ np.linalg.inv(self.factor).T
         return _log_student2(scores).sum(axis=-1) - np.log(np.diag(self.factor)).sum()
 
+    def upright(self) -> Self:
+        """The same without correlation. As one parameter nears its limit, the others often stop following it."""
+        return type(self)(self.centre, np.diag(np.linalg.norm(self.factor, axis=1)))
+
     @classmethod
     def fit(cls, density: "Density", rng: np.random.Generator) -> Self:
         """Find the posterior from afar, by tempered moment matching."""
@@ -79,7 +83,7 @@ class Curved:
     """Follows skew, bends and funnels: each parameter in turn, given those before it.
 
     Its centre and log scale are polynomials in their normal scores, and its shape is a t variable bent to
-    match the residuals' quantiles. A quarter of the points still come from the elliptical proposal: a
+    match the residuals' quantiles. A quarter of the points still come from two elliptical proposals: a
     polynomial can go astray in a far tail, and mass missed there would not show in the error.
     """
 
@@ -89,9 +93,10 @@ class Curved:
 
     def place(self, cube: Array) -> tuple[Array, Array]:
         """The points, and the mixture's log density at them."""
-        quarter = len(cube) // 4
+        eighth, quarter, upright = len(cube) // 8, len(cube) // 4, self.backstop.upright()
         points, log_density = np.empty_like(cube), np.zeros(len(cube))
-        points[:quarter] = self.backstop.place(cube[:quarter])[0]
+        points[:eighth] = self.backstop.place(cube[:eighth])[0]
+        points[eighth:quarter] = upright.place(cube[eighth:quarter])[0]
         scores, knots, normal = student2(cube)[0], student2(_KNOTS)[0], np.empty_like(cube)
         for k, (centre, log_scale, quantiles) in enumerate(self.steps):
             terms, x = _terms(normal[:, :k]), points[:, self.order[k]]
@@ -101,7 +106,8 @@ class Curved:
             back, slope = broken_line(shape, quantiles, knots)
             log_density += _log_student2(back) + np.log(slope) - spread
             normal[:, k] = broken_line(shape, quantiles, ndtri(_KNOTS))[0]
-        return points, np.logaddexp(np.log(0.75) + log_density, np.log(0.25) + self.backstop.logpdf(points))
+        of_backstops = np.log(1 / 8) + np.logaddexp(self.backstop.logpdf(points), upright.logpdf(points))
+        return points, np.logaddexp(np.log(3 / 4) + log_density, of_backstops)
 
     @classmethod
     def fit(cls, backstop: Elliptical, order: tuple[int, ...], points: Array, weights: Array) -> Self:
