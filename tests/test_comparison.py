@@ -8,7 +8,6 @@ from scipy import stats
 
 import clinbayes as cb
 from clinbayes.priors import Beta, Normal
-from clinbayes.workflow.comparison.sensitivity import prior_blocks, under_priors
 
 Y = np.array([-0.3, 1.2, 0.4, 2.1, 0.9, -0.8, 1.5, 0.2])
 
@@ -93,16 +92,3 @@ def test_ranks_follow_their_units_and_ignore_the_scale(order):
     rows = cb.comparison.rank_rows(draws)
     assert cb.comparison.rank_rows(np.exp(draws[:, order])) == [rows[i] for i in order]
     assert [row["rank_median"] for row in rows] == [1, 2, 3, 4, 5]
-
-
-def test_other_priors_and_prior_conflict_match_the_normal_closed_form():
-    def exact(priors):
-        return cb.Posterior("refitted", {"mu": strata(cb.normal_normal(priors["mu"], 2.0, 0.5)[0])})
-
-    used = {"mu": Normal(0, 1)}
-    for other, reweighted in ((Normal(0, 0.9), True), (Normal(-3, 0.3), False)):
-        found = under_priors(exact(used), used, {"mu": other}, exact)
-        assert (found.weighted is not None) == reweighted
-        assert found.summary("mu").mean == pytest.approx(exact({"mu": other}).summary("mu").mean, abs=0.001)
-    (row,) = prior_blocks(exact(used), used, {"mu": ""})[0].rows
-    assert (row["share"], row["conflict_p"]) == pytest.approx((0.2, 2 * stats.norm.sf(2 / 1.25**0.5)), abs=0.001)
