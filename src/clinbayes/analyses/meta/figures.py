@@ -79,7 +79,7 @@ def forest(
     studies, shown, shares = result.studies, result.studies.shown, result.shares
     alone = np.array([[row[key] for key in ("estimate", "ci_lower", "ci_upper")] for row in rows])
     shrunken = np.array([[row[key] for key in LIMITS] for row in rows])
-    pooled, *new = ([*result.limits(result.posterior[name]).values()] for name in result.names if name != "tau")
+    pooled, *new = ([*result.limits(result.posterior[name]).values()] for name in result.shown)
     axis = _axis(studies, _limits(studies, alone, np.ravel([pooled, *new])))
     if len(rows) > MAX_ROWS:
         return _caterpillar(studies, alone, shrunken, axis)

@@ -54,8 +54,15 @@ class _Points(Surface):
 
     @cached_property
     def log_joint(self) -> Array:
-        tables = [self.table.smoothed(self.kernels(tau)).ravel() for tau in self.scale * np.sinh(self.rows[:, None])]
+        tables = [
+            self._for_chords(self.table.smoothed(self.kernels(tau))) for tau in self.scale * np.sinh(self.rows[:, None])
+        ]
         return ((self.lookup @ np.transpose(tables)).T + self.log_prior + self.table.peak.sum())[..., None]
+
+    def _for_chords(self, logs: Array) -> Array:
+        """Taking h² f'' / 12 off a table makes linear interpolation right on average, so errors do not add up."""
+        shift = curvature(self.mu, logs) * self.table.nodes.spacing[self.at[1:-1], None] ** 2 / 12
+        return (logs + np.pad(np.clip(shift, -0.05, 0.05), ((1, 1), (0, 0)))).ravel()
 
     @cached_property
     def mass(self) -> Array:
@@ -150,7 +157,7 @@ class Regression:
         if tau_prior in self._settled:
             return self._settled[tau_prior]
         rng, rough = np.random.default_rng(self.seed), self.rough
-        guess = rough.given(np.array([rough.integral(tau_prior).law.ppf(0.5) if tau_prior else 0.0]))
+        guess = rough.given(np.array([rough.integral(tau_prior).distribution.ppf(0.5) if tau_prior else 0.0]))
         best = guess.log_likelihood[0].argmax()
         centre, scatter = guess.mean[0, best], guess.covariance[0, best]
         taus = np.array([0, min(float(tau_prior.ppf(1 - _NEGLIGIBLE**2)), _LARGEST_TAU) if tau_prior else 0])

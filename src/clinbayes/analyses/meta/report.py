@@ -1,7 +1,7 @@
 """The meta-analysis's report."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -30,7 +30,7 @@ def write(result: Result, reading: Reading, choices: Choices, parts: Sequence[Pa
     """For the user's own model, whatever was derived for the standard one is left out."""
     fit, rows = result.fit, Later(lambda: study_rows(result))
     spread = _heterogeneity(result)
-    shown = [result.shown(name) for name in result.names if name != "tau"]
+    shown = [*result.shown.values()]
     groups = [group for part in parts for group in part.groups]
     forest = Figure("forest", figures.forest_caption(result), lambda: figures.forest(result, rows, spread, groups))
     evidence, factors = scrutiny.bayes_factors(result, choices)
@@ -61,7 +61,7 @@ def write(result: Result, reading: Reading, choices: Choices, parts: Sequence[Pa
         checks=[check for part in parts for check in part.checks],
         reading=reading.account,
     )
-    sides = {key: p for name in result.names if name != "tau" for key, p in result.probabilities(name).items()}
+    sides = {key: p for name in result.shown for key, p in result.probabilities(name).items()}
     return replace(report, probabilities=sides | dict(report.probabilities))
 
 
@@ -100,15 +100,17 @@ def _values(result: Result, shown: Sequence[Quantity]) -> dict[str, Any]:
     return values
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
 class _Share(Mapped):
-    """I², whose moments come from the nodes of the integral over tau."""
+    """I², whose limits come from the summary of ``tau``, and whose moments from the nodes of its integral."""
+
+    tau: Summary
 
     def summary(self, level: float = 0.95, interval: IntervalKind = "eti") -> Summary:
-        tau = self.base.summary(level, interval)
-        limits = self.forward(np.array([tau.median, tau.lower, tau.upper])).tolist()
+        limits = self.forward(np.array([self.tau.median, self.tau.lower, self.tau.upper])).tolist()
         lower, upper = self.interval(level, interval) if interval == "hdi" else limits[1:]
         mean, square = self.base.expect(lambda tau: self.forward(tau) ** np.array([[1], [2]]))
-        return Summary(limits[0], lower, upper, mean, abs(square - mean**2) ** 0.5, tau.kind, self)
+        return Summary(limits[0], lower, upper, mean, abs(square - mean**2) ** 0.5, self.tau.kind, self)
 
 
 def _heterogeneity(result: Result) -> list[Quantity]:
@@ -123,6 +125,7 @@ def _heterogeneity(result: Result) -> list[Quantity]:
             tau,
             lambda tau: 1 - typical / (typical + np.minimum(tau, 1e150) ** 2),
             lambda i2: np.sqrt(typical * np.clip(i2, 0, 1) / (1 - np.clip(i2, 0, 1))),
+            tau=Quantity("tau").summary(result.fit),
         )
 
     return [

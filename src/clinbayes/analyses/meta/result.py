@@ -19,7 +19,7 @@ from clinbayes.core.text import with_interval
 from clinbayes.engines.normal_linear import Pooled
 from clinbayes.reports.report import Row, Section
 from clinbayes.workflow.fit import Fit
-from clinbayes.workflow.quantities import Quantity
+from clinbayes.workflow.quantities import Quantity, Side
 
 LIMITS = ("median", "lower", "upper")
 
@@ -96,8 +96,13 @@ class Result:
     def short_name(self) -> str:
         return self.studies.name.capitalize() if self.studies.one_arm else self.studies.measure.upper() or "Effect"
 
-    def shown(self, name: str) -> Quantity:
-        """``mu`` or the ``prediction`` as a reader sees it, which is a ratio and not its logarithm."""
+    @cached_property
+    def shown(self) -> dict[str, Quantity]:
+        """``mu`` and any ``prediction`` as a reader sees them, which is as a ratio and not as its logarithm."""
+        below = not self.thresholds or self.posterior["mu"].cdf(self.studies.analysed(self.thresholds[0])) >= 0.5
+        return {name: self._shown(name, "<" if below else ">") for name in self.names if name != "tau"}
+
+    def _shown(self, name: str, side: Side) -> Quantity:
         studies = self.studies
 
         def on_scale(distribution: Any) -> Any:
@@ -109,7 +114,7 @@ class Result:
             key,
             f"Pooled {studies.name}" if name == "mu" else f"True {studies.name} in a new study",
             self.thresholds,
-            "<" if self.posterior["mu"].cdf(studies.analysed(np.ravel(self.thresholds)[:1])).sum() >= 0.5 else ">",
+            side,
             of=lambda posterior: on_scale(posterior[name]),
             percent=studies.measure == "proportion",
             ratio=studies.logged,
@@ -118,7 +123,7 @@ class Result:
 
     def probabilities(self, name: str, suffix: str = "") -> dict[str, Probability]:
         """Either side of each threshold, by its shown value; and for a ratio also either side of 0."""
-        found, key = {}, self.shown(name).name
+        found, key = {}, self.shown[name].name
         for threshold in self.thresholds:
             value = float(self.studies.analysed(threshold))
             for sign, side in (("<", "below"), (">", "above")):

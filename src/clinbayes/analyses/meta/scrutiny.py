@@ -34,7 +34,7 @@ _MOST_OUTLIERS = 5
 def prior_sections(result: Result, choices: defaults.Choices, tau: Sequence[Quantity]) -> list[Section]:
     """The priors, and the results under others. ``tau`` is empty if the model has none."""
     fit, studies = result.fit, result.studies
-    pooled = replace(result.shown("mu"), label=result.short_name, thresholds=result.thresholds[:1])
+    pooled = replace(result.shown["mu"], label=result.short_name, thresholds=result.thresholds[:1])
     compared = [pooled, *(replace(each, label="Tau") for each in tau)]
     priors = priors_section(fit, [] if fit.own else _parameters(result), *_reasons(result, choices))
     priors = replace(priors, blocks=Later(lambda blocks=priors.blocks: [*blocks, *figures.heterogeneity(fit, tau)]))  # type: ignore[misc]
@@ -58,7 +58,7 @@ def prior_sections(result: Result, choices: defaults.Choices, tau: Sequence[Quan
     def factor(row: Row) -> str:
         return "–" if row["log_bf10"] is None else evidence.bayes_factor_text(row["log_bf10"])
 
-    others = under_other_priors(fit, defaults.other_priors(studies, fit.priors, choices.unit.size))
+    others = Later(lambda: under_other_priors(fit, defaults.other_priors(studies, fit.priors, choices.unit.size)))
     note = f"One prior is changed at a time. Priors and tau are on the {result.question.modelled.studies.scale}."
     columns = {"Bayes factor for an effect": factor} if "mu" in _tested(result, choices) else {}
     # A default prior on mu is too wide to decide a conclusion, and tau's has a concern of its own.

@@ -28,6 +28,7 @@ _YEAR = re.compile(r"\b(19|20)\d\d[a-z]?\b")
 # How near a row must be to a pooled result, beyond rounding, in its own standard errors.
 _CENTRE, _SPREAD, _MOST_ROUNDING = 0.06, 0.03, 0.2
 _TAU_GRID = np.linspace(0, 1, 200) ** 2  # times the range of the estimates
+_SCREEN_GRID = np.linspace(0, 1, 25) ** 2
 _MOST_SCANNED = 300  # In longer tables, a row in the middle is tried only if its label hints at pooling.
 
 
@@ -95,14 +96,15 @@ def _scan(order: Sequence[int], numbers: Array, hints: Array, dated: Array) -> l
     """The rows that pool the studies since the last such row, or all the studies before them."""
     found: list[int] = []
     studies: list[int] = []
-    start = 0
-    for place in order:
-        last = place == order[-1]
-        if hints[place] or last or (len(order) <= _MOST_SCANNED and not dated[place]):
+    start, possible = 0, _possible(numbers, order)
+    for position, place in enumerate(order):
+        tried = place == order[-1] or (len(order) <= _MOST_SCANNED and not dated[place])
+        if hints[place] or (tried and place in possible):
             blocks = [studies[start:], studies] if start else [studies]
             if any(_pools(numbers[:, place], numbers[:, block], hints[place]) for block in blocks):
                 found.append(place)
-                start = len(studies)
+                start, rest = len(studies), order[position + 1 :]
+                possible = _possible(numbers, rest) | _possible(numbers, [*studies, *rest])
                 continue
         studies.append(place)
     # Chance can give a match in the middle of a table, but subtotals come in numbers, and a total leaves them out.
@@ -113,6 +115,34 @@ def _scan(order: Sequence[int], numbers: Array, hints: Array, dated: Array) -> l
     if _pools(numbers[:, end], numbers[:, [place for place in order[:-1] if place not in sure]], hints[end]):
         return [*sure, end]
     return found if len(found) > 1 else []
+
+
+def _possible(numbers: Array, order: Sequence[int]) -> set[int]:
+    """The rows that may pool all those before them, whatever their labels: a quick screen for `_pools`.
+
+    A summary's standard error rises with tau, so it says which tau a row stands for, and so where its centre must be.
+    """
+    if len(order) < 3:
+        return set()
+    y, se, slack = numbers[:, order]
+    y, count, spread = y - y.mean(), np.arange(2, len(y)), np.ptp(y)
+
+    def before(values: Array) -> Array:
+        return np.cumsum(values, axis=-1)[..., 1:-1]
+
+    weights = 1 / (se**2 + (spread * _SCREEN_GRID[:, None]) ** 2)
+    totals = before(weights)
+    centres, errors = before(weights * y) / totals, totals**-0.5
+    # DerSimonian and Laird's tau² is under Q / slope. At REML's, tr(P) = y'PPy bounds it by the plain variance.
+    squares, variance = before(weights[0] ** 2), np.abs(before(y * y) - before(y) ** 2 / count) / (count - 1)
+    q = np.abs(before(weights[0] * y * y) - centres[0] ** 2 * totals[0])
+    largest = np.maximum(q / np.abs(totals[0] - squares / totals[0]), variance + np.sqrt(variance) * se.max())
+    leeway = slack[2:] + slack.max() / 2 + (slack / se).max() * spread * np.sqrt(squares) / totals[0] / 2
+    near = _CENTRE * se[2:] + leeway + np.abs(np.diff(centres, axis=0)) > np.abs(centres[:-1] - y[2:])
+    reach = _SPREAD * se[2:] + leeway
+    near &= (errors[:-1] <= se[2:] + reach) & (errors[1:] >= se[2:] - reach)
+    near &= (spread * _SCREEN_GRID[:-1, None]) ** 2 <= 1.1 * largest
+    return {order[2 + place] for place in np.flatnonzero(near.any(axis=0))}
 
 
 def _pools(row: Array, block: Array, hint: int) -> bool:
