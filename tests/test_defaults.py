@@ -136,7 +136,7 @@ def test_the_risk_difference_is_the_pymc_models():
     """For one study, the model's density is summed on a grid of its log odds ratio, baseline and risk."""
     report = cb.meta(counts((2, 30, 9, 70)), measure="rd")
     density = Density(report.model)
-    mu, baseline, risk = np.meshgrid(np.linspace(-7, 3, 100), np.linspace(-4, -0.5, 12), np.linspace(-4, -0.5, 40))
+    mu, baseline, risk = np.meshgrid(np.linspace(-7, 3, 100), np.linspace(-2.1, -0.5, 24), np.linspace(-4, -0.5, 40))
     points = np.column_stack(np.broadcast_arrays(mu.ravel(), 0, 0, 0, baseline.ravel(), risk.ravel(), 0))  # z is 0
     weights, rd = softmax(density(points)), density.variables(points)["mu"]
     common = report.tables["sensitivity"].iloc[-1]

@@ -36,13 +36,12 @@ def counts(*tables):
 def test_the_baseline_is_integrated_out_of_the_pymc_model(measure):
     four = studies(measure, (3, 20, 9, 25), (0, 30, 0, 10), (0, 10, 10, 10), (19, 20, 20, 20))
     density = Density(standard_model(four, {"mu": Normal(0, 1), "tau": HalfNormal(1)}))
-    middle = np.arange(-60, 25, 0.02)
+    scores = np.arange(-9, 4, 0.002)
     for theta in (-2.0, 0.0, 0.7):
-        # The points are mu, log tau, each z, a new z and each baseline's log odds.
-        terms = density.factors(np.column_stack(np.broadcast_arrays(theta, *[0] * 6, *[middle] * 4)))
-        log = (terms["treatment"] + terms["control"] + terms["baseline"]).T + stats.logistic.logpdf(middle)
-        tail = np.exp(log[:, 0]) / 0.01  # with no events, the prior's exponential tail goes on
-        expected = np.log(np.trapezoid(np.exp(log), middle) + tail)
+        # The points are mu, log tau, each z, a new z and each baseline's score.
+        terms = density.factors(np.column_stack(np.broadcast_arrays(theta, *[0] * 6, *[scores] * 4)))
+        log = (terms["treatment"] + terms["control"] + terms["baseline_score"]).T
+        expected = np.log(np.trapezoid(np.exp(log), scores))
         assert log_likelihoods(four, np.array([theta]))[0] == pytest.approx(expected, abs=1e-5)
 
 
@@ -143,3 +142,13 @@ def test_draws_are_joint():
     draws = posterior.resample(4000, np.random.default_rng(1))
     assert draws["theta"][:, 0].mean() == pytest.approx(posterior.summary("theta[Row 1]").mean, abs=0.06)
     assert np.corrcoef(draws["mu"], draws["theta"][:, 0])[0, 1] > 0.5
+
+
+@pytest.mark.parametrize("measure", ["or", "rd"])
+def test_refits_from_the_shared_table_are_analyses_of_their_own_rows(measure):
+    tables = [(0, 30, 4, 31), (8, 64, 14, 66), (2, 200, 1, 90), (0, 12, 0, 12)]
+    report = cb.meta(counts(*tables), measure=measure, leave_one_out=True, cumulative=True)
+    for name, rows in (("leave_one_out", [tables[0], *tables[2:]]), ("cumulative", tables[:2])):
+        alone = cb.meta(counts(*rows), measure=measure).posterior["mu"]
+        found = report.tables[name].loc[1, ["lower", "median", "upper"]].to_numpy(float)
+        assert alone.cdf(found) == pytest.approx([0.025, 0.5, 0.975], abs=1e-3)

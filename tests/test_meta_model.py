@@ -32,9 +32,11 @@ CASES = {
         'pm.Normal("z", dims="study")',
     ),
     "regression": (ESTIMATES, {"moderator": ["dose", "site"]}, "studies.covariates @ slopes"),
-    "or": (COUNTS, {}, "pm.math.logit(baseline)"),
+    "or": (COUNTS, {}, "pm.math.clip(logit, -LARGEST_LOGIT, LARGEST_LOGIT)"),
     "rr": (COUNTS | X, {"measure": "rr", "moderator": "dose"}, "np.array([*studies.contrasts.values()])"),
     "rd": (COUNTS, {"measure": "rd"}, "risk_differences(studies, prediction, risk, pm.math)"),
+    "proportion": ({"xi": COUNTS["ai"], "ni": COUNTS["n1i"]} | X, {"moderator": "site"}, "studies.covariates @ slopes"),
+    "rate": ({"xi": COUNTS["ai"], "ti": COUNTS["n1i"]}, {}, "pm.math.exp(theta)"),
     "irr": (RATES, {}, "np.log(studies.sizes[0] / studies.sizes[1])"),
 }
 

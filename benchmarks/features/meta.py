@@ -8,6 +8,7 @@ import pandas as pd
 
 import clinbayes as cb
 from benchmarks.harness import CLINBAYES, Row, has_r, in_process, in_r, whole_process
+from clinbayes.reports.report import Table
 
 PRIORS = {"mu_prior": "normal(mean=0, sd=4)", "tau_prior": "halfnormal(scale=0.5)"}
 # bayesmeta's default accuracy is about 1e-3, and ours 1e-5. Both give shrunken effects and Bayes factors.
@@ -33,7 +34,9 @@ def measure():
     for count, target in ((6, 100), (100, 10_000)):
         data = estimates(count)[["yi", "sei"]]
         peer = in_r(f"{LOAD}system.time({FIT})[['elapsed']]", **data.to_dict("list")) if installed else None
-        ours = in_process(lambda data=data: cb.meta(data, measure="or", **PRIORS), 30)
+        ours = in_process(
+            lambda data=data: len(cb.meta(data, measure="or", **PRIORS).blocks(Table)["studies"].rows), 30
+        )
         yield Row(f"`meta` in Python, {count} studies", ours, None, "bayesmeta", peer, target)
         ours = in_process(lambda data=data: cb.meta(data, measure="or", **PRIORS).to_json())
         yield Row("The same with six other priors and the classical estimates", ours, None, "bayesmeta", peer)
@@ -41,9 +44,9 @@ def measure():
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "studies.csv")
 
-        def command(data, *options):
+        def command(data, *options, measure="or"):
             data.to_csv(path, index=False)
-            return whole_process([*CLINBAYES, "meta", path, "--measure", "or", *options])
+            return whole_process([*CLINBAYES, "meta", path, "--measure", measure, *options])
 
         ours, script = command(estimates(6)), f"{LOAD}d <- read.csv('{path}'); print({FIT})"
         peer = whole_process(["Rscript", "-e", script])[0] if installed else None
@@ -56,4 +59,12 @@ def measure():
         for count in (10, 100):
             yield Row(f"`meta`, {count} sparse studies, exact", *command(sparse(count)))
             yield Row("The same with a moderator", *command(sparse(count), "--moderator", "dose"))
+        for each in ("or", "rr", "rd"):
+            found = command(sparse(100), "--leave-one-out", measure=each)
+            yield Row(
+                f"`meta --measure {each}`, 100 sparse studies, leave-one-out", *found, note="The aim is under 5 s."
+            )
+        for count in (18, 1000):
+            arm = sparse(count)[["ai", "n1i"]].set_axis(["xi", "ni"], axis=1)
+            yield Row(f"`meta`, {count:,} proportions", *command(arm, measure="proportion"))
     yield Row("`meta` in Python, 10 sparse studies, exact", in_process(lambda: cb.meta(sparse(10))))

@@ -8,12 +8,13 @@ from clinbayes.core.risks import odds_ratio_logits, risk_ratio_logs
 
 TAU_PRIORS = ["halfnormal(scale=0.5)", "halfcauchy(scale=0.3)", "uniform(0, 2)", "lognormal(meanlog=-1, sdlog=1)"]
 MU_PRIORS = ["normal(mean=0, sd=1)", "normal(mean=-0.3, sd=0.3)", "studentt(df=4, location=0, scale=0.5)"]
+ONE_ARM_PRIORS = ["normal(mean=-3, sd=2)", "normal(mean=0, sd=1)"]
 SLOPE_PRIOR = cb.priors.Normal(0, 0.5)
 
 
-def _truth(rng, count, moderated, tau_priors=TAU_PRIORS):
+def _truth(rng, count, moderated, tau_priors=TAU_PRIORS, mu_priors=MU_PRIORS):
     """The studies' effects, and a function that fits data and ranks the truth."""
-    priors = {"mu_prior": rng.choice(MU_PRIORS).item(), "tau_prior": rng.choice(tau_priors).item()}
+    priors = {"mu_prior": rng.choice(mu_priors).item(), "tau_prior": rng.choice(tau_priors).item()}
     mu, tau = (float(cb.as_prior(prior).sample(rng)) for prior in priors.values())
     x, slope = rng.normal(size=count), SLOPE_PRIOR.sample(rng) * moderated
     theta = rng.normal(mu + slope * (x - x.mean()), tau)
@@ -64,4 +65,21 @@ def meta_rates(rng):
     return ranks({"x1i": events, "t1i": time[0], "x2i": total - events, "t2i": time[1]}, likelihood="poisson")
 
 
+def meta_proportions(rng, moderated=False):
+    theta, ranks = _truth(rng, rng.choice([1, 2, 5, 15][moderated:]), moderated, mu_priors=ONE_ARM_PRIORS)
+    totals = rng.choice([3, 20, 100, 5000], theta.size)
+    return ranks({"xi": rng.binomial(totals, expit(theta)), "ni": totals}, measure="proportion")
+
+
+def meta_proportions_regression(rng):
+    return meta_proportions(rng, moderated=True)
+
+
+def meta_one_arm_rates(rng):
+    theta, ranks = _truth(rng, rng.choice([1, 2, 5, 15]), False, TAU_PRIORS[::2], ONE_ARM_PRIORS)
+    time = 10 ** rng.uniform(0, 3, theta.size)
+    return ranks({"xi": rng.poisson(time * np.exp(theta)), "ti": time}, measure="rate")
+
+
 SCENARIOS = {meta_estimates: 500, meta_regression: 500, meta_counts: 500, meta_rates: 500, meta_counts_regression: 200}
+SCENARIOS |= {meta_proportions: 500, meta_one_arm_rates: 500, meta_proportions_regression: 200}

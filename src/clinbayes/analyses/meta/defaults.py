@@ -115,13 +115,13 @@ def read_priors(studies: Studies, size: float, mu_prior: PriorLike | None, tau_p
 
 
 def _overall(studies: Studies) -> float:
-    """The crude log odds or log rate, with half an event added.
+    """The crude log odds or log rate, with one event added, and one patient without it.
 
     A prior with any fixed centre would depend on the unit of time, or pull a rare event towards 50%. One that is wide
     enough to do neither would conclude from no events that the event is all but impossible.
     """
-    events, size = studies.events.sum() + 0.5, studies.sizes.sum()
-    return float(np.log(events / (size + 1 - events if studies.measure == "proportion" else size)))
+    events, size = studies.events.sum() + 1, studies.sizes.sum()
+    return float(np.log(events / (size + 2 - events if studies.measure == "proportion" else size)))
 
 
 def _tau_prior(studies: Studies, given: PriorLike) -> Prior | Jeffreys:

@@ -39,6 +39,8 @@ def require_possible(studies: Studies, leave_out: bool, add_up: bool, weight: fl
         raise InputError(f"The trial prior's weight is a fraction above 0 and up to 1, as in 0.5, not {weight:g}.")
     if not 0 <= robust < 1:
         raise InputError(f"The vague prior's share is a fraction under 1, as in 0.2, not {robust:g}.")
+    if (weight or robust) and studies.one_arm:
+        raise InputError("For a prior from one arm of earlier studies, use 'clinbayes borrow'.")
     if (weight or robust) and studies.measure not in ("or", "rr", "hr"):
         raise InputError("A trial's prior is on a log odds, risk or hazard ratio. Use --measure or, rr or hr.")
 

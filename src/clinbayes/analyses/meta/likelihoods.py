@@ -3,9 +3,9 @@
 from functools import partial
 
 import numpy as np
-from scipy.special import betaln, expit, log_expit
+from scipy.special import betaln
 
-from clinbayes.analyses.meta.model import BASELINES, LARGEST_EFFECT
+from clinbayes.analyses.meta.model import BASELINES, LARGEST_EFFECT, LARGEST_LOGIT
 from clinbayes.analyses.meta.studies import Studies
 from clinbayes.core.arrays import Array, bisect
 from clinbayes.core.risks import odds_ratio_logits, risk_ratio_logs, softplus
@@ -15,7 +15,6 @@ from clinbayes.engines.hierarchy import Likelihood
 from clinbayes.engines.hierarchy.grids import Marks
 
 _STEPS = np.linspace(-8.2, 8.2, 83)  # a baseline's nodes are at the sinh of these, in widths from its mode
-_LARGEST_LOGIT = 200
 
 
 def exact_likelihood(studies: Studies) -> Likelihood:
@@ -43,7 +42,7 @@ def at_points(
         return likelihood(theta).sum(axis=1), {}
     logit = rng.normal(-2, 0.5, theta.shape)
     log = _log_joint(theta, studies.events, studies.sizes, studies.measure, logit)
-    return (log - log_expit(logit) - log_expit(-logit)).sum(axis=1), {"baseline": expit(logit)}
+    return (log + np.log1p(logit**2) / 2).sum(axis=1), {"baseline_score": np.arcsinh(logit)}
 
 
 def log_likelihoods(studies: Studies, theta: Array) -> Array:
@@ -79,7 +78,7 @@ def _log_joint(theta: Array, events: Array, totals: Array, measure: str, logit: 
     """The log density of both arms' counts and of the baseline's ``logit``, without its constants."""
     prior, share = BASELINES[measure], totals[0] / totals.sum(axis=0)
     total = prior.a * logit - (prior.a + prior.b) * softplus(logit)
-    effect = theta, np.clip(logit, -_LARGEST_LOGIT, _LARGEST_LOGIT), share
+    effect = theta, np.clip(logit, -LARGEST_LOGIT, LARGEST_LOGIT), share
     if measure == "or":
         for log_odds, hits, size in zip(odds_ratio_logits(*effect), events, totals, strict=True):
             total = total + hits * log_odds - size * softplus(log_odds)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import betaln, expit
 
 from clinbayes.analyses.meta.studies import Studies
 from clinbayes.core.arrays import Array, Numeric
@@ -15,7 +15,7 @@ from clinbayes.workflow.fit import Model, Priors
 # On each study's pooled risk, and nearly flat in its log odds or its logarithm. A tighter prior acts like a continuity
 # correction in every study, and its pull on the pooled effect adds up.
 BASELINES = {"or": Beta(0.01, 0.01), "rr": Beta(0.01, 1)}
-LARGEST_EFFECT = 500  # beyond this no likelihood changes, and exponentials would overflow
+LARGEST_EFFECT, LARGEST_LOGIT = 500, 200  # beyond these no likelihood changes, and exponentials would overflow
 
 
 def model(studies: Studies, priors: Priors) -> Model:
@@ -50,7 +50,8 @@ def observe(studies: Studies, theta: Any) -> None:
 
 def parts(studies: Studies) -> list[Callable[..., Any]]:
     """The functions that `model` calls for these studies, for a report to show."""
-    return [_likelihood(studies), *([as_risk_differences] if studies.standardised else [])]
+    baselines = [baseline_logits] if _likelihood(studies) is observe_two_arms else []
+    return [_likelihood(studies), *baselines, *([as_risk_differences] if studies.standardised else [])]
 
 
 def _likelihood(studies: Studies) -> Callable[[Studies, Any], None]:
@@ -95,14 +96,36 @@ def observe_two_arms(studies: Studies, theta: Any) -> None:
     import pymc as pm
 
     events, sizes = studies.events, studies.sizes
-    baseline = BASELINES["rr" if studies.measure == "rr" else "or"].to_pymc("baseline", dims="study")
-    effect = theta, pm.math.logit(baseline), sizes[0] / sizes.sum(axis=0)
+    logit = baseline_logits(BASELINES["rr" if studies.measure == "rr" else "or"])
+    effect = theta, pm.math.clip(logit, -LARGEST_LOGIT, LARGEST_LOGIT), sizes[0] / sizes.sum(axis=0)
     if studies.measure == "rr":
         treated, control = map(pm.math.exp, risk_ratio_logs(*effect, pm.math))
     else:
         treated, control = map(pm.math.sigmoid, odds_ratio_logits(*effect, pm.math))
     pm.Binomial("treatment", sizes[0], treated, observed=events[0], dims="study")
     pm.Binomial("control", sizes[1], control, observed=events[1], dims="study")
+
+
+def baseline_logits(prior: Beta) -> Any:
+    """The log odds of risks that have a beta prior.
+
+    With no events they reach far under -100, so a sampler moves on their arcsinh and never forms the risk itself.
+    """
+    import pymc as pm
+
+    def logp(score: Any, a: Any, b: Any) -> Any:
+        logit = pm.math.sinh(score)
+        of_logit = a * logit - (a + b) * pm.math.log1pexp(logit) - betaln(prior.a, prior.b)
+        return of_logit + pm.math.log(pm.math.cosh(score))
+
+    score = pm.CustomDist("baseline_score", prior.a, prior.b, logp=logp, random=_scores, dims="study")
+    return pm.math.sinh(score)
+
+
+def _scores(a: Numeric, b: Numeric, rng: np.random.Generator, size: Any = None) -> Array:
+    """A beta's log odds is a difference of log gammas, each drawn in a way that cannot underflow."""
+    first, second = (np.log(rng.gamma(x + 1, size=size)) - rng.exponential(size=size) / x for x in (a, b))
+    return np.arcsinh(first - second)
 
 
 def as_risk_differences(studies: Studies, log_or: Any, theta: Any, prediction: Any) -> None:

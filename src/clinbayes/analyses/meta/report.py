@@ -76,7 +76,7 @@ def _answer(result: Result, pooled: Quantity) -> str:
     adjusted = ", at the average of the moderators," if studies.contrasts and not fit.own else ""
     answer = (
         f"From {len(studies):,} stud{'y' if len(studies) == 1 else 'ies'}{patients}, the pooled {studies.name}"
-        f"{adjusted}{' per unit of time' * (studies.measure == 'rate')} is {text('mu', result.kind)}"
+        f"{' per unit of time' * (studies.measure == 'rate')}{adjusted} is {text('mu', result.kind)}"
     )
     for event in pooled.events(fit)[:1]:
         answer += f", and the probability that it is {event.words} is {event.probability(pooled.within(fit.posterior))}"
