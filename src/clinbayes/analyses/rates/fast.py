@@ -12,6 +12,7 @@ from clinbayes.analyses.rates.derived import with_rates
 from clinbayes.core.arrays import Array
 from clinbayes.core.checks import Check
 from clinbayes.core.distributions import Distribution
+from clinbayes.core.points import Variables
 from clinbayes.core.posterior import Posterior
 from clinbayes.core.settings import Settings
 from clinbayes.engines import hierarchy
@@ -36,7 +37,11 @@ def nested_integration(primary: Priors) -> FastPath[Units]:
             return Posterior(fitted.method, marginals=exact, checks=fitted.checks)
         rates = {f"rate[{name}]": partial(_as_rate, units, fitted, f"theta[{name}]") for name in units.names}
         drawn = with_rates(fitted, _draws(units, fitted, settings), units, priors)
-        return replace(drawn, marginals=Marginals(rates).after(exact), joint=partial(Posterior.resample, drawn))
+
+        def joint(size: int, rng: np.random.Generator) -> Variables:
+            return Variables(Posterior.resample(drawn, size, rng))
+
+        return replace(drawn, marginals=Marginals(rates).after(exact), joint=joint)
 
     return FastPath("nested integration", solve, _guard)
 

@@ -92,10 +92,13 @@ def _facts(units: Units, fit: Fit) -> str:
 
 
 def _concerns(units: Units) -> list[str]:
-    no_events = (
-        "There were no events at all, so these rates rest on the prior, and even their upper limits depend on it."
-    )
-    return [*units.concerns, *([] if units.events.any() else [no_events])]
+    if not units.events.any():
+        cause, side = "There were no events at all", "upper"
+    elif units.binomial and np.array_equal(units.events, units.size):
+        cause, side = "Every patient had an event", "lower"
+    else:
+        return list(units.concerns)
+    return [*units.concerns, f"{cause}, so these rates rest on the prior, and even their {side} limits depend on it."]
 
 
 def _coefficients(units: Units, fit: Fit) -> list[Block]:

@@ -22,6 +22,7 @@ from clinbayes.core.settings import Settings
 from clinbayes.workflow.fit import FastPath, Fit, Model, Priors
 from clinbayes.workflow.guard import same_model
 
+_DRAWS, _DRAWS_WITH_OUTLIERS = 2000, 1000  # in each chain; with outliers a draw costs twice as much
 _FEW_EVENTS = 10  # with fewer, the likelihood is a wall and not a bell, and needs shorter steps
 
 
@@ -30,7 +31,8 @@ def _solve(units: Units, priors: Priors, settings: Settings) -> Posterior:
 
     fewest = min(units.events.sum(), (units.size - units.events).sum() if units.binomial else np.inf)
     accept = 0.98 if fewest < _FEW_EVENTS else 0.85
-    posterior = sample(model_of_scores(units, priors), seed=settings.seed, target_accept=accept)
+    draws = _DRAWS_WITH_OUTLIERS if "outlier" in priors else _DRAWS
+    posterior = sample(model_of_scores(units, priors), seed=settings.seed, draws=draws, target_accept=accept)
     drawn, rng = posterior.values, np.random.default_rng([settings.seed, 1])
     effect = drawn["usual_effect"]
     if "outlier" in priors:
