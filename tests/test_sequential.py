@@ -124,7 +124,7 @@ def test_binary_probabilities_are_the_pymc_posteriors():
         ([[3, 2, 5], [0, 1, 9]], 2e-3),
         ([[5, 0, 0], [0, 0, 5]], 2e-3),
         ([[100, 80, 320], [6, 7, 37]], 5e-4),
-        ([[0, 0, 30], [0, 0, 5]], 0.013),  # the accuracy that docs/sequential.md states
+        ([[0, 0, 30], [0, 0, 5]], 5e-3),
     ],
 )
 def test_the_ordinal_approximation_is_close_to_the_pymc_posterior(counts, within):

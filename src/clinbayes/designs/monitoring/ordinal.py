@@ -2,18 +2,22 @@
 
 Tail probabilities come from the modified signed root of the posterior (DiCiccio and Martin 1991, Biometrika
 78:891), which corrects the normal approximation for skewness and for the thresholds.
+If an arm is wholly at the best or the worst level, the prior alone ends one tail. The Laplace marginal is then
+integrated instead (Tierney and Kadane 1986, JASA 81:82).
 """
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, logit, ndtr
+from scipy.special import expit, logit, ndtr, sici, softmax
 
 from clinbayes.core.arrays import Array, Numeric
 from clinbayes.priors import Normal
 
 _LEAST_GAP = 0.02  # from the mode, in prior standard deviations of at most 1
-_MOST_STEPS, _MOST_HALVINGS = 100, 40  # of Newton's method
+_MOST_STEPS, _MOST_HALVINGS, _LONGEST_STEP = 100, 40, 3  # of Newton's method
+_NODES, _REACH = 25, 5  # of the integral, which reaches this many prior standard deviations either side of the mode
+_WIDEST_PRIOR = 3  # beyond this standard deviation, the furthest nodes would lose their digits
 
 
 @dataclass(frozen=True)
@@ -54,7 +58,28 @@ class Ordinal:
             root = np.sign(away) * np.sqrt(2 * (top - height))
             correction = (np.log(slope / root) + held - volume) / root
             above[ratio] = ndtr(root * gap / away + correction)
+        one_sided = (counts[..., [0, -1]] == counts.sum(axis=2, keepdims=True)).any(axis=(1, 2))
+        if one_sided.any() and self.prior.sd <= _WIDEST_PRIOR:
+            for ratio, chance in self._integrated(rows[one_sided], best[one_sided], list(above)).items():
+                above[ratio][one_sided] = chance
         return np.array([above[self.margin], above[self.important], 1 - above[1]])
+
+    def _integrated(self, rows: Array, best: Array, ratios: list[float]) -> dict[float, Array]:
+        """The probabilities above each ratio, from nodes that spread out from the ``best`` point."""
+        mode, spread = best[:, -1:], np.sqrt(np.linalg.inv(self._derivatives(rows, best)[1])[:, -1, -1:])
+        reach = np.arcsinh(_REACH * self.prior.sd / spread)
+        steps = np.linspace(-1, 1, _NODES)
+        starts = np.repeat(best, _NODES, axis=0)
+        starts[:, -1] = (mode + spread * np.sinh(reach * steps)).ravel()
+        _, height, volume, _ = self._climb(np.repeat(rows, _NODES, axis=0), starts, hold=True)
+        masses = softmax((height - volume).reshape(-1, _NODES), axis=1) * np.cosh(reach * steps)
+
+        def above(ratio: float) -> Array:
+            # The sine integral gives each node's share of an integral from a point between nodes.
+            beyond = (steps - np.arcsinh((np.log(ratio) - mode) / spread) / reach) / (steps[1] - steps[0])
+            return np.clip(np.average(0.5 + sici(np.pi * beyond)[0] / np.pi, weights=masses, axis=1), 0, 1)
+
+        return {ratio: above(ratio) for ratio in ratios}
 
     def _height(self, rows: Array, point: Array) -> Array:
         with np.errstate(all="ignore"):  # thresholds out of order give NaN, and that step is shortened
@@ -88,6 +113,7 @@ class Ordinal:
             step = np.zeros_like(gradient)
             step[:, free] = np.linalg.solve(matrix[:, free, free], gradient[:, free, None])[..., 0]
             gain = (step * gradient).sum(axis=1)
+            step /= np.maximum(np.abs(step).max(axis=1, keepdims=True) / _LONGEST_STEP, 1)
             for _ in range(_MOST_HALVINGS):
                 reached = self._height(rows[moving], point[moving] + step)
                 if not (fell := ~(reached >= height[moving] - 1e-8)).any():
