@@ -128,3 +128,10 @@ def test_descriptions_of_the_studies_are_not_a_second_arm():
 def test_bad_input_is_refused(data, options, message):
     with pytest.raises(cb.InputError, match=message):
         cb.meta(data, **options)
+
+
+def test_a_row_is_a_total_only_if_its_person_time_is_one_too():
+    data = {"xi": [2, 3, 4, 9], "ti": [20.5, 31, 44.2, 60]}
+    assert cb.meta(data).values["studies"] == 4
+    with pytest.raises(cb.InputError, match="sums of the other rows"):
+        cb.meta(data | {"ti": [20.5, 31, 44.2, 95.7]})

@@ -24,7 +24,7 @@ def _truth(rng, count, moderated, tau_priors=TAU_PRIORS, mu_priors=MU_PRIORS):
         truth["effect[x]"] = slope
 
     def ranks(data, **options):
-        fit = cb.meta(data | {"x": x}, **priors, **options).posterior
+        fit = cb.meta(data | {"x": x}, **priors, **options, independent_rows=True).posterior
         return {name: float(fit[name].cdf(value)) for name, value in truth.items()}
 
     return theta, ranks

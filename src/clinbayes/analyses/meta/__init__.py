@@ -128,7 +128,8 @@ def meta(
     likelihood, why = defaults.choose_likelihood(reading.studies, likelihood, bool(names or mu_prior or tau_prior))
     studies = replace(reading.studies, likelihood=likelihood)
     unit, thresholds = defaults.unit(studies), _thresholds(studies, threshold)
-    priors, terms = defaults.read_priors(studies, unit.size, mu_prior, tau_prior), []
+    priors = defaults.read_priors(studies, unit.size, mu_prior, tau_prior)
+    terms: list[moderators.Moderator] = []
     if names:
         studies, terms = moderators.read(reading.sheet, studies, names, moderator_prior, defaults.WIDE * unit.size)
         priors = {**priors, "slopes": moderators.slopes_prior(terms)}

@@ -3,11 +3,14 @@
 Each test uses the normal approximation and at most a few refits, so it is quick at any size.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from clinbayes.analyses.meta import scrutiny
 from clinbayes.analyses.meta.fast import Question
 from clinbayes.analyses.meta.result import Result
+from clinbayes.analyses.meta.study_table import alone
 from clinbayes.core.arrays import Array
 from clinbayes.core.distributions import Distribution
 from clinbayes.core.text import p_value
@@ -42,7 +45,11 @@ def _no_contrast(result: Result) -> list[str]:
     else:
         return []
     if studies.one_arm:
-        return [f"{fact}, so the data give only {known} limit. The median and the {unknown} limit come from the prior."]
+        (together,) = alone(replace(studies, arms=studies.arms.sum(axis=1, keepdims=True)), result.settings.level)
+        return [
+            f"{fact}, so the data give only {known} limit. The median and the {unknown} limit come from the prior. "
+            f"All the studies together, with an exact confidence interval, give {result.text(*together)}."
+        ]
     return [f"{fact}, so the data do not show which arm is better."]
 
 

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from clinbayes.core.arrays import Array
 from clinbayes.engines import hierarchy
 from clinbayes.engines.hierarchy import Likelihood, Population
@@ -35,7 +37,7 @@ class Exact:
             log_evidence=found.log_evidence,
             joint=lambda size, rng: dict(found.resample(size, rng)),
             summaries=lambda level, interval: found.units.effects.summaries(level, interval).T,
-            **({"shares": found.units.shares} if labels else {}),
+            shares=found.units.shares if labels else np.empty(0),
             **axes(labels, {}),
         )
 

@@ -83,7 +83,7 @@ def _moderator_row(result: Result, moderator: Moderator, effect: Quantity) -> Ro
     block, summary = moderator.block, effect.summary(result.fit)
     length = float(np.linalg.norm(block.effects[effect.name]))
     prior = None if result.fit.own else str(Normal(moderator.prior.mean * length, moderator.prior.sd * length))
-    centre = np.mean(block.values) if moderator.linear else None
+    centre = np.asarray(block.values).mean() if moderator.linear else None
     row = {"name": effect.name, "change": moderator.change, "centre": centre, "prior": prior, **summary.row()}
     return row | {"below_null": summary.distribution.probability(below=0)}
 

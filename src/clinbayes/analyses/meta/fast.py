@@ -146,8 +146,8 @@ class Question:
             if not isinstance(self.tau_prior, Prior):
                 return None
             mu, tau = as_normals(self.mu_prior), np.minimum(self.tau_prior.ppf(_PRIOR_LEVELS), 1e100)[:, None]
-            parts = np.broadcast_arrays(mu.weights / tau.size, mu.means, np.hypot(mu.sds, tau))
-            found = NormalMixture(*map(np.ravel, parts))
+            weights, means, sds = np.broadcast_arrays(mu.weights / tau.size, mu.means, np.hypot(mu.sds, tau))
+            found = NormalMixture(weights.ravel(), means.ravel(), sds.ravel())
         return self.standardised.difference(found) if self.studies.standardised else found
 
 

@@ -46,7 +46,7 @@ def _points(question: Question, fit: Fit, rng: np.random.Generator) -> tuple[dic
     # Far from the scale of the data, tau would cost z its digits.
     of_tau, reach = fit.posterior["tau"], studies.se.max() + np.ptp(studies.estimate)
     low, high = of_tau.cdf(np.array([1e-3 * studies.se.min(), reach]))
-    tau = of_tau.ppf(rng.uniform(*((low, high) if low < high else (0, 1)), POINTS))
+    tau = of_tau.ppf(rng.uniform(low, high, POINTS) if low < high else rng.random(POINTS))
     mu, z, z_new = drawn[question.studies.centre], rng.normal(size=(POINTS, len(studies))), rng.normal(size=POINTS)
     points, beta = {question.studies.centre: mu, "tau": tau, "z": z, "z_new": z_new}, mu[:, None]
     if studies.contrasts:

@@ -134,7 +134,8 @@ class Regression:
         found = {f"effect[{name}]": done.distribution(row) for name, row in contrasts.items()}
         found["mu"] = done.distribution(np.eye(len(self.priors))[0])
         found |= {"tau": done.tau_distribution(0)} if tau_prior else {}
-        makers, extra = {"prediction": lambda: Smooth.of(nodes, done.effects[0])}, {}
+        makers = {"prediction": lambda: Smooth.of(nodes, done.effects[0])}
+        extra: dict[str, Any] = {}
         if labels:
             effects = Effects(nodes, done.effects[1], np.arange(len(labels)))
             makers |= {f"theta[{label}]": partial(effects.distribution, i) for i, label in enumerate(labels)}
@@ -187,7 +188,15 @@ class Regression:
         ends = np.arcsinh(taus / scale)
         count = max(_ROWS if fine else _ROUGH_ROWS, int(2 * np.ptp(ends))) if prior else 1
         log_prior = log_weights + sum(each.logpdf(x) for each, x in zip(self.priors, beta.T, strict=True))
-        shared = Population(None, prior), table, np.ones((len(design), 1)), at, np.linspace(*ends, count), scale, False
+        shared = (
+            Population(None, prior),
+            table,
+            np.ones((len(design), 1)),
+            at,
+            np.linspace(ends[0], ends[1], count),
+            scale,
+            False,
+        )
         return _Points(*shared, design, beta, log_prior)
 
 

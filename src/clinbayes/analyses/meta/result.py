@@ -150,7 +150,8 @@ class Result:
     def text(self, centre: float, lower: float, upper: float, kind: str = "") -> str:
         """A value of the analysis scale and its interval, as they are shown."""
         scale, unit = (100, "%") if self.studies.measure == "proportion" else (1, "")
-        centre, lower, upper = (scale * self.studies.shown(np.array([centre, lower, upper]))).tolist()
+        values = np.array([centre, lower, upper])
+        centre, lower, upper = np.where(np.isneginf(values), 0, scale * self.studies.shown(values)).tolist()
         return with_interval(centre, lower, upper, unit, kind)
 
     def cell(self, prefix: str = "") -> Callable[[Row], str]:

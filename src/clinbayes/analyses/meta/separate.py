@@ -7,7 +7,7 @@ from clinbayes.analyses.meta import figures
 from clinbayes.analyses.meta.data import Reading
 from clinbayes.analyses.meta.result import Result
 from clinbayes.analyses.meta.study_table import alone
-from clinbayes.core.distributions import Summary
+from clinbayes.core.distributions import Probability, Summary
 from clinbayes.core.text import listing
 from clinbayes.reports.report import Report, Section, Table
 from clinbayes.workflow.quantities import Quantity
@@ -22,7 +22,7 @@ def write(results: Mapping[str, Result], reading: Reading, why: str) -> Report:
         {"subgroup": name, "studies": len(one.studies), **one.pooled(one.posterior)} for name, one in results.items()
     ]
     estimates: dict[str, Summary] = {}
-    probabilities = {}
+    probabilities: dict[str, Probability] = {}
     for name, result in results.items():
         estimates |= {f"{key}[{name}]": Quantity(key).summary(result.fit) for key in ("mu", "tau")}
         probabilities |= result.probabilities("mu", f"[{name}]")
@@ -89,7 +89,9 @@ def _studies(results: Mapping[str, Result]) -> Table:
     rows = [
         {"subgroup": name, "study": label, "estimate": y, "se": se, "ci_lower": lower, "ci_upper": upper}
         for name, one in results.items()
-        for label, se, (y, lower, upper) in zip(one.studies.labels, one.studies.se, alone(one).tolist(), strict=True)
+        for label, se, (y, lower, upper) in zip(
+            one.studies.labels, one.studies.se, alone(one.studies, one.settings.level).tolist(), strict=True
+        )
     ]
     columns: dict[str, Any] = {"Subgroup": "subgroup", "Study": "study"}
     columns["Alone"] = lambda row: first.text(row["estimate"], row["ci_lower"], row["ci_upper"])

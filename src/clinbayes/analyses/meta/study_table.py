@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from scipy.special import betaincinv, gammaincinv
+from scipy.special import betaincinv, gammaincinv, ndtri
 
 from clinbayes.analyses.meta.data import Reading
 from clinbayes.analyses.meta.result import LIMITS, Result
+from clinbayes.analyses.meta.studies import Studies
 from clinbayes.core.arrays import Array
 from clinbayes.core.text import listing
 from clinbayes.engines.normal_linear import Pooled
@@ -16,14 +17,14 @@ from clinbayes.reports.report import Block, Later, Row, Section, Table
 _ROLES = {"binomial": ("events", "total"), "poisson": ("events", "time"), "": ("mean", "sd", "total")}
 
 
-def alone(result: Result) -> Array:
+def alone(studies: Studies, level: float) -> Array:
     """A row for each study: its own estimate and confidence limits, on the analysis scale.
 
     With one arm these are the plain proportion or rate and its exact limits, so with no events two are infinite.
     """
-    studies, tail = result.studies, (1 - result.settings.level) / 2
+    tail = (1 - level) / 2
     if not studies.one_arm:
-        return studies.estimate[:, None] + result.z * studies.se[:, None] * [0, -1, 1]
+        return studies.estimate[:, None] + ndtri(1 - tail) * studies.se[:, None] * [0, -1, 1]
     (events,), (size,) = studies.events, studies.sizes
     if studies.measure == "rate":
         lower, upper = gammaincinv(events, tail) / size, gammaincinv(events + 1, 1 - tail) / size
@@ -45,7 +46,7 @@ def study_rows(result: Result) -> list[Row]:
     else:
         found = [posterior.summary(name, settings.level, settings.interval) for name in posterior.names("theta")]
         shrunken = np.array([[*summary.row().values()] for summary in found], float)
-    numbers = np.column_stack([*studies.arms, alone(result), studies.se, shrunken])
+    numbers = np.column_stack([*studies.arms, alone(studies, settings.level), studies.se, shrunken])
     return [
         {"study": label, **dict(zip(keys, row, strict=True)), "corrected": corrected}
         for label, row, corrected in zip(studies.labels, numbers.tolist(), studies.corrected.tolist(), strict=True)

@@ -127,7 +127,7 @@ class Model:
 
         Each of the ``contrasts`` weighs (mu, *slopes) into one element of the variable ``effect``.
         """
-        integral = self.integral(tau_prior) if tau_prior else None
+        integral = self.integral(tau_prior) if isinstance(tau_prior, Prior | Jeffreys) else None
         nodes, masses = (integral.nodes, integral.masses) if integral else (np.zeros(1), np.ones(1))
         parts, contrasts = self._components(nodes, masses), contrasts or {}
         rows = {"mu": np.eye(self.design.shape[1])[0]} | {f"effect[{name}]": row for name, row in contrasts.items()}

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from clinbayes.core.arrays import Array, Numeric
+from clinbayes.core.errors import InputError
 from clinbayes.priors import Prior
 
 
@@ -58,8 +59,10 @@ class Jeffreys:
         """Add this prior to the current PyMC model."""
         import pymc as pm
 
+        if self.se is None:
+            raise InputError("In a PyMC model, Jeffreys' prior needs the standard errors: Jeffreys(se).")
         tau = pm.HalfFlat(name)
-        pm.Potential(f"{name}_jeffreys", 0.5 * pm.math.log(((tau / (tau**2 + np.square(self.se))) ** 2).sum()))
+        pm.Potential(f"{name}_jeffreys", 0.5 * pm.math.log(((tau / (tau**2 + self.se**2)) ** 2).sum()))
         return tau
 
     def __str__(self) -> str:

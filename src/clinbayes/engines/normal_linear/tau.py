@@ -31,7 +31,7 @@ _TO_FINE = (
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class _Law(Mapped):
+class _OfTau(Mapped):
     """Quantiles come from a fine grid, and expectations from the integral's own nodes."""
 
     integral: "Integral"
@@ -74,7 +74,7 @@ class Integral:
         x, fine = np.hstack([x[:, :1], x, x[:, -1:]]).ravel(), np.hstack([empty, fine, empty]).ravel()
         under = max(self._under, -700)
         grid = Grid(np.concatenate([[x[0] - 1, x[0]], x]), np.concatenate([[under, under], fine]))
-        return _Law(grid, np.exp, Mapped.exp(grid).inverse, integral=self)
+        return _OfTau(grid, np.exp, Mapped.exp(grid).inverse, integral=self)
 
 
 def integrate(

@@ -67,8 +67,8 @@ def _hint(name: str) -> int:
 
 
 def without_sums(table: Table, label: str | None, roles: Sequence[str]) -> Table:
-    """Deal with the rows whose events and patients are the sums of other rows'."""
-    counted = [role for role in roles if role.startswith(("events", "nonevents", "total"))]
+    """Deal with the rows whose events, and patients or person-time, are the sums of other rows'."""
+    counted = [role for role in roles if role.startswith(("events", "nonevents", "total", "time"))]
     if not counted:
         return table
     if not any(role in table.derived for role in counted):
@@ -79,7 +79,7 @@ def without_sums(table: Table, label: str | None, roles: Sequence[str]) -> Table
     cells = dict(
         zip(
             table.sheet.rows,
-            zip(names, *(map("{:.0f}".format, table.numbers(role)) for role in counted), strict=True),
+            zip(names, *(map("{:.15g}".format, table.numbers(role)) for role in counted), strict=True),
             strict=True,
         )
     )
@@ -142,7 +142,7 @@ def _possible(numbers: Array, order: Sequence[int]) -> set[int]:
     reach = _SPREAD * se[2:] + leeway
     near &= (errors[:-1] <= se[2:] + reach) & (errors[1:] >= se[2:] - reach)
     near &= (spread * _SCREEN_GRID[:-1, None]) ** 2 <= 1.1 * largest
-    return {order[2 + place] for place in np.flatnonzero(near.any(axis=0))}
+    return {order[2 + place] for place in np.flatnonzero(near.any(axis=0)).tolist()}
 
 
 def _pools(row: Array, block: Array, hint: int) -> bool:
