@@ -29,6 +29,7 @@ from pytensor.tensor.basic import Join
 from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.rewriting.basic import constant_folding
 from pytensor.tensor.shape import Shape
+from pytensor.tensor.special import LogSumExp
 
 from clinbayes.core.arrays import Array
 from clinbayes.core.machine import one_thread
@@ -137,7 +138,8 @@ def _thaw(graph: FrozenFunctionGraph) -> tuple[list[Any], list[Any]]:
 def _compile_batched(graph: FrozenFunctionGraph, batch: bool) -> Any:
     (*data, point), outputs = _thaw(graph)
     if batch:
-        outputs = rewrite_graph(outputs, include=(), custom_rewrite=in2out(_known_shape, _as_switch, constant_folding))
+        for_batches = in2out(_known_shape, _as_switch, _plain_log_sum, constant_folding)
+        outputs = rewrite_graph(outputs, include=(), custom_rewrite=for_batches)
         points = pt.tensor(shape=(None, *point.type.shape))
         point, outputs = points, vectorize_graph(outputs, {point: points})
     outputs = rewrite_graph(outputs, include=("canonicalize",), custom_rewrite=in2out(as_numpy_ufuncs, _one_join))
@@ -166,6 +168,16 @@ def _as_switch(graph: Any, node: Any) -> list[Any] | None:
     if any(None in first.type.shape or first.type != second.type for first, second in pairs):
         return None
     return [pt.switch(condition, first, second) for first, second in pairs]
+
+
+@node_rewriter([LogSumExp])
+def _plain_log_sum(graph: Any, node: Any) -> list[Any]:
+    """As one operation, the sum in a mixture's density would loop over the points."""
+    (terms,), axis = node.inputs, node.op.axis
+    top = terms.max(axis=axis, keepdims=True)
+    top = pt.switch(pt.isinf(top), 0, top)
+    total = pt.log(pt.exp(terms - top).sum(axis=axis)) + top.sum(axis=axis)
+    return [total.astype(node.outputs[0].dtype)]
 
 
 @node_rewriter([Blockwise])
