@@ -117,6 +117,12 @@ def test_hard_histories_give_a_prior_and_a_concern(data, concern):
     assert report.ok and report.values["ess"] > 0 and concern in " ".join(report.concerns)
 
 
+def test_means_that_differ_widely_widen_the_default_priors():
+    report = cb.borrow(pd.DataFrame({"mean": [75, 29, 119, 137, 18, 18, 34, 31, 23], "sd": 10, "n": 60}))
+    assert report.concerns == [] and report.estimates["tau"].median == approx(46, rel=0.1)  # the means' own SD
+    assert cb.as_prior(report.values["prior"]).components[-1].sd > report.estimates["prediction"].sd
+
+
 def test_rare_events_do_not_conflict_with_the_default_prior():
     report = cb.borrow(pd.DataFrame({"events": [3, 1, 4, 2, 6, 5], "n": 30_000}))
     assert report.concerns == [] and report.estimates["prediction"].median == approx(21 / 180_000, rel=0.1)
@@ -204,6 +210,7 @@ def read(cli, tmp_path):
         "r;n\n6;56\n9;63\n18;121\n7;123\n",
         "author,year,ai,n1i,ci,n2i\nLi,2001,1,9,6,56\nLi,2004,2,9,9,63\nWu,2004,3,9,18,121\nO,2005,4,9,7,123\n",
         "Trial,Drug events,Drug N,Placebo events,Placebo N\nA,1,9,6,56\nB,1,9,9,63\nC,1,9,18,121\nD,1,9,7,123\n",
+        "trial,tpos,tneg,cpos,cneg\n1,1,9,6,50\n2,1,9,9,54\n3,1,9,18,103\n4,1,9,7,116\n",
         with_column("treatment", "abc", "def", "abc", "ghi"),
         with_column("follow-up", 6, 8, 8, 12),
         with_column("rate %", 10.7, 14.3, 14.9, 5.7),
@@ -219,6 +226,7 @@ def test_ordinary_layouts_give_the_clean_files_prior(read, text):
         (BY_ARM, "--where arm=Placebo"),
         (with_column("person years", 50, 60, 100, 110), "--kind binary"),
         (with_column("outcome", *["remission"] * 4) + "A,30,56,response\n", "--where outcome=remission"),
+        (with_column("nonevents", 50, 54, 130, 116), "--column total=n"),
         (CLEAN.replace("B,", "A,"), "--where study=*"),
         (with_column("rate %", 10.7, 14.3, 41.9, 5.7), "--where rate %=*"),
     ],

@@ -18,8 +18,9 @@ from clinbayes.priors.mixture import Mixture
 CLOSE_ENOUGH = 0.002  # in any cumulative probability
 MAX_COMPONENTS = 5
 
-_SCORES = np.linspace(-4, 4, 101)
-_LEVELS, _MASSES = ndtr(_SCORES), softmax(-(_SCORES**2) / 2)
+_JUDGED, _EVERY = np.linspace(-4, 4, 401), 4  # the normal scores where a mixture is judged; it is fitted at fewer
+_LEVELS, _SCORES = ndtr(_JUDGED), _JUDGED[::_EVERY]
+_MASSES = softmax(-(_SCORES**2) / 2)
 _MOST_STEPS, _SETTLED = 60, 1e-7  # the search ends when a step lowers the divergence by less than this
 _LONGEST_STEP, _LEAST_DAMPING = 1.0, 1e-8
 _NUDGE = 1e-5  # for a derivative
@@ -47,7 +48,7 @@ def fit_mixture(distribution: Distribution, family: Family, close_enough: float 
     beta(4, 16)
     """
     quantiles = distribution.ppf(_LEVELS)
-    x = family.link(quantiles)
+    x = family.link(quantiles[::_EVERY])
     found = []
     for size in range(1, MAX_COMPONENTS + 1):
         weights, first, second = _closest(x, family, size)

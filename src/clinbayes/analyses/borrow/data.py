@@ -18,6 +18,7 @@ type Kind = Literal["binary", "continuous", "count"]
 
 MAX_STUDIES = 1000
 _SE_DISAGREES = 1.5  # by this factor from SD / sqrt(n); an adjusted mean's SE differs less
+_NO_TOTAL = f"must make a total of 1 to {MAX_TOTAL:,} with the events. Correct the row"
 _NO_SPREAD = "must be above 0. Correct it or, if it is a code, give --missing=CODE"
 
 
@@ -35,6 +36,7 @@ ROLES = {
         "events, event, responders, responses, deaths, cases, r",
         "successes, failures, remissions, count, x, xi, ci, xci, x2i, r2, cpos",
     ),
+    "nonevents": _headers("nonevents, nonresponders", "di, cneg"),
     "total": _headers("total, n, patients", "subjects, participants, size, sample size, ni, n2i, nci, n2"),
     "exposure": _headers(
         "exposure, person years, patient years, person time",
@@ -45,7 +47,7 @@ ROLES = {
     "sd": _headers("sd", "sdi, sd2i, standard deviation, std dev"),
 }
 _LAYOUTS: dict[Kind, list[tuple[str, ...]]] = {
-    "binary": [("events", "total")],
+    "binary": [("events", "total"), ("events", "nonevents")],
     "count": [("events", "exposure")],
     "continuous": [("mean", "se"), ("mean", "sd", "total")],
 }
@@ -133,6 +135,10 @@ def _layout(sheet: Sheet, kind: Kind | None) -> tuple[Kind, tuple[str, ...]]:
 
 def _events(sheet: Sheet, size_role: str) -> tuple[Array, Array]:
     sheet.refuse_merged(size_role)
+    if size_role == "nonevents":
+        events, others = sheet.counts("events"), sheet.counts("nonevents")
+        sheet.refuse((events + others == 0) | (events + others > MAX_TOTAL), size_role, _NO_TOTAL)
+        return events, events + others
     events, size = sheet.counts("events"), sheet.counts("total") if size_role == "total" else sheet.numbers("exposure")
     sheet.refuse(size <= 0, size_role, _NO_SPREAD)
     sheet.refuse(events > MAX_TOTAL, "events", f"is above the limit of {MAX_TOTAL:,}. Check the cell")
@@ -140,8 +146,16 @@ def _events(sheet: Sheet, size_role: str) -> tuple[Array, Array]:
         sheet.refuse(size > MAX_TOTAL, "total", f"is above the limit of {MAX_TOTAL:,}. Check the cell")
         fix = f"Correct one of them or, if events can recur, give --column exposure={sheet.header('total')!r}"
         sheet.refuse(events > size, "events", f"is more than the total. {fix}")
+        _require_sum(sheet, events, size)
     require_own_rates(sheet, size_role, (), events, size)
     return events, size
+
+
+def _require_sum(sheet: Sheet, events: Array, totals: Array) -> None:
+    if sheet.has("nonevents") and not sheet.is_chosen("total"):
+        choose = f"--column total={sheet.header('total')!r} or --column nonevents={sheet.header('nonevents')!r}"
+        problem = f"is not the sum of the events and the nonevents. Correct the row, or choose with {choose}"
+        sheet.refuse(np.abs(events + sheet.glance("nonevents") - totals) > 0, "total", problem)
 
 
 def _patients(sheet: Sheet) -> Array | None:

@@ -34,5 +34,5 @@ def borrowed(history: History, fit: Fit, robust: float) -> Borrowed:
     mixture, error = priors.fit_mixture(prediction, family, CLOSE_ENOUGH if is_exact else _CLOSE_TO_DRAWS)
     prior = mixture
     if robust:
-        prior = priors.robust(mixture, vague_component(history, float(prediction.ppf(0.5))), robust)
+        prior = priors.robust(mixture, vague_component(history, prediction), robust)
     return Borrowed(mixture, error, worth(history, mixture), prior, worth(history, prior))

@@ -57,7 +57,8 @@ def names(sheet: Sheet, label: str | None) -> tuple[str, ...]:
     labels = sheet.text(label) if label else [""] * len(sheet)
     for year in _year(sheet) if label else ():
         labels = [
-            name if not name or y in name else f"{name} {y}" for name, y in zip(labels, sheet.text(year), strict=True)
+            name if not name or name.isdecimal() or y in name else f"{name} {y}"
+            for name, y in zip(labels, sheet.text(year), strict=True)
         ]
     times = Counter(labels)
     return tuple(

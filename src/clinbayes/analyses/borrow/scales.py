@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import betaincinv, expit, gammaincinv, logit, ndtri
+from scipy.special import betaincinv, expit, gammaincinv, logit, ndtr, ndtri
 
 from clinbayes.analyses.borrow.data import History
 from clinbayes.core.arrays import Array
@@ -45,14 +45,18 @@ SCALES = {
 
 
 def default_priors(history: History) -> dict[str, Prior]:
-    """Weak priors that follow the data's units. That on tau allows studies to differ by half a patient's SD."""
+    """Weak priors that follow the data's units. For means, that on tau has a scale of half a patient's SD.
+
+    Means that differ by more than that widen it, since a prior that they contradict would borrow too much.
+    """
     observed, size = history.observed, history.size
     if history.kind == "binary":
         pooled = logit((observed.sum() + 0.5) / (size.sum() + 1))
         return {"mu": Normal(0, max(_LOG_ODDS_SD, float(np.ceil(abs(pooled) / _FURTHEST_SCORE)))), "tau": HalfNormal(1)}
     if history.kind == "count":
         return {"mu": Normal(float(np.log((observed.sum() + 0.5) / size.sum())), _LOG_RATE_SD), "tau": HalfNormal(1)}
-    sd = patient_sd(history)
+    between = np.sqrt(max(0, observed.var(ddof=min(1, observed.size - 1)) - np.mean(size**2)))
+    sd = max(patient_sd(history), 2 * float(between))
     return {"mu": Normal(float(np.average(observed, weights=size**-2.0)), 2 * sd), "tau": HalfNormal(sd / 2)}
 
 
@@ -67,13 +71,14 @@ def _typical_se(history: History) -> float:
     return float(np.mean(history.size**-2.0) ** -0.5)
 
 
-def vague_component(history: History, centre: float) -> Prior:
-    """Uniform for a risk; worth one event for a rate, and one patient for a mean."""
+def vague_component(history: History, prediction: Distribution) -> Prior:
+    """Uniform for a risk; worth one event for a rate, and for a mean one patient, or less if studies differ widely."""
+    lower, centre, upper = prediction.ppf(ndtr(np.array([-1, 0, 1])))
     if history.kind == "binary":
         return Beta(1, 1)
     if history.kind == "count":
         return Exponential(rounded(1 / centre, 3))
-    sd = patient_sd(history)
+    sd = max(patient_sd(history), upper - lower)
     return Normal(rounded(centre, 3, sd), rounded(sd, 3))
 
 

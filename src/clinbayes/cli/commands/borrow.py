@@ -14,7 +14,7 @@ from clinbayes.cli.parser import Parser
 
 
 def configure(parser: Parser) -> None:
-    add_file(parser, "study, events, total, exposure, mean, se, sd")
+    add_file(parser, "study, events, nonevents, total, exposure, mean, se, sd")
     add = parser.add_argument
     add("--kind", type=str.lower, choices=("binary", "continuous", "count"), help="if the columns allow several")
     add("--mu-prior", metavar="PRIOR", help="on the typical log odds, log rate or mean, as in 'normal(mean=0, sd=2)'")
