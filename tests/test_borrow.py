@@ -166,6 +166,16 @@ def test_the_printed_prior_goes_into_the_design_and_the_analysis(cli):
     assert result["probabilities"]["rr > 1"] == approx(0.9913233, abs=5e-4)  # as RBesT prints
 
 
+@pytest.mark.parametrize(
+    ("data", "tau_prior"),
+    [(SPONDYLITIS[:1], "halfcauchy(scale=2)"), (pd.DataFrame({"events": [3, 1, 4, 2, 6, 5], "n": 300_000}), None)],
+)
+def test_an_extreme_prior_is_taken_too(data, tau_prior):
+    prior = cb.borrow(data, tau_prior=tau_prior).values["prior"]
+    assert cb.trial("0/1000", "1/1000", control_prior=prior).probabilities["rr < 1"].value > 0.4
+    assert 0 <= cb.sequential(looks=[40], control=0.1, control_prior=prior).values["type_1_error"].value < 0.05
+
+
 def test_the_terminal_needs_no_pymc():
     commands = [
         ["borrow", str(FILE)],

@@ -15,9 +15,10 @@ from clinbayes.templates import spondylitis as template
 
 def step(title: str, command: str, report: cb.Report, *shown: str) -> cb.Section:
     """A step's command and answer, then the tables and figures that are named in ``shown``."""
-    blocks = {**report.blocks(cb.Figure), **{f"{name} table": table for name, table in report.blocks(cb.Table).items()}}
+    blocks: dict[str, cb.Table | cb.Figure] = dict(report.blocks(cb.Figure))
+    blocks |= {f"{name} table": table for name, table in report.blocks(cb.Table).items()}
     return cb.Section(
-        title, [cb.Code(command), report.answer, *map(blocks.__getitem__, shown)], concerns=report.concerns
+        title, [cb.Code(command), report.answer, *(blocks[name] for name in shown)], concerns=report.concerns
     )
 
 

@@ -7,9 +7,9 @@ import numpy as np
 from clinbayes.core.errors import InputError
 from clinbayes.priors import Beta, Mixture, Prior, PriorLike, as_prior
 from clinbayes.priors.approximation import rounded
-from clinbayes.priors.conjugate import components
+from clinbayes.priors.conjugate import LEAST_SHAPE, components
 
-LEAST_SHAPE, MOST_SHAPE = 0.05, 1e6
+_MOST_EVENTS, _MOST_PATIENTS = 1e5, 1e10  # that a component may be worth
 FLAT = Beta(1, 1)
 _RARE = 0.1
 
@@ -40,17 +40,22 @@ def _weak_beside(other: Prior) -> Prior:
     rarer = min(median, 1 - median)
     if rarer >= _RARE or all(part.a + part.b <= FLAT.a + FLAT.b for _, part in components(other)):
         return FLAT
-    shape = rounded(np.log(0.5) / np.log1p(-max(rarer, 1 / MOST_SHAPE)), 3)
+    shape = rounded(np.log(0.5) / np.log1p(-max(rarer, 1 / _MOST_PATIENTS)), 3)
     return Beta(1, shape) if median < 0.5 else Beta(shape, 1)
 
 
 def _validated(given: PriorLike) -> Prior:
     prior = as_prior(given)
     for _, part in components(prior):
-        if not (isinstance(part, Beta) and all(LEAST_SHAPE <= shape <= MOST_SHAPE for shape in (part.a, part.b))):
+        if not isinstance(part, Beta):
             raise InputError(
-                f"An arm's prior is on its risk: a beta or a mixture of betas, with shapes of {LEAST_SHAPE} to "
-                f"{MOST_SHAPE:,.0f}; not {part}. clinbayes borrow gives one from events out of totals."
+                f"An arm's prior is on its risk: a beta or a mixture of betas, not {part}. clinbayes borrow gives one "
+                "from events out of totals."
+            )
+        if not LEAST_SHAPE <= min(part.a, part.b) <= _MOST_EVENTS or max(part.a, part.b) > _MOST_PATIENTS:
+            raise InputError(
+                f"In an arm's prior, a beta's smaller shape is {LEAST_SHAPE} to {_MOST_EVENTS:,.0f}, and its larger "
+                f"one is up to {_MOST_PATIENTS:g}; not {part}."
             )
     return prior
 

@@ -14,6 +14,8 @@ from clinbayes.priors.bounded import Beta, Uniform
 from clinbayes.priors.mixture import Mixture
 from clinbayes.priors.unbounded import Gamma, Normal
 
+LEAST_SHAPE = 0.05  # of a beta on an arm's risk; a smaller one piles its mass too near 0 or 1 to compute with
+
 
 @dataclass(frozen=True)
 class Family:
@@ -38,7 +40,8 @@ def _log_odds(risk: Numeric) -> Numeric:
 
 
 def _beta_shapes(mode: Array, spread: Array) -> tuple[Array, Array]:
-    return 1 / (expit(-mode) * spread**2), 1 / (expit(mode) * spread**2)
+    a, b = 1 / (expit(-mode) * spread**2), 1 / (expit(mode) * spread**2)
+    return np.maximum(a, LEAST_SHAPE), np.maximum(b, LEAST_SHAPE)
 
 
 def _beta_density(x: Array, a: Array, b: Array) -> Array:

@@ -1,6 +1,6 @@
 """The model's posterior by the hierarchy engine's nested quadrature."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -16,7 +16,11 @@ from clinbayes.priors import Normal
 from clinbayes.workflow.fit import FastPath, Fit, Priors
 from clinbayes.workflow.guard import same_model
 
-_LIKELIHOODS = {"binary": hierarchy.binomial, "count": hierarchy.poisson, "continuous": hierarchy.normal}
+_LIKELIHOODS: Mapping[str, Callable[[Array, Array], hierarchy.Likelihood]] = {
+    "binary": hierarchy.binomial,
+    "count": hierarchy.poisson,
+    "continuous": hierarchy.normal,
+}
 
 
 def _solve(history: History, priors: Priors, _: Settings) -> hierarchy.Hierarchy:

@@ -22,7 +22,8 @@ def forest(fit: Fit, rows: Sequence[Row], prediction: Quantity, typical: Summary
     """``rows`` are those of the table of studies, and ``typical`` is the population's median."""
 
     def written(bar: Sequence[float]) -> str:
-        return with_interval(*(prediction.scale * value for value in bar)).replace("-", "−")
+        centre, lower, upper = (prediction.scale * value for value in bar)
+        return with_interval(centre, lower, upper).replace("-", "−")
 
     def study(row: Row) -> Entry:
         alone = [row[key] for key in _ALONE]
@@ -59,7 +60,7 @@ def mixture(fit: Fit, found: Borrowed, prediction: Quantity) -> Figure:
 
     def content() -> Plot:
         exact = fit.posterior["prediction"]
-        x = np.linspace(*exact.ppf(np.array([_TAIL, 1 - _TAIL])), 400)
+        x = np.linspace(exact.ppf(_TAIL), exact.ppf(1 - _TAIL), 400)
         marks: list[Mark] = [
             Band(x, 0, exact.pdf(x)),
             Line(x, exact.pdf(x), label="Prediction"),

@@ -98,7 +98,7 @@ def _prior_section(history: History, fit: Fit, found: Borrowed, prediction: Quan
         words += " The last component is vague, and takes over if the new control arm disagrees with history."
     if history.kind != "continuous" and any(_has_shape_under_one(part) for _, part in components(found.prior)):
         words += " The ELIR needs shapes of 1 or more, so a smaller one counts as just above 1."
-    blocks = [Code(str(found.prior)), words, _use(history), figures.mixture(fit, found, prediction)]
+    blocks: list[Block] = [Code(str(found.prior)), words, _use(history), figures.mixture(fit, found, prediction)]
     concerns = []
     if found.error > _FAR and not fit.own:
         concerns.append(

@@ -12,8 +12,8 @@ from clinbayes.tables.cells import quote, where_option
 from clinbayes.tables.headers import fold, words
 
 # In order of preference, as a sheet often has several.
-_LABELS = ("slab", "studlab", "study id", "study name", "trial", "trial name", "name", "author", "authors")
-_LABELS += ("first author", "reference", "source", "label", "id")
+_LABELS = ["slab", "studlab", "study id", "study name", "trial", "trial name", "name", "author", "authors"]
+_LABELS += ["first author", "reference", "source", "label", "id"]
 _ARM = re.compile(r"((study|treatment|trial) )?(arm|group|treatment|treat|trt|intervention|drug)( (name|label|type))?")
 _CONTROL = re.compile(r"\b(controls?|placebo|ctrl|pbo|sham|usual|standard|soc|untreated|no treatment)\b")
 _TREATED = re.compile(r"\b(treat(ment|ed)?|trt|active|experimental|intervention|drug)\b")

@@ -75,7 +75,8 @@ def compare(
     controls = [scenario.control for scenario in scenarios]
     (low, high), source = _plausible(plan, controls, plausible)
     tabulated = np.unique(np.r_[low, _round_numbers(low, high), controls, high].round(10))
-    even = np.sin(np.linspace(*np.arcsin(np.sqrt([low, high])), _SIMULATED_RISKS if plan.trials else _EXACT_RISKS)) ** 2
+    first, last = np.arcsin(np.sqrt([low, high]))  # the scale on which a count's noise is the same at every risk
+    even = np.sin(np.linspace(first, last, _SIMULATED_RISKS if plan.trials else _EXACT_RISKS)) ** 2
     risks = np.unique(np.r_[even, tabulated].round(10))
     treated, effect = _alternative(plan, scenarios, risks, by_difference)
 

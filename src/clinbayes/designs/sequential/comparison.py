@@ -58,7 +58,7 @@ def _table(found: Comparison) -> Table:
             "power": found.borrowing.powers[place],
             "power_no_borrowing": found.plain.powers[place],
         }
-        for place in np.flatnonzero(found.tabulated)
+        for place in np.flatnonzero(found.tabulated).tolist()
     ]
     columns: dict[str, Any] = {
         "True control risk": lambda row: f"{row['control']:.4g}",

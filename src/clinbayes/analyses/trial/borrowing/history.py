@@ -51,7 +51,9 @@ class Split:
 
     def conflict(self, counts: Counts) -> float | None:
         """The two-sided probability, under history alone, of a count as extreme as that seen."""
-        return self.history and surprise(self.history, lambda risk: binomial_tails(*counts, risk))
+        if self.history is None:
+            return None
+        return surprise(self.history, lambda risk: binomial_tails(*counts, risk))
 
 
 def _rescaled(parts: list[tuple[float, Prior]]) -> Prior | None:

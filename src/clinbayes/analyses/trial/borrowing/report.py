@@ -169,7 +169,7 @@ def _tipping(data: Arms, question: Question, fit: Fit, histories: Mapping[str, S
     caption = (
         "History is a prior's informative components. The rest of the weight goes to its vague ones, or the uniform."
     )
-    blocks = [
+    blocks: list[Block] = [
         _needed(conclusion, enough, question.certainty),
         Table("tipping", caption, rows, columns),
         _tipping_figure(chances, conclusion, question.certainty),
