@@ -33,15 +33,16 @@ def arm_priors(treatment: PriorLike | None, control: PriorLike | None, plain: Pr
 def _weak_beside(other: Prior) -> Prior:
     """The uniform, unless the other arm's risk is known to be low or high.
 
-    The uniform adds an event to its arm, so an arm with none would seem far worse than one known to have few. A rare
-    outcome therefore gets the beta that is worth one such event and has the other arm's median.
+    The uniform adds an event to its arm, so an arm with none would seem far worse than one known to have few. For a
+    rare outcome, half the weight therefore goes to the beta that is worth one such event and has the other arm's
+    median. The uniform half takes over if the outcome turns out not to be rare.
     """
     median = float(other.ppf(0.5))
     rarer = min(median, 1 - median)
     if rarer >= _RARE or all(part.a + part.b <= FLAT.a + FLAT.b for _, part in components(other)):
         return FLAT
     shape = rounded(np.log(0.5) / np.log1p(-max(rarer, 1 / _MOST_PATIENTS)), 3)
-    return Beta(1, shape) if median < 0.5 else Beta(shape, 1)
+    return Mixture((0.5, 0.5), (Beta(1, shape) if median < 0.5 else Beta(shape, 1), FLAT))
 
 
 def _validated(given: PriorLike) -> Prior:

@@ -67,7 +67,7 @@ def trial(
         One or more priors on the log ratio. The first is the primary one.
     treatment_prior, control_prior
         Instead of that: a beta or a mixture of betas on an arm's risk, such as `borrow` gives. An arm that is given
-        none has the uniform prior or, if the other expects a risk under 0.1 or over 0.9, one that is worth one event.
+        none has the uniform prior or, if the other expects a risk under 0.1 or over 0.9, a weak one that allows for it.
     expected
         The ratio that the trial was designed to detect. It adds optimistic and pessimistic priors.
     threshold

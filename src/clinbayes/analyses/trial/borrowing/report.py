@@ -119,7 +119,7 @@ def _priors(data: Arms, fit: Fit, histories: Mapping[str, Split], quantities: Se
     notes: list[Block] = [
         "The weight is the effective sample size (ELIR). Conflict is judged without vague components."
     ]
-    if rows := list(_weights(fit)):
+    if rows := list(_weights(fit, histories)):
         columns: dict[str, Any] = {"Arm": "arm", "Component": "component", "Part": "part"}
         columns |= {f"Weight {when}": lambda row, key=when: percent(row[key]) for when in ("before", "after")}
         notes.append(Table("weights", "Each component's weight, before and after the data.", rows, columns))
@@ -128,12 +128,12 @@ def _priors(data: Arms, fit: Fit, histories: Mapping[str, Split], quantities: Se
     return replace(section, concerns=Later(lambda: _conflicts(data, histories)))
 
 
-def _weights(fit: Fit) -> Iterator[Row]:
+def _weights(fit: Fit, histories: Mapping[str, Split]) -> Iterator[Row]:
     for arm, variable in VARIABLES.items():
         prior, posterior = fit.priors[variable], fit.posterior[variable]
         if isinstance(prior, Mixture) and isinstance(posterior, Mixture):
             for part, before, after in zip(prior.components, prior.weights, posterior.weights, strict=True):
-                role = "vague" if expects_anything(part) else "history"
+                role = "history" if histories[arm].history and not expects_anything(part) else "vague"
                 yield {"arm": arm, "component": str(part), "part": role, "before": before, "after": after}
 
 
