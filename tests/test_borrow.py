@@ -173,7 +173,9 @@ def test_the_printed_prior_goes_into_the_design_and_the_analysis(cli):
 def test_an_extreme_prior_is_taken_too(data, tau_prior):
     prior = cb.borrow(data, tau_prior=tau_prior).values["prior"]
     assert cb.trial("0/1000", "1/1000", control_prior=prior).probabilities["rr < 1"].value > 0.4
-    assert 0 <= cb.sequential(looks=[40], control=0.1, control_prior=prior).values["type_1_error"].value < 0.05
+    # Far from history, both arms fall back on their vague components, so the error is near that of the threshold.
+    design = cb.sequential(looks=[400], superiority=0.99, control=0.6, control_prior=prior, plausible=[0.55, 0.65])
+    assert design.values["type_1_error"].value == approx(0.01, abs=0.003)
 
 
 def test_the_terminal_needs_no_pymc():
