@@ -234,13 +234,57 @@ def test_a_text_outcome_is_named_in_the_answer(patients):
     assert report.probabilities["exp(arm[placebo]) < 1"].value > 0.5
 
 
-def test_the_answer_gives_an_odds_ratio_only_for_a_term_that_stands_alone(patients):
+def test_a_logistic_answer_gives_the_odds_ratio(patients):
     report = cb.analyse(bmb.Model("status ~ arm", patients, family="bernoulli"))
     counts = pd.crosstab(patients["arm"], patients["status"])
     odds = counts["alive"] / counts["dead"]
     stated = re.search(r"'odds ratio for arm: placebo against drug' is ([\d.]+)", report.answer)
     assert float(stated[1]) == pytest.approx(odds["placebo"] / odds["drug"], abs=0.04)
-    assert as_pymc(bmb.Model("status ~ arm * age + site", patients, family="bernoulli")).main_effects == ("site",)
+    assert "log odds ratio for arm: placebo against drug" in str(report)
+
+
+def test_a_term_inside_an_interaction_says_where_it_holds(patients):
+    priors = {"common": bmb.Prior("Normal", mu=0, sigma=2)}
+    formula = "status ~ arm * age + site + bs(score, df=3)"
+    described = as_pymc(bmb.Model(formula, patients, family="bernoulli", priors=priors))
+    assert described.title("arm[placebo]", True) == "odds ratio for arm: placebo against drug, at age = 0"
+    assert described.title("age", False) == "log odds ratio per unit of age: at arm = drug"
+    assert described.title("site[b]", True) == "odds ratio for site: b against a"
+    assert "odds ratio" not in described.title("bs(score, df=3)[0]", True)
+
+
+def test_rows_that_bambi_drops_are_counted(patients):
+    gaps = patients.assign(age=patients["age"].mask(patients.index < 100))
+    report = cb.analyse(bmb.Model("score ~ age", gaps, dropna=True))
+    assert "fitted to 300 rows; 100 of 400" in report.reading
+    assert "100 of 400 rows were left out" in report.concerns[0]
+    assert "sigma" not in report.answer
+
+
+def test_a_standard_normal_coefficient_is_a_prior_whatever_it_multiplies():
+    with pm.Model() as model:
+        sd, slope, slopes = pm.HalfNormal("sd", 1), pm.Normal("slope", 0, 1), pm.Normal("slopes", 0, 1, shape=2)
+        latent = pm.Normal("mu", 0, 2) + sd * pm.Normal("z", 0, 1, shape=2)
+        pm.Normal("y", slope * sd + slopes * latent, 1, observed=[0.1, 0.4])
+        pm.Deterministic("new", sd * pm.Normal("z_new", 0, 1))
+    assert set(top_level(model)) == {"sd", "slope", "slopes", "mu"}
+
+
+def test_a_result_that_is_all_prior_is_a_concern_even_with_a_threshold():
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("effect", 0, 1), 100, observed=0)
+    assert "The prior decides much" in cb.analyse(model, thresholds={"effect": 0}).concerns[0]
+
+
+@pytest.mark.parametrize(
+    ("choice", "advice"),
+    [({"thresholds": {"p": 50}, "percent": ["p"]}, "write 0.5"), ({"thresholds": {"exp(p)": 0}}, "no effect is 1")],
+)
+def test_a_threshold_on_the_wrong_scale_is_refused(choice, advice):
+    with pm.Model() as model:
+        pm.Binomial("y", 20, pm.Beta("p", 1, 1), observed=9)
+    with pytest.raises(cb.InputError, match=advice):
+        cb.analyse(model, **choice)
 
 
 def test_the_recorded_call_keeps_the_order_that_chose_the_headline():

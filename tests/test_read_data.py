@@ -101,3 +101,15 @@ def test_an_arm_named_like_a_summary_is_a_concern_until_it_is_listed():
     (concern,) = read(text, {"arm": "label", "y": "number"}).attrs["reading"].concerns
     assert "list that column's levels" in concern
     assert len(read(text, {"arm": ["Single", "Combined"], "y": "number"})) == 4
+
+
+def test_an_event_is_named_when_it_is_not_coded_1():
+    assert read("status\n1\n2\n2\n", {"status": "event is 2"}).status.tolist() == [0, 1, 1]
+    assert read("status\nDead\nalive\n", {"status": "event is dead"}).status.tolist() == [1, 0]
+    for content in ("status\n0\n1\n2\n", "status\n0\n1\n"):
+        with pytest.raises(cb.InputError, match="at most one other value"):
+            read(content, {"status": "event is 2"})
+
+
+def test_levels_listed_as_numbers_stay_numbers():
+    assert (read("dose\n10\n20\n", {"dose": [20, 10]}).dose == 10).tolist() == [True, False]

@@ -22,9 +22,7 @@ def measure():
     priors = [f"--prior=normal(mean=log({median}), sd={sd})" for median, sd in eolia.PRIORS.values()]
     plain = "plain PyMC", whole_process([sys.executable, "-m", "benchmarks.plain.eolia"])[0]
     yield Row("`trial`, EOLIA's five priors", *whole_process([*CLINBAYES, "trial", *counts, *priors]), *plain, 4)
-    yield Row(
-        "EOLIA case study, two engines", *whole_process([sys.executable, "-m", "case_studies.eolia"]), *plain, 1
-    )
+    yield Row("EOLIA case study, two engines", *whole_process([sys.executable, "-m", "case_studies.eolia"]), *plain, 1)
 
     def probability():
         return cb.integrate(eolia.model(), tolerance=5e-4).probability("rr", below=1)

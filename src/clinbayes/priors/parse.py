@@ -58,7 +58,9 @@ def as_prior(prior: PriorLike) -> Prior:
     if isinstance(prior, Prior):
         as_prior(str(prior))
         return prior
-    if not isinstance(prior, str) or len(prior) > MAX_LENGTH:
+    if not isinstance(prior, str):
+        raise InputError(f"Write the prior as text, as in 'normal(mean=0, sd=1)', not as a {type(prior).__name__}.")
+    if len(prior) > MAX_LENGTH:
         raise InputError(f"A prior is text of up to {MAX_LENGTH} characters, as in 'normal(mean=0, sd=1)'.")
     text = re.sub(r"(half|log|student)[-_ ]", r"\1", prior.lower().replace("−", "-").strip())
     text = re.sub(r"(?<=[\d.])\s+(?=[a-z]+\()", "*", text)

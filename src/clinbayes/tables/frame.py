@@ -16,7 +16,7 @@ from clinbayes.tables.sheet import Sheet
 
 type Kind = str | Sequence[str]
 
-_OUT_OF = "count out of "
+_OUT_OF, _EVENT_IS = "count out of ", "event is "
 _LABELS = ("name", "label")
 _NUMBERS = ("count", "binary", "number", "positive", "probability")
 _OPTION = re.compile(r"--(missing|zero|where|sheet|encoding)\b")
@@ -53,8 +53,9 @@ def read_data(
     ----------
     columns
         By header, what each column holds: ``"number"``, ``"positive"``, ``"probability"``, ``"binary"`` (0 or 1),
-        ``"count"``, ``"count out of COLUMN"``, ``"label"``, ``"name"`` (a label that no other row has), or the list of
-        its levels. Labels become a Categorical, in the order of that list or else of their first appearance.
+        ``"event is VALUE"`` (two values, read as 1 and 0), ``"count"``, ``"count out of COLUMN"``, ``"label"``,
+        ``"name"`` (a label that no other row has), or the list of its levels. Labels become a Categorical, in the
+        order of that list or else of their first appearance.
 
     Examples
     --------
@@ -86,13 +87,14 @@ def _require_kinds(columns: Mapping[str, Kind]) -> None:
     shares = [_OUT_OF + name for name, kind in columns.items() if _is_count(kind)]
     for name, kind in columns.items():
         if isinstance(kind, str):
-            known = kind in (*_LABELS, *_NUMBERS, *shares)
+            known = kind in (*_LABELS, *_NUMBERS, *shares) or kind.startswith(_EVENT_IS)
         else:
             known = isinstance(kind, list | tuple) and len({_folded(level) for level in kind}) == len(kind) > 0
         if not known:
             raise InputError(
                 f"The column {quote(name)} cannot be read as {kind!r}. Give a list of distinct levels, "
-                f"or one of {listing([*_LABELS, *_NUMBERS])}, or '{_OUT_OF}' and another column of counts."
+                f"or one of {listing([*_LABELS, *_NUMBERS])}, or '{_OUT_OF}' and another column of counts, "
+                f"or '{_EVENT_IS}' and a value."
             )
 
 
@@ -136,6 +138,8 @@ def _without_totals(table: Sheet, name: str, kind: Kind) -> Sheet:
 
 
 def _column(table: Sheet, name: str, kind: Kind) -> Any:
+    if isinstance(kind, str) and kind.startswith(_EVENT_IS):
+        return _events(table, name, kind.removeprefix(_EVENT_IS))
     if isinstance(kind, str) and kind not in _LABELS:
         return _counts(table, name, kind) if _is_count(kind) else _numbers(table, name, kind)
     return _labels(table, name, kind)
@@ -156,7 +160,17 @@ def _labels(table: Sheet, name: str, kind: Kind) -> Any:
     table.refuse(codes < 0, name, f"is none of the levels {listing(levels)}. Correct the cell, or the list of levels")
     if absent := [level for place, level in enumerate(levels) if place not in codes]:
         raise InputError(f"{table.name} has no complete row where {quote(table.header(name))} is {quote(absent[0])}.")
-    return pd.Categorical.from_codes(codes, levels, ordered=True)  # or Bambi would sort them
+    return pd.Categorical.from_codes(codes, list(kind), ordered=True)  # or Bambi would sort them
+
+
+def _events(table: Sheet, name: str, event: str) -> Any:
+    codes, found = table.labels(name)
+    is_event = np.array([_folded(label) == _folded(event) for label in found])
+    if is_event.sum() != 1 or len(found) > 2:
+        raise InputError(
+            f"{quote(table.header(name))} holds {listing(found)}, and needs {quote(event)} and at most one other value."
+        )
+    return is_event[codes].astype(np.int64)
 
 
 def _counts(table: Sheet, name: str, kind: str) -> Any:
@@ -169,7 +183,7 @@ def _counts(table: Sheet, name: str, kind: str) -> Any:
 
 def _numbers(table: Sheet, name: str, kind: str) -> Any:
     if kind == "binary":
-        problem = "is not 0 or 1. Recode the column, or list its levels in place of 'binary'"
+        problem = f"is not 0 or 1. If the column has two other values, write '{_EVENT_IS}VALUE' in place of 'binary'"
         table.refuse(~np.isin(table.glance(name), (0, 1)), name, problem)
         return table.numbers(name).astype(np.int64)
     values = table.numbers(name)

@@ -21,6 +21,7 @@ from clinbayes.tables.numerals import DASHES, MAYBE_LABELS, MISSING, NEVER_LABEL
 
 MANY_LEFT_OUT = 0.1  # The share of rows that, if they are two or more, is a concern.
 MIN_NUMBERED = 5  # Fewer consecutive numbers may well be counts.
+_FEW_ROWS = 3  # More than this, left out for one reason, share a sentence.
 _NOT_A_COUNT = "Write a whole number, 0 or more, or give --missing=CODE if it is a code for a missing value"
 _CODE = re.compile(r"-9+|99+|-?(777+|888+|99+[78])")
 
@@ -353,7 +354,14 @@ class Sheet:
 
     def _without(self, reasons: Mapping[int, str], data: bool = True) -> "Sheet":
         rest = self.where([i not in reasons for i in range(len(self))])
-        rest._notes.extend(f"Row {self.rows[i]} is left out: {reasons[i]}." for i in sorted(reasons))
+        by_reason: dict[str, list[str]] = {}
+        for i in sorted(reasons):
+            by_reason.setdefault(reasons[i], []).append(str(self.rows[i]))
+        for reason, rows in by_reason.items():
+            if len(rows) > _FEW_ROWS:
+                rest._notes.append(f"Rows {in_words(rows)} are left out: in each, {reason}.")
+            else:
+                rest._notes.extend(f"Row {row} is left out: {reason}." for row in rows)
         if data:
             return replace(rest, _lost=self._lost + len(reasons))
         return replace(rest, _aside=self._aside + len(reasons))

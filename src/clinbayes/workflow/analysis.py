@@ -8,7 +8,7 @@ from clinbayes.core.errors import InputError
 from clinbayes.core.settings import Options, Settings
 from clinbayes.priors import PriorLike, as_prior
 from clinbayes.reports.calls import reproducible
-from clinbayes.reports.report import Block, Report, Section
+from clinbayes.reports.report import Report, Section
 from clinbayes.tables.frame import Reading
 from clinbayes.workflow.answer import answer_of, headline_of
 from clinbayes.workflow.fit import Fit, fit_model
@@ -25,8 +25,8 @@ from clinbayes.workflow.selection import (
     main_parameters,
     quantities_of,
     require_names,
-    without_exp,
 )
+from clinbayes.workflow.terms import Role
 
 if TYPE_CHECKING:
     from clinbayes.engines.reference.gibbs import Conditionals
@@ -86,24 +86,36 @@ def analyse(
     chosen = quantities_of(fit.posterior, named, described, thresholds, percent)
     fit, panel = _with_other_priors(fit, priors or {})
     others = panel or under_other_priors(fit)
-    headline = headline_of(chosen, named_by_user=quantities is not None)
     ratios = _ratios(fit, described, chosen)
+    if quantities is None and not thresholds:
+        headline = headline_of(ratios or [each for each in chosen if _has_a_meaning(each, described)] or chosen, False)
+    else:
+        headline = headline_of(chosen, named_by_user=quantities is not None)
+    of_ratios = [estimates_table(fit, ratios, "ratios", "Each is adjusted for the other terms.")] if ratios else []
+    account = _account(reading, described)
     centred = [Parameter(name, described.labels[name]) for name in described.hidden]
     sections = [
-        result_section(fit, chosen, *_ratios_table(fit, described, ratios)),
-        *_data_section(reading),
+        result_section(fit, chosen, *of_ratios),
+        *_data_section(account),
         priors_section(fit, centred, panel=panel, quantities=chosen[:1]),
         sensitivity_section(fit, others, chosen, watched=[each for group in headline for each in group]),
     ]
-    if quantities is None and not thresholds:
-        headline = [[_as_ratio(each, ratios, described) for each in group] for group in headline]
     answer = " ".join(filter(None, [answer_of(fit, headline, panel), described.outcome]))
-    return write_report(fit, title, answer, chosen, sections, conditionals=conditionals, reading=str(reading))
+    return write_report(fit, title, answer, chosen, sections, conditionals=conditionals, reading=str(account))
 
 
-def _data_section(reading: str | Reading) -> list[Section]:
+def _account(given: str | Reading, described: Described) -> Reading:
+    """What the user says was read, followed by a formula's own count if it left rows out."""
+    given, formula = Reading(given) if isinstance(given, str) else given, described.reading
+    if formula is None or (given.sentence and not formula.notes):
+        return given
+    sentence = " ".join(filter(None, [given.sentence, formula.sentence]))
+    return Reading(sentence, [*given.notes, *formula.notes], [*given.concerns, *formula.concerns])
+
+
+def _data_section(reading: Reading) -> list[Section]:
     """The rows that were left out and the doubts about the rest, if there are any."""
-    if isinstance(reading, str) or not (reading.notes or reading.concerns):
+    if not (reading.notes or reading.concerns):
         return []
     return [Section("Data", [" ".join(reading.notes) or reading.sentence], concerns=reading.concerns)]
 
@@ -124,22 +136,11 @@ def _with_other_priors(fit: Fit, given: Mapping[str, Mapping[str, PriorLike]]) -
     return fit, [fit.under(changes, label) for label, changes in others.items()]
 
 
-def _ratios(fit: Fit, described: Described, chosen: Sequence[Quantity]) -> dict[str, Quantity]:
-    """For a formula with a log or logit link, each reported coefficient's exponential, by the coefficient's name."""
-    reported = {quantity.name.partition("[")[0] for quantity in chosen}
-    names = {f"exp({name})": "" for name in described.coefficients if name in reported and described.ratio}
-    ratios = quantities_of(fit.posterior, names, described, {}, ())
-    return {without_exp(each.name): replace(each, label=without_exp(each.title)) for each in ratios}
+def _ratios(fit: Fit, described: Described, chosen: Sequence[Quantity]) -> list[Quantity]:
+    """For a formula with a log or logit link, the exponential of each reported coefficient that has a meaning."""
+    reported = [quantity.name for quantity in chosen if _has_a_meaning(quantity, described) and described.ratio]
+    return quantities_of(fit.posterior, {f"exp({name})": "" for name in reported}, described, {}, ())
 
 
-def _ratios_table(fit: Fit, described: Described, ratios: Mapping[str, Quantity]) -> list[Block]:
-    caption = f"Each coefficient's exponential: the {described.ratio}, given the other terms."
-    return [estimates_table(fit, list(ratios.values()), "ratios", caption)] if ratios else []
-
-
-def _as_ratio(quantity: Quantity, ratios: Mapping[str, Quantity], described: Described) -> Quantity:
-    """A coefficient as the ratio that readers expect, if its term is a contrast or a plain number."""
-    if quantity.name not in ratios or quantity.variable not in described.main_effects:
-        return quantity
-    relation = "for" if quantity.name in described.labels else "per unit of"
-    return replace(ratios[quantity.name], label=f"{described.ratio} {relation} {quantity.title}")
+def _has_a_meaning(quantity: Quantity, described: Described) -> bool:
+    return described.coefficients.get(quantity.variable, Role.BASIS) is not Role.BASIS

@@ -45,7 +45,8 @@ def _about(fit: Fit, quantity: Quantity, panel: Sequence[Fit]) -> Iterator[str]:
         stated = event.probability(quantity.within(fit.posterior))
         others = [event.probability(quantity.within(each.posterior)) for each in panel]
         reliable = others and all(each.posterior.ok for each in panel)
-        spread = f"; under all {len(others) + 1} priors it is {_range([stated, *others])}" if reliable else ""
+        priors = "both priors" if len(others) == 1 else f"all {len(others) + 1} priors"
+        spread = f"; under {priors} it is {_range([stated, *others])}" if reliable else ""
         yield f"The probability that it is {event.words} is {stated}{spread}."
 
 

@@ -5,16 +5,19 @@ Bambi puts the intercept's prior at the predictors' means but reports it at zero
 
 import copy
 import warnings
-from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from clinbayes.core.errors import InputError
 from clinbayes.core.text import listing
+from clinbayes.tables.frame import Reading
+from clinbayes.tables.sheet import MANY_LEFT_OUT
+from clinbayes.workflow.terms import Role, labels_of, name_of, role_of
 
 _ORDINAL_FAMILIES = ("cumulative", "sratio")
 _RATIOS = {"logit": "odds ratio", "log": "ratio of means"}
+_AS_RATIO = {Role.CONTRAST: "{} for", Role.SLOPE: "{} per unit of", Role.INTERACTION: "factor on the {} for"}
 _SUFFIX = "_centred"
 
 
@@ -30,10 +33,12 @@ class Described:
         Variables that are no result, such as a centred intercept.
     outcome
         A sentence on how the outcome was coded.
-    ratio, coefficients
-        What the exponential of each of these variables is, if it has a name.
-    main_effects
-        The coefficients that can be read alone: contrasts and plain numbers that are in no interaction.
+    coefficients
+        By variable, the role of each term of the formula.
+    ratio
+        What a coefficient's exponential is, if it has a name.
+    reading
+        How many rows the formula used.
     """
 
     model: Any
@@ -41,8 +46,15 @@ class Described:
     hidden: tuple[str, ...] = ()
     outcome: str = ""
     ratio: str = ""
-    coefficients: tuple[str, ...] = ()
-    main_effects: tuple[str, ...] = ()
+    coefficients: Mapping[str, Role] = field(default_factory=dict)
+    reading: Reading | None = None
+
+    def title(self, element: str, exponential: bool) -> str:
+        """What one number or its exponential is, with its scale; nothing if its name says as much."""
+        label, role = self.labels.get(element, ""), self.coefficients.get(element.partition("[")[0])
+        if not self.ratio or role in (None, Role.BASIS):
+            return f"exp({label or element})" if exponential else label
+        return f"{'' if exponential else 'log '}{_AS_RATIO[role].format(self.ratio)} {label or element}"
 
 
 def as_pymc(model: Any) -> Described:
@@ -56,30 +68,16 @@ def as_pymc(model: Any) -> Described:
     parent = model.conditional_parameters[model.family.likelihood.parent]
     link = model.family.link[parent.name].name
     ratio = _RATIOS.get(link, "") if model.family.name not in ("sratio", "beta") else ""
-    coefficients = tuple(_name(term) for term in parent.common_terms.values())
-    labels = dict(_contrasts(model)) | {
-        name: f"{name.removesuffix(_SUFFIX)}, at the predictors' means" for name in centred
-    }
-    return Described(built, labels, centred, outcome, ratio, coefficients, _main_effects(parent, labels))
-
-
-def _main_effects(part: Any, labels: Mapping[str, str]) -> tuple[str, ...]:
-    terms = list(part.common_terms.values())
-    uses = Counter(variable for term in terms for variable in term.term.var_names)
-
-    def stands_alone(term: Any) -> bool:
-        is_contrast = any(name.startswith(f"{_name(term)}[") for name in labels)
-        is_number = term.term.kind == "numeric" and term.term.var_names == {term.name}
-        return (is_contrast or is_number) and all(uses[variable] == 1 for variable in term.term.var_names)
-
-    return tuple(_name(term) for term in terms if stands_alone(term))
+    coefficients = {name_of(term): role_of(term) for term in parent.common_terms.values()}
+    labels = labels_of(model) | {name: f"{name.removesuffix(_SUFFIX)}, at the predictors' means" for name in centred}
+    return Described(built, labels, centred, outcome, ratio, coefficients, _rows_used(model))
 
 
 def _built(model: Any) -> tuple[Any, tuple[str, ...]]:
     """The PyMC model with each intercept at zero, as Bambi reports it, and the names of the centred ones."""
     model = copy.copy(model)
     shifted = [part for part in model.conditional_parameters.values() if _is_centred(model, part)]
-    names = [_name(part.intercept_term) for part in shifted]
+    names = [name_of(part.intercept_term) for part in shifted]
     aliases = [part.intercept_term.alias for part in shifted]
     try:
         for part, name in zip(shifted, names, strict=True):
@@ -103,28 +101,19 @@ def _add_intercept(backend: Any, part: Any, name: str) -> None:
 
     model, centred = backend.model, backend.model[name + _SUFFIX]
     means = backend.components[part.name].design_matrix_without_intercept.mean(axis=0)
-    slopes = [model[_name(term)] for term in part.common_terms.values()]
+    slopes = [model[name_of(term)] for term in part.common_terms.values()]
     stacked = pm.math.concatenate([slope if slope.ndim > centred.ndim else slope[None] for slope in slopes])
     dims = model.named_vars_to_dims.get(centred.name)
     pm.Deterministic(name, centred - pm.math.dot(means, stacked), model=model, dims=dims)
 
 
-def _name(term: Any) -> str:
-    return term.alias or term.name
-
-
-def _contrasts(model: Any) -> Iterator[tuple[str, str]]:
-    """A label that names the reference level, for each coefficient of a categorical predictor."""
-    for part in model.conditional_parameters.values():
-        for term in part.common_terms.values():
-            if term.term.kind != "categoric" or len(term.term.components) > 1:
-                continue
-            component = term.term.components[0]
-            reference = [level for level in map(str, component.levels) if level not in term.levels]
-            coding = component.contrast_matrix.matrix
-            if len(reference) == 1 and coding.min() == 0:
-                for level in term.levels:
-                    yield f"{_name(term)}[{level}]", f"{_name(term)}: {level} against {reference[0]}"
+def _rows_used(model: Any) -> Reading:
+    given, used = len(model.data), len(model.response_term.data)
+    if used == given:
+        return Reading(f"The model was fitted to {used:,} rows.")
+    lost = f"{given - used:,} of {given:,} rows were left out for a missing value"
+    doubts = [f"{lost}, and may differ from the rest."] if given - used > MANY_LEFT_OUT * given else []
+    return Reading(f"The model was fitted to {used:,} rows; {lost}.", [f"{lost}."], doubts)
 
 
 def _outcome(model: Any) -> str:

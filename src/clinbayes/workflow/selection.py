@@ -12,6 +12,7 @@ from clinbayes.core.posterior import Posterior
 from clinbayes.core.text import listing
 from clinbayes.workflow.formulas import Described
 from clinbayes.workflow.quantities import Quantity
+from clinbayes.workflow.terms import Role
 
 type Names = str | Sequence[str] | Mapping[str, str]
 type Thresholds = Mapping[str, float | Sequence[float]]
@@ -26,7 +27,7 @@ def require_names(model: Any, names: Collection[str]) -> None:
     """Refuse, before fitting, a name that is none of the model's unknowns."""
     unknowns = [variable.name for variable in (*model.free_RVs, *model.deterministics)]
     for name in names:
-        inner = name if name in unknowns else without_exp(name)
+        inner = name if name in unknowns else _without_exp(name)
         if inner not in unknowns and inner.partition("[")[0] not in unknowns:
             raise InputError(f"{name!r} is not an unknown of the model. Those are {listing(map(repr, unknowns))}.")
 
@@ -41,7 +42,7 @@ def labelled(names: Names | None) -> dict[str, str]:
 def main_parameters(described: Described) -> list[str]:
     """The model's variables, without those that have an element for each observation or unit.
 
-    Quantities that the user derived come first, and intercepts last.
+    A formula's contrasts and slopes come first, then quantities that the user derived, and intercepts last.
     """
     from clinbayes.engines.tensor.stated import observations
     from clinbayes.engines.tensor.structure import depends_on, shapes_of, unit_effects
@@ -69,7 +70,12 @@ def main_parameters(described: Described) -> list[str]:
         raise InputError(
             "Every variable of the model has many elements. Name those to report, as in analyse(model, 'p')."
         )
-    return sorted(main, key=lambda name: "intercept" in name.lower())
+
+    def place(name: str) -> tuple[bool, int]:
+        role = described.coefficients.get(name)
+        return "intercept" in name.lower(), role.value if role else len(Role) + 1
+
+    return sorted(main, key=place)
 
 
 def quantities_of(
@@ -82,19 +88,18 @@ def quantities_of(
     """One quantity for each number in the named variables. ``exp(NAME)`` is a variable's exponential."""
     quantities: dict[str, Quantity] = {}
     for name, label in names.items():
-        inner = name if name in posterior.variables else without_exp(name)
+        inner = name if name in posterior.variables else _without_exp(name)
         elements = posterior.names(inner)
         for element in elements:
             key = element if inner == name else f"exp({element})"
             limits = _limits(thresholds.get(key, thresholds.get(name, ())), key)
             of = None if inner == name else lambda within, element=element: Mapped.exp(within[element])
-            title = _title(label, element, elements, described) or (key if of else "")
-            if of and not label and element in described.labels:
-                title = f"exp({title})"
+            title = _titled(label, element, elements, described) if label else described.title(element, bool(of))
             ratio = bool(of) or (1 in limits and min(limits) > 0 and posterior[element].ppf(0) > 0)
             in_percent = name in percent or key in percent
             if label or key not in quantities:
                 quantities[key] = Quantity(key, title, limits, of=of, percent=in_percent, ratio=ratio)
+                _require_possible(quantities[key], posterior)
     if len(quantities) > MAX_QUANTITIES:
         raise InputError(
             f"These are {len(quantities):,} quantities, and a report takes {MAX_QUANTITIES:,}. Name fewer."
@@ -102,9 +107,18 @@ def quantities_of(
     return list(quantities.values())
 
 
-def _title(label: str, element: str, elements: Sequence[str], described: Described) -> str:
-    if not label:
-        return described.labels.get(element, "")
+def _require_possible(quantity: Quantity, posterior: Posterior) -> None:
+    """Refuse a threshold that is on another scale than its quantity."""
+    for threshold in quantity.thresholds:
+        problem = f"The threshold {threshold:g} of {quantity.name!r}"
+        if quantity.of and threshold <= 0:
+            raise InputError(f"{problem} is impossible for an exponential, whose value for no effect is 1.")
+        if quantity.percent and abs(threshold) > 1 and max(map(abs, quantity.within(posterior).interval(0.999))) <= 1:
+            raise InputError(f"{problem} is on the scale of the model. For {threshold:g}% write {threshold / 100:g}.")
+
+
+def _titled(label: str, element: str, elements: Sequence[str], described: Described) -> str:
+    """The user's label, with what tells this element from the others."""
     if element in described.labels:
         return f"{label} ({described.labels[element].partition(': ')[2]})"
     return f"{label}: {element.partition('[')[2][:-1]}" if len(elements) > 1 else label
@@ -120,6 +134,5 @@ def _limits(given: float | Sequence[float], name: str) -> tuple[float, ...]:
     return tuple(dict.fromkeys(limits.tolist()))
 
 
-def without_exp(name: str) -> str:
-    """The name inside ``exp(...)``, or the name itself."""
+def _without_exp(name: str) -> str:
     return found[1] if (found := _EXPONENTIAL.fullmatch(name)) else name

@@ -135,7 +135,10 @@ class Density:
             for tried in (points[:count], points):
                 if len(valid := tried[np.isfinite(self(tried))]) >= count:
                     return valid[:count]
-        raise InputError("The model's density is zero wherever it was tried: check the data against the priors.")
+        raise InputError(
+            "The model's density is zero or undefined wherever it was tried. "
+            "Look for a missing value (NaN) among the predictors, and check the data against the priors."
+        )
 
     def posterior(self, method: str, points: Array, **fields: Any) -> Posterior:
         """Label the model's variables at points of shape (chain, draw, size). Large Deterministics are deferred."""

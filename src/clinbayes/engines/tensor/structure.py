@@ -64,12 +64,13 @@ def depends_on(model: pm.Model, expressions: list[Any]) -> set[str]:
 
 def unit_effects(model: pm.Model) -> list[str]:
     """The free variables that are drawn from a population, directly or as standard scores that an sd multiplies."""
-    scaled = _scaled_by_unknowns(model)
-    return [
-        rv.name
-        for rv in model.free_RVs
-        if (depends_on(model, parameters(rv)) and rv.ndim) or (rv.name in scaled and _is_standard(model, rv))
-    ]
+    scaled, informed = _scaled_by_unknowns(model), set(ancestors([*model.observed_RVs, *model.potentials]))
+
+    def is_score(rv: Any) -> bool:
+        """A single number is a score only as a new unit's. If the data depend on it, it is a coefficient."""
+        return rv.name in scaled and (rv.ndim > 0 or rv not in informed) and _is_standard(model, rv)
+
+    return [rv.name for rv in model.free_RVs if (depends_on(model, parameters(rv)) and rv.ndim) or is_score(rv)]
 
 
 def top_level(model: pm.Model) -> list[str]:
@@ -117,7 +118,7 @@ def _is_standard(model: pm.Model, rv: Any) -> bool:
 
 
 def _scaled_by_unknowns(model: pm.Model) -> set[str]:
-    """The free variables that are a factor of a product whose other factors hold a positive unknown, such as an sd."""
+    """The free variables that are a factor of a product whose other unknowns are all positive, as SDs are."""
     positive = {rv.name for rv in model.free_RVs if model.rvs_to_transforms[rv] is not None}
     found = set()
     for variable in ancestors([*model.basic_RVs, *model.deterministics, *model.potentials]):
@@ -126,7 +127,7 @@ def _scaled_by_unknowns(model: pm.Model) -> set[str]:
         for factor in variable.owner.inputs:
             others = [each for each in variable.owner.inputs if each is not factor]
             exponential = any(str(getattr(each.owner, "op", "")) == "Exp" for each in map(_unindexed, others))
-            if (unknowns := depends_on(model, others)) and (exponential or unknowns & positive):
+            if (unknowns := depends_on(model, others)) and (exponential or unknowns <= positive):
                 found.add(_unindexed(factor).name)
     return found
 

@@ -65,7 +65,10 @@ def tally(checks: Sequence[Check]) -> str:
     if count["pass"] == len(checks):
         return "The check passed." if len(checks) == 1 else f"All {len(checks)} checks passed."
     reasons = Counter(check.note for check in checks if check.status == "skip")
-    skips = "".join(f" {number_skipped} skipped: {reason}" for reason, number_skipped in reasons.items())
+    # A reason that another one quotes is given once.
+    whole = {reason: max((other for other in reasons if reason in other), key=len) for reason in reasons}
+    merged = Counter(whole[reason] for reason in reasons.elements())
+    skips = "".join(f" {number_skipped} skipped: {reason}" for reason, number_skipped in merged.items())
     return f"Checks: {count['pass']} passed, {count['fail']} failed.{skips}"
 
 

@@ -162,6 +162,6 @@ def table_of(rows: list[Row], settings: Settings, name: str = "predictive_check"
         "A small p marks a feature of the data that the model does not reproduce."
     )
     if any("residual" in row["quantity"] for row in rows):
-        caption += " Residuals are in predictive SDs."
+        caption += " Residuals are in predictive SDs, and their size counts against the model only if it is too large."
     columns: dict[str, Any] = {"Statistic": "quantity", "Observed": "observed", "Lower": "lower", "Upper": "upper"}
     return Table(name, caption, rows, columns | {"p": lambda row: p_value(row["p"])})

@@ -149,14 +149,16 @@ def _change(fit: Fit, others: Sequence[Fit], quantity: Quantity) -> str:
     if not others:
         return ""
     primary = f"under the prior {fit.label!r}" if fit.label != Fit.label else Fit.label
-    if not quantity.thresholds:
-        other = max(others, key=lambda each: _movement(fit, each, quantity))
-        if _movement(fit, other, quantity) < 1:
-            return ""
+
+    def decided_beside(other: Fit) -> str:
         return (
             f"The prior decides much of the result for {quantity.title!r}: it is {_brief(fit, quantity)} {primary}, "
             f"and {_brief(other, quantity)} under the prior {other.label!r}."
         )
+
+    if not quantity.thresholds:
+        other = max(others, key=lambda each: max(_movement(fit, each, quantity)))
+        return decided_beside(other) if max(_movement(fit, other, quantity)) >= 1 else ""
     for event in quantity.events(fit):
         stated = event.probability(quantity.within(fit.posterior))
         changed = {each.label: event.probability(quantity.within(each.posterior)) for each in others}
@@ -167,17 +169,19 @@ def _change(fit: Fit, others: Sequence[Fit], quantity: Quantity) -> str:
                 f"The conclusion changes with the prior: the probability that {quantity.title!r} is {event.words} is "
                 f"{stated} {primary}, and {changed[label]} under the prior {label!r}."
             )
-    return ""
+    # A probability near a half moves with no prior, even if the data say nothing.
+    scaled = [each for each in others if fit.own and each.label in _FACTORS]
+    return next((decided_beside(each) for each in scaled if _movement(fit, each, quantity)[1] >= 1), "")
 
 
-def _movement(fit: Fit, other: Fit, quantity: Quantity) -> float:
-    """How far another prior moves an estimate or its interval, where 1 is enough to matter."""
+def _movement(fit: Fit, other: Fit, quantity: Quantity) -> tuple[float, float]:
+    """How far another prior moves an estimate and widens its interval, where 1 is enough to matter."""
     stated, changed = (_on_even_scale(quantity).summary(each) for each in (fit, other))
     width, other_width = stated.upper - stated.lower, changed.upper - changed.lower
     if not width > 0 or _is_discrete(stated):
-        return 0.0
+        return 0.0, 0.0
     shift = abs(changed.median - stated.median) / (_SHIFT * width)
-    return max(shift, (other_width / width - 1) / (_WIDENING - 1))
+    return shift, (other_width / width - 1) / (_WIDENING - 1)
 
 
 def _is_discrete(summary: Any) -> bool:

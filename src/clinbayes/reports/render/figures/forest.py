@@ -37,7 +37,9 @@ def draw(forest: Forest, figure: Figure) -> None:
     axes.spines["left"].set_visible(False)
     axes.tick_params(labelsize=_SIZE)
     _thin_ticks(axes)
-    axes.axvline(float(forest.x.log) if forest.line is None else forest.line, color=colour("black"), linewidth=0.7, zorder=1)
+    axes.axvline(
+        float(forest.x.log) if forest.line is None else forest.line, color=colour("black"), linewidth=0.7, zorder=1
+    )
 
     def write(x: float, y: float, text: str, **style: Any) -> None:
         style.setdefault("va", "center")
