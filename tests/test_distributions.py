@@ -37,7 +37,7 @@ def test_interval_kinds_differ_and_are_labelled():
     equal, shortest = odds_ratio.summary(), odds_ratio.summary(interval="hdi")
     assert (equal.lower, equal.upper) == pytest.approx((0.108, 1.134), abs=5e-4)
     assert (shortest.lower, shortest.upper) == pytest.approx((0.063, 0.951), abs=5e-4)
-    assert "95% equal-tailed" in str(equal)
+    assert "95% credible interval" in str(equal)
     assert "95% shortest" in str(shortest)
     assert equal.mode == pytest.approx(0.35 * np.exp(-0.36), rel=1e-4)
 

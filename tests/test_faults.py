@@ -6,7 +6,6 @@ import signal
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 DESIGN = "--skeleton", "0.05,0.12,0.25", "--target", "0.25"
 
@@ -37,7 +36,18 @@ def test_ctrl_c_leaves_the_old_report_and_no_partial_file(tmp_path):
 
 def test_runs_share_a_cache_and_survive_its_damage(tmp_path):
     def together(count):
-        line = "rates", Path(__file__).parents[1] / "examples/wards.csv", "--json"
+        line = (
+            "ordinal",
+            "--counts",
+            "a=30,20,50",
+            "--counts",
+            "b=18,17,65",
+            "--levels",
+            "x,y,z",
+            "--control",
+            "a",
+            "--json",
+        )
         return [json.loads(run.communicate()[0]) for run in [start(*line, cache=tmp_path) for _ in range(count)]]
 
     results = together(2) + together(1)

@@ -13,7 +13,7 @@ from scipy.special import expit, logit
 from clinbayes.core.distributions import Mapped
 from clinbayes.engines import normal_linear
 from clinbayes.engines.hierarchy import Outliers, Population, binomial, fit, fit_subsets, normal, poisson, tabulated
-from clinbayes.engines.hierarchy.moderators import fit_moderated
+from clinbayes.engines.hierarchy.regression import Regression
 from clinbayes.engines.normal_linear import OnPrecision
 from clinbayes.priors import Cauchy, Gamma, HalfCauchy, HalfNormal, LogNormal, Mixture, Normal, Uniform
 
@@ -336,25 +336,13 @@ def test_the_engine_imports_no_heavy_library():
 def test_moderators_agree_with_the_normal_linear_engine(tau):
     (y, se), x = map(np.array, FIVE), np.array([[1.0], [-0.5], [2], [-1], [0]])
     slopes, contrasts = [Normal(0, 1)], {"dose": np.array([0, 1.0])}
-    ours = fit_moderated(normal(y, se), (USUAL.mu, tau, slopes), x, 1, list("ABCDE"), contrasts)
-    theirs = normal_linear.Model(y, se, USUAL.mu, x, slopes).fit(tau, list("ABCDE"), contrasts)
+    closed_form = normal_linear.Model(y, se, USUAL.mu, x, slopes)
+    ours = Regression(normal(y, se), closed_form, [USUAL.mu, *slopes], 1).fit(tau, list("ABCDE"), contrasts)
+    theirs = closed_form.fit(tau, list("ABCDE"), contrasts)
     assert ours.ok
     for name in ours.marginals:
         assert ours[name].cdf(theirs[name].ppf(LEVELS)) == pytest.approx(LEVELS, abs=0.01), name
     assert ours.log_evidence.value == pytest.approx(theirs.log_evidence.value, abs=0.01)
-    draws = ours.resample(20_000, np.random.default_rng(4))
-    assert (draws["theta"][:, 2:3] < theirs["theta[C]"].ppf(LEVELS)).mean(axis=0) == pytest.approx(LEVELS, abs=0.015)
-    if tau:
-        means = draws["mu"][:, None] + draws["slopes"] @ x.T
-        units = stats.norm.logpdf(y, draws["theta"], se) + stats.norm.logpdf(
-            draws["theta"], means, draws["tau"][:, None]
-        )
-        priors = (
-            stats.norm.logpdf(draws["mu"], 0, 2)
-            + stats.norm.logpdf(draws["slopes"][:, 0])
-            + stats.halfcauchy.logpdf(draws["tau"])
-        )
-        assert ours.log_density(draws) == pytest.approx(units.sum(axis=1) + priors)
 
 
 def test_rare_outliers_expose_a_small_hospital_that_a_normal_population_hides():

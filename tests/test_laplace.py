@@ -162,7 +162,8 @@ def test_the_normal_approximation_of_a_normal_posterior_is_exact_and_compiles_no
 
 
 def test_solve_takes_the_cheapest_engine_that_passes():
-    assert solve(regression(*unscaled(40, 3))).engine == "integration"
+    assert solve(regression(*unscaled(12, 3))).engine == "integration"
+    assert solve(regression(*unscaled(600, 3))).engine == "importance sampling"
     assert solve(regression(*unscaled(40, 4))).engine == "importance sampling"
 
 

@@ -162,7 +162,7 @@ def test_counts_in_each_layout(cli, file, text, options, said):
     assert estimates["tau"]["median"] == pytest.approx(0.1867, abs=0.003)
     assert found["values"]["ratio"]["median"] == pytest.approx(np.exp(-0.5272), abs=0.003)
     assert said in notes
-    assert "0.5 is added to each count of Oak" in notes
+    assert "0.5 is added to each count of the study Oak" in notes
 
 
 @pytest.mark.parametrize("text", [REVMAN_5, REVMAN_WEB], ids=["RevMan 5", "RevMan Web"])
@@ -302,7 +302,7 @@ def test_bad_input_is_refused(cli, file, text, options, message):
 def test_the_report_says_which_likelihood_and_why():
     sparse = {"study": ["a", "empty"], "ai": [12, 0], "n1i": [101, 30], "ci": [19, 0], "n2i": [99, 30]}
     assert "exact binomial, because 1 of 2 studies has a count under 5" in str(cb.meta(sparse))
-    assert "0.5 is added to each count of empty" in str(cb.meta(sparse, likelihood="normal"))
+    assert "0.5 is added to each count of the study empty" in str(cb.meta(sparse, likelihood="normal"))
     assert "normal, because no count is under 5" in str(cb.meta(pd.DataFrame(sparse)[:1]))
 
 

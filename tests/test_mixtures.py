@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from pytest import approx
 from scipy import stats
@@ -71,7 +71,10 @@ def expected_size(updates, widths=1, unit_sd=None):
 @given(shares, shapes, shapes, vague_shapes, vague_shapes, st.integers(1, 12))
 def test_the_size_of_betas_is_predictively_consistent(share, a, b, c, d, n):
     prior = Mixture((share, 1 - share), (Beta(a, b), Beta(c, d)))
-    after = expected_size(cb.beta_binomial(prior, events, n) for events in range(n + 1))
+    updates = [cb.beta_binomial(prior, events, n) for events in range(n + 1)]
+    # A negative ELIR is given as 0, and the theorem is about the ELIR itself.
+    assume(all(effective_sample_size(each) > 0 for each in (prior, *(posterior for posterior, _ in updates))))
+    after = expected_size(updates)
     assert after == approx(effective_sample_size(prior) + n, abs=0.02)
 
 

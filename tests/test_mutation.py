@@ -40,7 +40,7 @@ COMMANDS = {
     "rates": ("analyses.rates", functools.partial(cb.rates, UNITS.rename(columns={"study": "unit"}))),
     "borrow": ("analyses.borrow", functools.partial(cb.borrow, UNITS)),
     "growth": ("analyses.growth", functools.partial(cb.growth, "examples/infants.csv")),
-    "ordinal": ("analyses.ordinal", functools.partial(cb.ordinal, counts=GRADES, levels=list("abc"), control="usual")),
+    "ordinal": ("analyses.ordinal", functools.partial(cb.ordinal, GRADES, levels=list("abc"), control="usual")),
     "crm next": ("designs.crm.reports.fitting", functools.partial(cb.crm_next, DESIGN, "1NNN 2NTN 3TNT")),
 }
 
@@ -68,8 +68,11 @@ def shrunken_quantities(function):
 
 
 def differs(report, usual):
-    """Whether some estimate's SD has changed by 5%, or its mean by a fifth of an SD: far more than chance allows."""
+    """Whether an estimate's or a Deterministic's SD has changed by 5%, or its mean by a fifth of an SD."""
     pairs = [(report.estimates[name], usual.estimates[name]) for name in report.estimates.keys() & usual.estimates]
+    drawn = [each.name for each in usual.model.deterministics if each.name in usual.posterior.variables]
+    for name in usual.posterior.names(*drawn[:1]) if drawn and not report.posterior.marginals else ():
+        pairs.append((report.posterior.summary(name), usual.posterior.summary(name)))
     return any(abs(new.sd - old.sd) > 0.05 * old.sd or abs(new.mean - old.mean) > 0.2 * old.sd for new, old in pairs)
 
 

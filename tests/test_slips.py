@@ -136,3 +136,21 @@ def test_a_trial_with_no_event_says_first_that_it_shows_nothing():
 def test_levels_that_pandas_wrote_as_floats(saved):
     wide = cb.ordinal(saved("arm,0.0,1.0,2.0\na,30,20,50\nb,18,17,65\n"), levels="0..2", control="a")
     assert wide.estimates == cb.ordinal({"a": [30, 20, 50], "b": [18, 17, 65]}, levels="0..2", control="a").estimates
+
+
+def test_a_count_may_be_headed_number_of(saved):
+    rows = "A,3,40\nB,9,60\nC,5,55\n"
+    clean = cb.rates(saved(f"unit,events,total\n{rows}")).estimates
+    assert cb.rates(saved(f"Hospital,No. of deaths,Number of patients\n{rows}")).estimates == clean
+
+
+def test_a_standard_error_among_sds_is_a_concern(saved):
+    report = cb.borrow(saved("study,mean,sd,n\nA,5,10,50\nB,6,10,50\nC,4,10,50\nD,5,1,50\n"))
+    assert report.values["unit_sd"] == pytest.approx(np.sqrt(301 / 4))
+    assert "In row 5" in " ".join(report.concerns)
+
+
+def test_small_studies_that_outvote_a_large_one_are_a_concern(saved):
+    small = "".join(f"S{i},{y},0.3\n" for i, y in enumerate([-1.0, -0.7, -1.2, -0.5, -0.9, -0.3, -1.1, -0.8]))
+    report = cb.meta(saved(f"study,yi,sei\n{small}Large,0.05,0.03\n"), measure="or")
+    assert "The most precise, 'Large', holds 93%" in " ".join(report.concerns)

@@ -61,7 +61,7 @@ def test_the_script_runs_from_any_folder_beside_the_users_own_case_studies(tmp_p
     ):
         done = subprocess.run([sys.executable, *arguments], cwd=tmp_path, capture_output=True, text=True)
         assert (done.returncode, done.stderr) == (0, "")
-    assert "0.4903 (95% equal-tailed interval 0.4889 to 0.4917)" in done.stdout  # Beta(241946, 251528)
+    assert "0.4903 (95% credible interval 0.4889 to 0.4917)" in done.stdout  # Beta(241946, 251528)
     assert "def model(data" in (tmp_path / "a.html").read_text(encoding="utf-8")
 
 

@@ -44,8 +44,13 @@ class Settings:
 
     @property
     def label(self) -> str:
-        """For example ``95% equal-tailed interval``."""
-        return f"{100 * self.level:g}% {'shortest' if self.interval == 'hdi' else 'equal-tailed'} interval"
+        """For example ``95% credible interval``."""
+        return f"{100 * self.level:g}% {'shortest ' if self.interval == 'hdi' else ''}credible interval"
+
+    @property
+    def kind(self) -> str:
+        """The sentence that says, once in a report, which kind its intervals are."""
+        return f"Credible intervals are {'the shortest' if self.interval == 'hdi' else 'equal-tailed'}."
 
     def rng(self) -> np.random.Generator:
         """A fresh generator from the seed."""

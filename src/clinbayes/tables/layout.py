@@ -16,6 +16,7 @@ from clinbayes.tables.selection import recode, select
 from clinbayes.tables.sheet import Sheet
 
 SEPARATORS = "\t;,|"
+_NUMBER_OF = re.compile(r"^\W*(number|num|no|nr|n|#)[\W_]+of[\W_]+", re.IGNORECASE)
 
 
 def read_table(
@@ -197,8 +198,9 @@ def _assign(
 ) -> dict[str, list[int]]:
     """Return the columns that fit each role best. A better claim takes a column from the other roles."""
     places = {role: matches(headers, header) for role, header in chosen.items()}
-    keys = [fold(header) for header in headers]
-    for names in ({role: [role] for role in roles}, roles):
+    whole, counted = [fold(header) for header in headers], [fold(_NUMBER_OF.sub("", header)) for header in headers]
+    own = {role: [role] for role in roles}
+    for keys, names in ((whole, own), (whole, roles), (counted, own), (counted, roles)):
         taken = {i for found in places.values() for i in found}
         for role in roles:
             if not places.get(role):

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from clinbayes.core.checks import Check
+from clinbayes.core.distributions import Probability
 from clinbayes.reports.blocks import either_side
 from clinbayes.reports.report import Block, Later, Report, Section
 from clinbayes.workflow.fit import Fit
@@ -48,7 +49,7 @@ def write_report(
         now, later = opinion, [*checked, *shown]
 
     guard = Later(lambda: fit.guard(fit) if fit.guard else ())
-    probabilities = {}
+    probabilities: dict[str, Probability] = {}
     for quantity in quantities:
         probabilities |= either_side(quantity.name, quantity.within(fit.posterior), quantity.thresholds)
     report = Report(

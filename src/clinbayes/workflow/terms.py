@@ -30,7 +30,7 @@ def role_of(term: Any) -> Role:
 
 def labels_of(model: Any) -> dict[str, str]:
     """By coefficient, a label that names its reference level and the values at which an interaction leaves it."""
-    labels = {}
+    labels: dict[str, str] = {}
     for part in model.conditional_parameters.values():
         terms = list(part.common_terms.values())
         for term in terms:

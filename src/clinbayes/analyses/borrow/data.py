@@ -9,7 +9,7 @@ from clinbayes.analyses.borrow import rows
 from clinbayes.core.arrays import Array
 from clinbayes.core.errors import InputError
 from clinbayes.core.settings import require_positive
-from clinbayes.core.text import listing
+from clinbayes.core.text import listing, number
 from clinbayes.tables import FileOptions, Sheet, Source, read_table
 from clinbayes.tables.counts import MAX_TOTAL
 from clinbayes.tables.stated_rates import require_own_rates
@@ -18,6 +18,7 @@ type Kind = Literal["binary", "continuous", "count"]
 
 MAX_STUDIES = 1000
 _SE_DISAGREES = 1.5  # by this factor from SD / sqrt(n); an adjusted mean's SE differs less
+_ODD_SD = 4  # times the median SD, or that share of it
 _NO_TOTAL = f"must make a total of 1 to {MAX_TOTAL:,} with the events. Correct the row"
 _NO_SPREAD = "must be above 0. Correct it or, if it is a code, give --missing=CODE"
 
@@ -93,6 +94,7 @@ def read(source: Source, kind: Kind | None, unit_sd: float | None, **options: Un
         sheet = sheet.doubting_codes("mean")
         observed, size = sheet.numbers("mean"), _standard_errors(sheet, roles)
         patients = _patients(sheet)
+        sheet = _doubting_spreads(sheet, roles[1], size, patients)
         unit_sd = _unit_sd(sheet, size, patients) if unit_sd is None else require_positive(unit_sd, "--unit-sd")
     else:
         observed, size = _events(sheet, roles[1])
@@ -181,10 +183,25 @@ def _standard_errors(sheet: Sheet, roles: tuple[str, ...]) -> Array:
     return spread
 
 
+def _doubting_spreads(sheet: Sheet, role: str, se: Array, patients: Array | None) -> Sheet:
+    """An SE typed among SDs gives its study far too much weight, and an SD among SEs far too little."""
+    if patients is None or len(sheet) < 3:
+        return sheet
+    sds = se * np.sqrt(patients)
+    ratios = sds / np.median(sds)
+    odd = np.flatnonzero((ratios > _ODD_SD) | (ratios < 1 / _ODD_SD))
+    doubts = [
+        f"In row {sheet.rows[i]}, {sheet.header(role)!r} implies an SD of {number(sds[i])} between patients, where the "
+        f"typical one is {number(np.median(sds))}. Check that an SE and an SD have not been confused."
+        for i in odd[:1]
+    ]
+    return sheet.noting(concerns=doubts)
+
+
 def _unit_sd(sheet: Sheet, se: Array, patients: Array | None) -> float | None:
-    """The SD at which all the patients hold as much information as all the means do."""
+    """The pooled SD within the arms."""
     if patients is not None:
-        return float(np.sqrt(patients.sum() / np.sum(se**-2.0)))
+        return float(np.sqrt(np.average(patients * se**2, weights=patients)))
     if sheet.has("sd") and np.all(sheet.glance("sd") > 0):
         return float(np.sqrt(np.mean(sheet.glance("sd") ** 2)))
     return None

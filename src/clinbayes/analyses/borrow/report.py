@@ -78,7 +78,7 @@ def _answer(history: History, fit: Fit, found: Borrowed, prediction: Quantity, r
     which = f"With {100 * robust:g}% of its weight on a vague component, the prior" if robust else "As a prior, that"
     held = ""
     if history.patients and worth_unit(history) == "patients":
-        held = f", out of the {history.patients:,} in the earlier control arms"
+        held = f"; the earlier control arms had {history.patients:,}"
     return (
         f"A new control arm's {SCALES[history.kind].quantity}{per} is predicted to be {prediction.text(fit)}. "
         f"{which} is worth {_size(found.ess)} {worth_unit(history)}{held}."
@@ -129,7 +129,7 @@ def _use(history: History) -> str:
 def _assumed_sd(history: History) -> list[Block]:
     if history.kind != "continuous":
         return []
-    uses = "It scales the default priors and the vague component."
+    uses = "It scales the default priors and the vague component, unless the means differ by over half of it."
     if history.unit_sd:
         return [f"One patient's SD is taken as {number(history.unit_sd)}; --unit-sd sets another. {uses}"]
     return [

@@ -135,7 +135,7 @@ def _curve(person: Person, inputs: fast.Inputs, level: float) -> Figure:
     tallies |= {"These results": person.tally} if len(person.results) > 1 else {}
     caption = (
         "The probability of disease over every pre-test probability; the dotted line is the one given. Any bands are "
-        f"{100 * level:g}% equal-tailed intervals from the uncertainty in sensitivity and specificity."
+        f"{100 * level:g}% credible intervals from the uncertainty in sensitivity and specificity."
     )
     return Figure("curve", caption, lambda: figures.curves(person, inputs, tallies, level))
 

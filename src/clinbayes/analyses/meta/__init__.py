@@ -98,7 +98,7 @@ def meta(
     --------
     >>> data = {"log_or": [-0.5, -0.1, -0.7, 0.1, -0.3], "se": [0.2, 0.25, 0.3, 0.15, 0.35]}
     >>> print(meta(data, mu_prior="normal(mean=0, sd=2)").estimates["mu"])
-    -0.25 (95% equal-tailed interval -0.66 to 0.11)
+    -0.25 (95% credible interval -0.66 to 0.11)
     """
     settings, names = Settings.of(options), [moderator] if isinstance(moderator, str) else list(moderator)
     if names and subgroup:

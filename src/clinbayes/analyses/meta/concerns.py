@@ -23,13 +23,14 @@ OUTLIER_P = 0.01  # two-sided, after multiplying by the number of studies
 CONVINCED, DOUBTFUL = 0.975, 0.8  # probabilities of the effect's direction
 CANDIDATES = 3  # the most influential studies, which are left out in turn
 NOTABLE_SHIFT, NOTABLE_WEIGHT = 0.5, 0.25  # in standard errors of the pooled effect, and as a share
+APART = 2.5  # standard errors of the pooled effect, between it and the common-effect estimate
 
 
 def concerns(result: Result) -> list[str]:
     """Whole sentences, the gravest first. The tests of the fit are of the standard model alone."""
     if (found := _no_contrast(result)) or result.fit.own:
         return found
-    return [*_decisive_study(result), *_outlier(result), *_prior_sets_interval(result)]
+    return [*_decisive_study(result), *_outlier(result), *_size_matters(result), *_prior_sets_interval(result)]
 
 
 def _spare(result: Result) -> int:
@@ -109,6 +110,23 @@ def _outlier(result: Result) -> list[str]:
     return [
         f"The study {result.studies.labels[study]!r} is an outlier: the others did not predict it (p {p_value(p)}). "
         "Check its numbers, and whether it belongs with them."
+    ]
+
+
+def _size_matters(result: Result) -> list[str]:
+    """Random effects weigh the studies almost equally, so small studies can outvote the large ones."""
+    studies = result.question.modelled.studies
+    if studies.contrasts or studies.one_arm or len(studies) < 3:
+        return []
+    precisions, (_, weights) = studies.se**-2.0, _residuals(result)
+    common, pooled = (np.average(studies.estimate, weights=each) for each in (precisions, weights))
+    if abs(common - pooled) < APART * weights.sum() ** -0.5:
+        return []
+    side, largest = "higher" if common > pooled else "lower", int(np.argmax(precisions))
+    return [
+        f"The large studies show a {side} {result.studies.name} than the small ones, which have most of the weight "
+        f"here. The most precise, {studies.labels[largest]!r}, holds {precisions[largest] / precisions.sum():.0%} of "
+        "the information. Compare the common-effect estimate, and consider bias in the small studies."
     ]
 
 

@@ -94,7 +94,7 @@ class Question:
         normal = normal_linear.Model(studies.estimate, studies.se, mu_prior, studies.covariates, self.slope_priors)
         if studies.likelihood == "normal":
             return normal
-        from clinbayes.analyses.meta.regression import Regression
+        from clinbayes.engines.hierarchy.regression import Regression
 
         return Regression(self.likelihood, normal, [*([mu_prior] if mu_prior else []), *self.slope_priors], self.seed)
 

@@ -86,7 +86,7 @@ def _corrections(result: Result) -> list[str]:
     if not studies.corrected.any():
         return []
     names = listing(studies.labels[i] for i in np.flatnonzero(studies.corrected).tolist())
-    added = f"0.5 is added to each count of {names}."
+    added = f"0.5 is added to each count of the {'study' if studies.corrected.sum() == 1 else 'studies'} {names}."
     if result.fit.own:
         return [f"For the estimates and standard errors that the model is given beside the counts, {added}"]
     if studies.likelihood == "normal":

@@ -62,7 +62,7 @@ def ordinal(
     >>> counts = {"usual care": [30, 20, 50], "drug": [18, 17, 65]}
     >>> report = ordinal(counts, levels="dead,ventilated,recovered", control="usual care")
     >>> print(report.estimates["or"])
-    1.87 (95% equal-tailed interval 1.09 to 3.23)
+    1.87 (95% credible interval 1.09 to 3.23)
     """
     settings = Settings.of(options)
     given = _priors(prior)

@@ -80,7 +80,8 @@ def _variation(tables: Array) -> Array:
 def _repeats(data: Patients, fit: Fit) -> Array:
     """Tables of counts for the same patients, simulated from the fitted model."""
     rows, arms, levels = data.rows, len(data.arms), len(data.levels)
-    step, tables = 1 + _CELLS // rows.outcome.size, []
+    step = 1 + _CELLS // rows.outcome.size
+    tables: list[Array] = []
     for start in range(0, REPEATS, step):
         draws, seed = min(step, REPEATS - start), fit.settings.seed + start
         outcomes = replicate(fit.model, fit.posterior, draws=draws, seed=seed, names=["outcome"])["outcome"]

@@ -32,7 +32,7 @@ def report(survey: Survey, fit: Fit, others: Sequence[Fit], thresholds: Sequence
         Quantity(name, name.capitalize(), percent=True) for name in ("sensitivity", "specificity") if name in fit.priors
     ]
     values = {"prior": fit.priors.get("prevalence"), **_classical(survey)}
-    values["conflict_p"] = None if fit.own else _conflict(survey, [0, 1], fit.settings)
+    values["conflict_p"] = conflict_p = None if fit.own else _conflict(survey, [0, 1], fit.settings)
 
     def conflict(prior: Prior) -> float | None:
         return None if expects_anything(prior) else _conflict(survey, [prior.ppf(_LEVELS)], fit.settings)
@@ -43,7 +43,7 @@ def report(survey: Survey, fit: Fit, others: Sequence[Fit], thresholds: Sequence
     reference = "beta(1, 1) is the uniform prior, and beta(0.5, 0.5) is Jeffreys'."
     sections = [
         result_section(fit, [prevalence, *rates], lead=[_facts(survey)], drawn=[prevalence]),
-        *([] if fit.own else [_test_section(survey, values["conflict_p"], fit.settings)]),
+        *([] if conflict_p is None else [_test_section(survey, conflict_p, fit.settings)]),
         priors_section(fit, [parameter], reference, panel=others, quantities=[prevalence]),
         sensitivity_section(fit, others, [prevalence]),
     ]

@@ -59,8 +59,9 @@ def _outliers(units: Units, fit: Fit, rows: Sequence[Row]) -> str:
     if not found:
         before = "" if fit.own else f", against {100 * fit.priors['outlier_share']:g}% before the data"
         return (
-            f"No {units.noun} reaches {PROBABLE:.0%} probability of being an outlier; the closest is "
-            f"{likeliest['unit']} ({likeliest['p_outlier']}{before})."
+            f"{_subject(units, [likeliest['unit']])} possibly an outlier ({likeliest['p_outlier']} probability"
+            f"{before}), with {_counts(units, likeliest)}; a wider spread among all the {units.nouns} could also "
+            "explain that."
         )
     if len(found) == 1:
         (row,) = found

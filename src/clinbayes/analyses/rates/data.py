@@ -23,12 +23,12 @@ CODING = Coding(reference="largest", limit=MAX_TERMS)
 
 ROLES = {
     "unit": ["hospital", "ward", "site", "centre", "center", "clinic", "provider", "practice", "surgeon", "region",
-             "pump", "basket", "trust", "facility", "district", "name", "id"],
+             "pump", "basket", "trust", "facility", "district", "cohort", "name", "id"],
     "events": ["event", "deaths", "cases", "failures", "infections", "complications", "falls", "count", "observed",
-               "numerator", "responders", "responses", "r", "y"],
+               "numerator", "responders", "responses", "r", "y", "observed deaths", "observed events"],
     "total": ["totals", "n", "patients", "operations", "procedures", "admissions", "trials", "denominator"],
     "exposure": ["time", "person time", "person years", "patient years", "patient days", "bed days", "catheter days",
-                 "days", "hours", "years", "expected"],
+                 "days", "hours", "years", "expected", "expected deaths", "expected events"],
 }  # fmt: skip
 # A header that holds one of these words gives the report its word for a unit.
 NOUNS = {"hospital", "ward", "site", "centre", "center", "clinic", "provider", "practice", "surgeon", "region", "pump",

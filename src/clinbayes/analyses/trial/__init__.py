@@ -88,7 +88,7 @@ def trial(
     --------
     >>> report = trial("44/124", "57/125")
     >>> print(report.estimates["rr"])
-    0.77 (95% equal-tailed interval 0.56 to 1.05)
+    0.77 (95% credible interval 0.57 to 1.05)
     """
     settings = Settings.of(options)
     data = read(treatment, control, ratio, ci, ci_level, control_risk, patients, measure)

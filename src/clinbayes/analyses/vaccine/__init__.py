@@ -63,7 +63,7 @@ def vaccine(
     Examples
     --------
     >>> print(vaccine("8/2.214", "162/2.222", prior="beta(0.700102, 1)").estimates["efficacy"].text(100, "%"))
-    94.8% (95% equal-tailed interval 90.3% to 97.6%)
+    94.8% (95% credible interval 90.3% to 97.6%)
     """
     settings, reading = Settings.of(options), file_options(options)
     thresholds = list(dict.fromkeys(require_efficacy(x, "A threshold") for x in [*np.atleast_1d(threshold), 0.3, 0]))

@@ -63,7 +63,7 @@ class Summary:
         return {prefix + name: getattr(self, name) for name in ("median", "lower", "upper", "mean", "sd")}
 
     def text(self, scale: float = 1, unit: str = "") -> str:
-        """For a sentence: ``0.77 (95% equal-tailed interval 0.56 to 1.04)``."""
+        """For a sentence: ``0.77 (95% credible interval 0.56 to 1.04)``."""
         return with_interval(scale * self.median, scale * self.lower, scale * self.upper, unit, self.kind)
 
     def __str__(self) -> str:

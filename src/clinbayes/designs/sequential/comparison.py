@@ -20,6 +20,16 @@ def largest_error(found: Comparison) -> str:
     )
 
 
+def power_without(found: Comparison, control: float) -> list[str]:
+    """The answer's sentence on what borrowing does to the power at one control risk."""
+    place = int(np.argmin(np.abs(found.risks - control)))
+    power, plain = found.borrowing.powers[place], found.plain.powers[place]
+    if power is None or plain is None:
+        return []
+    change = "raises" if power.value > plain.value else "lowers"
+    return [f"For {found.effect}, borrowing {change} the power from {share(plain)} to {share(power)}."]
+
+
 def values(found: Comparison) -> dict[str, Any]:
     """For programs."""
     return {

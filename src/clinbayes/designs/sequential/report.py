@@ -109,7 +109,9 @@ def _errors(
     if across and not where:
         where = f" at a control risk of {rows[0]['control']:g}"
     sentences.append(f"The one-sided type I error is {share(error)}{where}.")
-    return [*sentences, comparison.largest_error(across)] if across else sentences
+    if across:
+        sentences += [comparison.largest_error(across), *comparison.power_without(across, rows[0]["control"])]
+    return sentences
 
 
 def _powers(plan: SequentialDesign, rows: Sequence[Row], effect: str, unit: str, controls: int) -> list[str]:

@@ -240,6 +240,6 @@ def fit(
     --------
     >>> from clinbayes.priors import HalfNormal
     >>> print(fit([-0.6, -0.2], [0.25, 0.3], Normal(0, 2), HalfNormal(0.5)).summary("mu"))
-    -0.41 (95% equal-tailed interval -1.08 to 0.31)
+    -0.41 (95% credible interval -1.08 to 0.31)
     """
     return Model(estimate, se, mu_prior).fit(tau_prior, range(np.size(se)) if labels is None else labels)

@@ -56,7 +56,7 @@ def priors_section(
     parameters = _of_own_model(fit, parameters) if fit.own else parameters
 
     def all_rows() -> list[Row]:
-        stated = [_row(fit, parameter) for parameter in parameters]
+        stated: list[Row] = [_row(fit, parameter) for parameter in parameters]
         if not panel:
             return stated
         changed = [
@@ -66,7 +66,7 @@ def priors_section(
             if other.priors.get(parameter.name) is not fit.priors.get(parameter.name)
         ]
         primary = results_row(fit, quantities, fit)
-        return [*(primary | row for row in stated), *changed]
+        return [*({**primary, **row} for row in stated), *changed]
 
     rows = Later(all_rows)
 
@@ -135,7 +135,8 @@ def _table(rows: Sequence[Row], parameters: Sequence[Parameter], named: bool, le
         if row["prior_median"] is None:
             return "–"
         scale, unit = (100, "%") if by_name[row["parameter"]].percent else (1, "")
-        return with_interval(*(scale * row[f"prior_{key}"] for key in ("median", "lower", "upper")), unit)
+        median, lower, upper = (scale * row[f"prior_{key}"] for key in ("median", "lower", "upper"))
+        return with_interval(median, lower, upper, unit)
 
     named = named and any(row["name"] != row["prior"] for row in rows[len(parameters) :])
     columns: dict[str, Any] = {"Name": "name"} if named else {}

@@ -59,7 +59,7 @@ def before_the_data(design: Design, fit: Fit) -> tuple[Posterior, DoseEstimates]
         start = States.empty(design.levels)
         return design.posterior(start), design.fit(start)
     curves = replicate(fit.model, None, draws=_PRIOR_DRAWS, seed=fit.settings.seed, names=[design.outcome])
-    values = {design.outcome: curves[design.outcome][None]}
+    values = {str(design.outcome): curves[design.outcome][None]}
     prior = Posterior("The prior.", values, dims=fit.posterior.dims, coords=fit.posterior.coords)
     return prior, _from_draws(design, prior)
 

@@ -1,6 +1,6 @@
-"""Meta-regression with the exact likelihoods.
+"""Moderators: a study's mean is mu plus its covariates times some slopes.
 
-The hierarchy engine's tables give each study's likelihood at any mean and tau, with its own effect integrated out.
+The engine's tables give each study's likelihood at any mean and tau, with its own effect integrated out.
 Mu and the slopes are too many for its grid, so weighted Sobol points take the place of its values of mu.
 """
 
@@ -113,7 +113,7 @@ class _Points(Surface):
 
 @dataclass(frozen=True, eq=False)
 class Regression:
-    """The counterpart of `Exact` with moderators. ``priors`` are those of the ``rough`` normal model's coefficients."""
+    """A normal population with moderators. ``priors`` are those of the ``rough`` normal model's coefficients."""
 
     likelihood: Likelihood
     rough: Model
