@@ -68,11 +68,11 @@ def shrunken_quantities(function):
 
 
 def differs(report, usual):
-    """Whether an estimate's or a Deterministic's SD has changed by 5%, or its mean by a fifth of an SD."""
+    """Whether some SD has changed by 5%, or some mean by a fifth of an SD."""
     pairs = [(report.estimates[name], usual.estimates[name]) for name in report.estimates.keys() & usual.estimates]
-    drawn = [each.name for each in usual.model.deterministics if each.name in usual.posterior.variables]
-    for name in usual.posterior.names(*drawn[:1]) if drawn and not report.posterior.marginals else ():
-        pairs.append((report.posterior.summary(name), usual.posterior.summary(name)))
+    if not report.posterior.marginals:  # a general engine ran, and a factor may move only a nuisance parameter
+        names = usual.posterior.names(usual.model.free_RVs[0].name)
+        pairs += [(report.posterior.summary(name), usual.posterior.summary(name)) for name in names]
     return any(abs(new.sd - old.sd) > 0.05 * old.sd or abs(new.mean - old.mean) > 0.2 * old.sd for new, old in pairs)
 
 
