@@ -74,6 +74,7 @@ def _add_gibbs(posteriors: dict[str, Posterior], density: Any, conditionals: Con
 def _add_metropolis(posteriors: dict[str, Posterior], density: Any, seed: int) -> list[Check]:
     """Add the Metropolis sampler's posterior, or return the checks that say why not."""
     from clinbayes.engines.choice import solve
+    from clinbayes.engines.laplace import second_mode
     from clinbayes.engines.reference.guided import MAX_PARAMETERS, guided_metropolis
 
     if density.size > MAX_PARAMETERS:
@@ -82,6 +83,9 @@ def _add_metropolis(posteriors: dict[str, Posterior], density: Any, seed: int) -
     free = [rv.name for rv in density.model.free_RVs]
     guides = [each for each in posteriors.values() if all(name in each.values for name in free)]
     guide = max(guides, key=lambda each: each.ok) if guides else solve(density, seed).posterior
+    if second_mode(guide):
+        reason = "The Metropolis sampler does not travel between a posterior's modes."
+        return [Check("Metropolis: one mode", "skip", note=reason)]
     return _add_if_converged(posteriors, "Metropolis", guided_metropolis(density, guide, seed))
 
 
