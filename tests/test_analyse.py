@@ -303,3 +303,19 @@ def test_an_alphabetical_order_of_levels_is_refused(patients):
     graded = patients.assign(grade=np.resize(["none", "mild", "severe"], 400))
     with pytest.raises(cb.InputError, match="no stated order"):
         cb.analyse(bmb.Model("grade ~ arm", graded, family="cumulative"))
+
+
+def test_a_new_analysis_needs_only_its_reader_its_model_and_its_headline():
+    def model(data, priors):
+        with pm.Model() as poisson:
+            pm.Poisson("falls", priors["rate"].to_pymc("rate") * data.years.to_numpy(), observed=data.falls)
+        return poisson
+
+    data = cb.read_data(pd.DataFrame({"falls": [3, 8], "years": [2, 4.5]}), {"falls": "count", "years": "positive"})
+    fit = cb.fit_analysis(model, data, {"rate": cb.priors.Gamma(2, 1)}, cb.Settings())
+    rate = cb.Quantity("rate", "Falls a year", thresholds=[2])
+    sections = [cb.result_section(fit, [rate])]
+    report = cb.write_report(fit, "Falls", f"The rate is {rate.text(fit)}.", [rate], sections, cross_check=True)
+    assert report.probabilities["rate < 2"].value == pytest.approx(stats.gamma(13, scale=1 / 7.5).cdf(2), abs=1e-3)
+    assert report.ok
+    assert {"estimates", "probabilities", "predictive_check", "engines"} <= set(report.tables)
