@@ -23,6 +23,7 @@ from clinbayes.cli.arguments import finish
 from clinbayes.cli.outputs import Outputs
 from clinbayes.cli.parser import Parser
 from clinbayes.core.errors import InputError
+from clinbayes.core.machine import THREAD_LIMITS
 from clinbayes.core.progress import stage
 from clinbayes.core.text import printable
 
@@ -47,17 +48,19 @@ def run(arguments: Sequence[str]) -> int:
     parser = Parser(prog="clinbayes", description="Bayesian analyses for clinical research.")
     parser.add_argument("--version", action="version", version=f"clinbayes {clinbayes.__version__}")
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
-    for found in pkgutil.iter_modules(commands.__path__):
-        module = import_module(f"{commands.__name__}.{found.name}")
+    names = [found.name for found in pkgutil.iter_modules(commands.__path__)]
+    for name in [name for name in names if name in arguments[:1]] or names:  # the others take time to load
+        module = import_module(f"{commands.__name__}.{name}")
         about = str(module.__doc__)
-        module.configure(subparsers.add_parser(found.name, help=about.splitlines()[0], description=about))
+        module.configure(subparsers.add_parser(name, help=about.splitlines()[0], description=about))
     return _execute(parser, arguments or ["--help"], "clinbayes")
 
 
 def console() -> NoReturn:
     """The ``clinbayes`` program."""
     # The matrices are small, so BLAS's threads only take time to start, and compete on a busy machine.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    for name in THREAD_LIMITS:
+        os.environ.setdefault(name, "1")
     _as_process(lambda: run(sys.argv[1:]))
 
 

@@ -6,16 +6,19 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cache
 from pathlib import Path
 from typing import Any
+
+THREAD_LIMITS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 
 @contextmanager
 def one_thread() -> Iterator[None]:
     """Multiply matrices on one thread. Ours are small, and on a busy machine BLAS threads wait for each other."""
-    with _thread_pools().limit(limits=1, user_api="blas"):
+    already = all(os.environ.get(name) == "1" for name in THREAD_LIMITS)
+    with nullcontext() if already else _thread_pools().limit(limits=1, user_api="blas"):
         yield
 
 
