@@ -40,7 +40,8 @@ def measure():
         plain = [sys.executable, "-m", "benchmarks.plain.logistic", path, FORMULA]
         job = "Logistic regression, 600 patients"
         patients(600).to_csv(path, index=False)
-        yield Row(f"{job}, empty compile cache", *cold(ours), "plain Bambi", cold(plain)[0], 3)
+        ours_cold, plain_cold = np.median([[cold(ours), cold(plain)] for _ in range(3)], axis=0)
+        yield Row(f"{job}, empty compile cache", *ours_cold, "plain Bambi", plain_cold[0], 3)
         warm = whole_process(plain)[0]
         yield Row(f"{job}, warm", *whole_process(ours), "plain Bambi", warm, 1)
         yield Row("The same with the HTML report", *whole_process([*ours, Path(folder, "report.html")]))

@@ -52,7 +52,10 @@ def simulations():
 
 def commands():
     test = "--sensitivity 103/122 --specificity 399/401"
-    design = f"sequential --looks {','.join(map(str, LOOKS))} --futility 0.1 --harm 0.9"
+    design, larger = (
+        f"sequential --looks {','.join(str(times * look) for look in LOOKS)} --futility 0.1 --harm 0.9"
+        for times in (1, 10)
+    )
     ordinal = f"{design} --outcome ordinal --control 0.125,0.125,0.75 --odds-ratio 1.5 --adaptive"
     lines = {
         "`diagnose`": f"diagnose {test} --pretest 0.01",
@@ -62,8 +65,7 @@ def commands():
         "`vaccine`": "vaccine --vaccine 8/2.214 --control 162/2.222",
         "`vaccine`, ten times the cases": "vaccine --vaccine 80/22.14 --control 1620/22.22",
         "`sequential`, binary, exact and calibrated": f"{design} --control 0.3 --treatment 0.25 --calibrate 0.025",
-        "`sequential`, the same with 30,000 patients": f"{design} --control 0.3 --treatment 0.28 --calibrate 0.025 "
-        f"--looks {','.join(str(10 * look) for look in LOOKS)}",
+        "`sequential`, the same with 30,000 patients": f"{larger} --control 0.3 --treatment 0.28 --calibrate 0.025",
         "`sequential`, ordinal, two scenarios": ordinal,
         "`sequential`, the same with 100,000 trials": f"{ordinal} --trials 100000",
     }
