@@ -19,7 +19,7 @@ def line(row):
         times = row.peer_seconds / row.seconds
         peer, ratio = f"{peer}: {number(row.peer_seconds)} s", f"{number(times, 2)}x"
         if row.target:
-            ratio += f" ({'meets' if times >= row.target else '**misses**'} {row.target:,g}x)"
+            ratio += f" ({'meets' if times >= row.target else '**misses**'} {round(row.target, 2):,g}x)"
     memory = f"{row.megabytes:.0f}" if row.megabytes else ""
     return f"| {row.job}{f' ({row.note})' if row.note else ''} | {number(row.seconds)} | {memory} | {peer} | {ratio} |"
 
