@@ -23,7 +23,7 @@ from clinbayes.cli.arguments import finish
 from clinbayes.cli.outputs import Outputs
 from clinbayes.cli.parser import Parser
 from clinbayes.core.errors import InputError
-from clinbayes.core.machine import THREAD_LIMITS
+from clinbayes.core.machine import start_with_one_thread
 from clinbayes.core.progress import stage
 from clinbayes.core.text import printable
 
@@ -58,9 +58,7 @@ def run(arguments: Sequence[str]) -> int:
 
 def console() -> NoReturn:
     """The ``clinbayes`` program."""
-    # The matrices are small, so BLAS's threads only take time to start, and compete on a busy machine.
-    for name in THREAD_LIMITS:
-        os.environ.setdefault(name, "1")
+    start_with_one_thread()
     _as_process(lambda: run(sys.argv[1:]))
 
 

@@ -5,20 +5,28 @@ import os
 import shutil
 import sys
 import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-THREAD_LIMITS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+_THREAD_LIMITS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+_started_with_one_thread = threading.Event()
+
+
+def start_with_one_thread() -> None:
+    """For a program of our own: keep BLAS from starting threads at all, which spares `one_thread` its search."""
+    limits = {os.environ.setdefault(name, "1") for name in _THREAD_LIMITS}
+    if limits == {"1"} and "numpy" not in sys.modules:
+        _started_with_one_thread.set()
 
 
 @contextmanager
 def one_thread() -> Iterator[None]:
     """Multiply matrices on one thread. Ours are small, and on a busy machine BLAS threads wait for each other."""
-    already = all(os.environ.get(name) == "1" for name in THREAD_LIMITS)
-    with nullcontext() if already else _thread_pools().limit(limits=1, user_api="blas"):
+    with nullcontext() if _started_with_one_thread.is_set() else _thread_pools().limit(limits=1, user_api="blas"):
         yield
 
 
