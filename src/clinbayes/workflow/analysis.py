@@ -87,10 +87,9 @@ def analyse(
     fit, panel = _with_other_priors(fit, priors or {})
     others = panel or under_other_priors(fit)
     ratios = _ratios(fit, described, chosen)
-    if quantities is None and not thresholds:
-        headline = headline_of(ratios or [each for each in chosen if _has_a_meaning(each, described)] or chosen, False)
-    else:
-        headline = headline_of(chosen, named_by_user=quantities is not None)
+    no_preference = quantities is None and not thresholds
+    candidates = _worth_a_headline(chosen, ratios, described) if no_preference else chosen
+    headline = headline_of(candidates, named_by_user=quantities is not None)
     of_ratios = [estimates_table(fit, ratios, "ratios", "Each is adjusted for the other terms.")] if ratios else []
     account = _account(reading, described)
     centred = [Parameter(name, described.labels[name]) for name in described.hidden]
@@ -140,6 +139,12 @@ def _ratios(fit: Fit, described: Described, chosen: Sequence[Quantity]) -> list[
     """For a formula with a log or logit link, the exponential of each reported coefficient that has a meaning."""
     reported = [quantity.name for quantity in chosen if _has_a_meaning(quantity, described) and described.ratio]
     return quantities_of(fit.posterior, {f"exp({name})": "" for name in reported}, described, {}, ())
+
+
+def _worth_a_headline(chosen: list[Quantity], ratios: list[Quantity], described: Described) -> list[Quantity]:
+    """A formula's ratios or, failing those, its coefficients; for any other model, whatever is reported."""
+    coefficients = [quantity for quantity in chosen if _has_a_meaning(quantity, described)]
+    return ratios or coefficients or chosen
 
 
 def _has_a_meaning(quantity: Quantity, described: Described) -> bool:

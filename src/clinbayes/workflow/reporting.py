@@ -91,6 +91,5 @@ def _convergence(fit: Fit, quantities: Sequence[Quantity]) -> list[Section]:
 def _main_numbers(fit: Fit, quantities: Sequence[Quantity]) -> list[str]:
     """The numbers that the quantities are read from, then those that have a prior."""
     with_priors = [name for name in fit.priors if name in fit.posterior.variables]
-    return list(
-        dict.fromkeys([*elements_of(fit, quantities), *(fit.posterior.names(*with_priors) if with_priors else ())])
-    )
+    of_priors = fit.posterior.names(*with_priors) if with_priors else []
+    return list(dict.fromkeys([*elements_of(fit, quantities), *of_priors]))

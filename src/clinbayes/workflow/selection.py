@@ -49,9 +49,8 @@ def main_parameters(described: Described) -> list[str]:
 
     model = described.model
     shapes, effects = shapes_of(model), set(unit_effects(model))
-    lengths = {seen.size for seen in observations(model).values()} | {
-        len(seen) for seen in observations(model).values() if seen.ndim
-    }
+    data = observations(model).values()
+    lengths = {seen.size for seen in data} | {len(seen) for seen in data if seen.ndim}
 
     def is_main(variable: Any) -> bool:
         shape = shapes[variable.name]
