@@ -57,7 +57,11 @@ def test_a_trial_with_all_events_finds_no_benefit_or_harm(sizes):
     """The odds ratio is symmetric in events and non-events. A risk ratio has more room on the small arm's side of 1."""
     arms = [(size, size) for size in sizes]
     assert benefit(*arms, "or") == approx(0.5, abs=0.005)
-    assert 0.15 < benefit(*arms, "rr") < 0.85
+    found = benefit(*arms, "rr")
+    assert 0.15 < found < 0.85
+    # It leans the same way as under independent Jeffreys priors, whose large-sample form this is, and no further.
+    jeffreys = 2 / np.pi * np.arctan(np.sqrt(sizes[1] / sizes[0]))
+    assert min(0.5, jeffreys) < found < max(0.5, jeffreys)
 
 
 @pytest.mark.parametrize("arms", [((8, 10), (20_000, 20_000)), ((45, 50), (4990, 5000)), ((45, 50), (495, 500))])
