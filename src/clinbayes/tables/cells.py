@@ -108,7 +108,7 @@ def quote(text: object) -> str:
     return repr(text if len(text) <= 50 else text[:47] + "...")
 
 
-def listing(names: Iterable[str]) -> str:
+def quote_all(names: Iterable[str]) -> str:
     """Quote the first few names for a message."""
     first = list(islice(names, 41))
     return ", ".join(map(quote, first[:40])) + (", ..." if len(first) > 40 else "")

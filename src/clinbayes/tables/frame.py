@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from clinbayes.core.errors import InputError
-from clinbayes.tables.cells import Source, listing, quote
+from clinbayes.tables.cells import Source, quote, quote_all
 from clinbayes.tables.kinds import repeats
 from clinbayes.tables.layout import read_table
 from clinbayes.tables.options import Where
@@ -93,7 +93,7 @@ def _require_kinds(columns: Mapping[str, Kind]) -> None:
         if not known:
             raise InputError(
                 f"The column {quote(name)} cannot be read as {kind!r}. Give a list of distinct levels, "
-                f"or one of {listing([*_LABELS, *_NUMBERS])}, or '{_OUT_OF}' and another column of counts, "
+                f"or one of {quote_all([*_LABELS, *_NUMBERS])}, or '{_OUT_OF}' and another column of counts, "
                 f"or '{_EVENT_IS}' and a value."
             )
 
@@ -157,7 +157,7 @@ def _labels(table: Sheet, name: str, kind: Kind) -> Any:
     levels = [str(level) for level in kind]
     places = {_folded(level): place for place, level in enumerate(levels)}
     codes = np.array([places.get(_folded(label), -1) for label in found])[codes]
-    table.refuse(codes < 0, name, f"is none of the levels {listing(levels)}. Correct the cell, or the list of levels")
+    table.refuse(codes < 0, name, f"is none of the levels {quote_all(levels)}. Correct the cell, or the list of levels")
     if absent := [level for place, level in enumerate(levels) if place not in codes]:
         raise InputError(f"{table.name} has no complete row where {quote(table.header(name))} is {quote(absent[0])}.")
     return pd.Categorical.from_codes(codes, list(kind), ordered=True)  # or Bambi would sort them
@@ -168,7 +168,7 @@ def _events(table: Sheet, name: str, event: str) -> Any:
     is_event = np.array([_folded(label) == _folded(event) for label in found])
     if is_event.sum() != 1 or len(found) > 2:
         raise InputError(
-            f"{quote(table.header(name))} holds {listing(found)}, and needs {quote(event)} and at most one other value."
+            f"{quote(table.header(name))} holds {quote_all(found)}, and needs {quote(event)} and at most one other value."
         )
     return is_event[codes].astype(np.int64)
 

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from clinbayes.core.errors import InputError
-from clinbayes.tables.cells import listing, quote, where_option
+from clinbayes.tables.cells import quote, quote_all, where_option
 from clinbayes.tables.headers import words
 
 if TYPE_CHECKING:
@@ -66,7 +66,7 @@ def require_one_kind(sheet: "Sheet", columns: Iterable[str], within: Sequence[st
         if not sheet.is_confirmed(column) and splits(sheet, column, within):
             values = [value for value in dict.fromkeys(sheet.text(column)) if value]
             raise InputError(
-                f"{sheet.name} has rows of several kinds: {quote(column)} is {listing(values)}{why}. Choose one, as in "
+                f"{sheet.name} has rows of several kinds: {quote(column)} is {quote_all(values)}{why}. Choose one, as in "
                 f"{where_option(column, values[0])}. If they do belong in one analysis, give {where_option(column)}."
             )
 

@@ -8,7 +8,7 @@ from itertools import islice
 
 from clinbayes.core.errors import InputError
 from clinbayes.tables import cells
-from clinbayes.tables.cells import Page, Row, Source, listing, quote
+from clinbayes.tables.cells import Page, Row, Source, quote, quote_all
 from clinbayes.tables.headers import HEAD, Wanted, find_header, fold, matches, whole_header
 from clinbayes.tables.numerals import is_number
 from clinbayes.tables.options import Where
@@ -65,7 +65,7 @@ def read_table(
     headers, data = _columns(page.name, header, body, page.separator)
     for asked in (*chosen.values(), *also):
         if not matches(headers, asked):
-            raise InputError(f"{page.name} has no column {quote(asked)}. Its columns are {listing(headers)}.")
+            raise InputError(f"{page.name} has no column {quote(asked)}. Its columns are {quote_all(headers)}.")
     table = Sheet(
         page.name,
         headers,
@@ -87,7 +87,7 @@ def _chosen(roles: Mapping[str, Sequence[str]], columns: Mapping[str, str]) -> d
     chosen = {}
     for role, choice in columns.items():
         if not (found := matches(list(roles), role)):
-            raise InputError(f"--column: there is no role {quote(role)}. The roles are {listing(roles)}.")
+            raise InputError(f"--column: there is no role {quote(role)}. The roles are {quote_all(roles)}.")
         chosen[list(roles)[found[0]]] = choice
     return chosen
 

@@ -110,7 +110,7 @@ def natural_key(label: str) -> tuple[int, list[str | float]]:
     return 1, [float(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d+(?:\.\d+)?)", key))]
 
 
-def rounding(values: Iterable[float]) -> float:
+def shared_rounding(values: Iterable[float]) -> float:
     """Return the most by which any of these numbers was rounded, if all have the same number of decimals."""
     finite = {float(value) for value in values if math.isfinite(value)}
     decimals = next((d for d in range(MAX_DECIMALS) if all(round(value, d) == value for value in finite)), MAX_DECIMALS)

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from clinbayes.core.errors import InputError
-from clinbayes.tables.cells import Gap, Nil, Quoted, listing, quote
+from clinbayes.tables.cells import Gap, Nil, Quoted, quote, quote_all
 from clinbayes.tables.numerals import match_key
 from clinbayes.tables.options import Where
 from clinbayes.tables.sheet import Sheet
@@ -76,7 +76,7 @@ def parse_conditions(where: Where | None) -> list[tuple[str, bool, str]]:
     """Each condition's column, whether it asks for equality, and its value."""
     if isinstance(where, Mapping):
         if empty := [str(name) for name, values in where.items() if not _several(values)]:
-            raise InputError(f"where: give at least one value for {listing(empty)}.")
+            raise InputError(f"where: give at least one value for {quote_all(empty)}.")
         return [(str(name), True, value) for name, values in where.items() for value in _several(values)]
     found = []
     for text in _several(where):
@@ -94,7 +94,7 @@ def _among(sheet: Sheet, column: str, values: Sequence[str]) -> np.ndarray:
     for value in values:
         if match_key(value) not in keys.values():
             raise InputError(
-                f"{sheet.name}: --where finds no {quote(value)} in {quote(column)}. Its values are {listing(keys)}."
+                f"{sheet.name}: --where finds no {quote(value)} in {quote(column)}. Its values are {quote_all(keys)}."
             )
     sought = set(map(match_key, values))
     return np.array([keys[cell] in sought for cell in cells], bool)

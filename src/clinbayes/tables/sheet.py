@@ -12,11 +12,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from clinbayes.core.errors import InputError
-from clinbayes.core.text import listing as in_words
+from clinbayes.core.text import listing
 from clinbayes.tables import kinds, numerals, summaries
-from clinbayes.tables.cells import Gap, Merged, Nil, Quoted, Uncalculated, listing, quote, where_option
+from clinbayes.tables.cells import Gap, Merged, Nil, Quoted, Uncalculated, quote, quote_all, where_option
 from clinbayes.tables.headers import Column, matches
-from clinbayes.tables.headers import fold as fold
 from clinbayes.tables.numerals import DASHES, MAYBE_LABELS, MISSING, NEVER_LABELS, mostly_numbers
 
 MANY_LEFT_OUT = 0.1  # The share of rows that, if they are two or more, is a concern.
@@ -92,7 +91,7 @@ class Sheet:
     def source_of(self, what: str, *keys: str) -> str:
         """Begin a sentence that says what was read, and from which columns and rows."""
         headers = [quote(header) for header in dict.fromkeys(map(self.header, keys))]
-        source = f" from the column{'s' * (len(headers) > 1)} {in_words(headers)}" if headers else ""
+        source = f" from the column{'s' * (len(headers) > 1)} {listing(headers)}" if headers else ""
         selection = f", where {' and '.join(self._selection)}" if self._selection else ""
         hidden = sum(row in self._hidden for row in self.rows)
         included = f", including {hidden:,} hidden row{'s' * (hidden > 1)}" if hidden else ""
@@ -107,7 +106,7 @@ class Sheet:
         """Return a key to the column with this header, even if a role has the same name."""
         places = matches(self.headers, name)
         if not places:
-            raise InputError(f"{self.name} has no column {quote(name)}. Its columns are {listing(self.headers)}.")
+            raise InputError(f"{self.name} has no column {quote(name)}. Its columns are {quote_all(self.headers)}.")
         if len(places) > 1:
             raise InputError(f"{self.name}: several columns fit {quote(name)}. Give each its own header.")
         return Column.at(self.headers[places[0]], places[0])
@@ -155,7 +154,7 @@ class Sheet:
         if absent := [key for key in keys if not self.has(key)]:
             options = " ".join(f"--column {key}=NAME" for key in absent if key in self._roles)
             raise InputError(
-                f"{self.name} has no column for {listing(absent)}. Its columns are {listing(self.headers)}."
+                f"{self.name} has no column for {quote_all(absent)}. Its columns are {quote_all(self.headers)}."
                 + (f" Say which is which with {options}." if options else "")
             )
         for key in keys:
@@ -163,7 +162,7 @@ class Sheet:
                 names = [self.headers[i] for i in places]
                 choose = key in self._roles and len(set(names)) > 1
                 fix = f"Choose one with --column {key}=NAME" if choose else "Give each its own header"
-                raise InputError(f"{self.name}: several columns fit {quote(key)}: {listing(names)}. {fix}.")
+                raise InputError(f"{self.name}: several columns fit {quote(key)}: {quote_all(names)}. {fix}.")
 
     def text(self, key: str) -> list[str]:
         """Return a column as text, with ``""`` for an empty cell. A label such as ``NA`` stays text."""
@@ -390,7 +389,7 @@ class Sheet:
             by_reason.setdefault(reasons[i], []).append(str(self.rows[i]))
         for reason, rows in by_reason.items():
             if len(rows) > _FEW_ROWS:
-                rest._notes.append(f"Rows {in_words(rows)} are left out: in each, {reason}.")
+                rest._notes.append(f"Rows {listing(rows)} are left out: in each, {reason}.")
             else:
                 rest._notes.extend(f"Row {row} is left out: {reason}." for row in rows)
         if data:
@@ -428,7 +427,7 @@ def likely_codes(values: NDArray[np.float64], least: int = 3) -> NDArray[np.floa
 def name_rows(numbers: Sequence[int]) -> str:
     """Write ``rows 3, 4 and 9``."""
     more = [f"{len(numbers) - 10:,} more"] if len(numbers) > 10 else []
-    return f"row{'s' * (len(numbers) > 1)} {in_words([*map(str, numbers[:10]), *more])}"
+    return f"row{'s' * (len(numbers) > 1)} {listing([*map(str, numbers[:10]), *more])}"
 
 
 def _unsigned(cell: str) -> str:

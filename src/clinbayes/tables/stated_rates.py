@@ -8,7 +8,7 @@ import numpy as np
 from clinbayes.core.arrays import Array
 from clinbayes.tables.cells import where_option
 from clinbayes.tables.headers import words
-from clinbayes.tables.numerals import rounding
+from clinbayes.tables.numerals import shared_rounding
 from clinbayes.tables.sheet import Sheet
 
 MOST = 0.6  # A column that is events over size in this share of the rows is meant to be so in all.
@@ -27,8 +27,8 @@ def require_own_rates(sheet: Sheet, size_role: str, covariates: Sequence[str], e
             continue
         computed = crude * 10 ** np.round(np.median(np.log10(stated[both] / crude[both])))
         exact = size_role == "total"
-        slack = 0 if exact else computed * rounding(size.tolist()) / size
-        wrong = np.abs(stated - computed) > 2 * rounding(stated.tolist()) + slack + 0.005 * computed
+        slack = 0 if exact else computed * shared_rounding(size.tolist()) / size
+        wrong = np.abs(stated - computed) > 2 * shared_rounding(stated.tolist()) + slack + 0.005 * computed
         if np.mean(~wrong[both]) >= MOST and wrong.any():
             problem = f"is not the {computed[wrong][0]:.3g} that the row's counts give"
             sheet.refuse(wrong, name, f"{problem}. Correct the row or, to trust the counts, give {where_option(name)}")

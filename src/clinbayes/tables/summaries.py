@@ -15,7 +15,7 @@ import numpy as np
 from clinbayes.core.arrays import Array
 from clinbayes.core.errors import InputError
 from clinbayes.tables.cells import quote, where_option
-from clinbayes.tables.numerals import rounding
+from clinbayes.tables.numerals import shared_rounding
 
 if TYPE_CHECKING:
     from clinbayes.tables.sheet import Sheet
@@ -79,7 +79,7 @@ def wrong_totals(sheet: "Sheet", totals: "Sheet", places: Array, keys: Sequence[
     slack = _slack(values) * (len(values) + 1) + 1e-9 * running[-1]
     for place, stated in zip(places, np.column_stack([totals.glance(key) for key in keys]), strict=True):
         runs = np.vstack([np.abs(running - running[place]), running[-1]])
-        wrong = np.abs(runs - stated) > slack + np.where(slack > 1e-3, rounding(stated), 0)
+        wrong = np.abs(runs - stated) > slack + np.where(slack > 1e-3, shared_rounding(stated), 0)
         if wrong.any(axis=1).all():
             k = int(np.argmax(wrong[np.argmin(wrong.sum(axis=1))]))
             return [
@@ -140,7 +140,7 @@ def _doubt(sheet: "Sheet", places: Sequence[int], label_key: str | None, key: st
 
 def _slack(values: Array) -> Array:
     """How far each column's numbers may have been rounded. Whole numbers are taken as exact."""
-    return np.array([0 if (half := rounding(column.tolist())) == 0.5 else half for column in values.T])
+    return np.array([0 if (half := shared_rounding(column.tolist())) == 0.5 else half for column in values.T])
 
 
 def _sums(values: Array, named: Array, hinted: Array) -> tuple[list[int], list[int]]:
@@ -240,7 +240,11 @@ def _match(row: Array, others: Array) -> tuple[str, float] | None:
         return None
     row, others = row[seen], others[:, seen]
     # The statistic may be of the values before they were rounded.
-    margin = 1.001 * rounding(row.tolist()) + rounding(others[:50].ravel().tolist()) / len(others) + 1e-9 * np.abs(row)
+    margin = (
+        1.001 * shared_rounding(row.tolist())
+        + shared_rounding(others[:50].ravel().tolist()) / len(others)
+        + 1e-9 * np.abs(row)
+    )
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # Of columns without a value.
         for name, statistic in _STATISTICS.items():
             if np.all(np.abs(statistic(others) - row) <= margin):

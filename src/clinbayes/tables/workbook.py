@@ -14,7 +14,7 @@ from openpyxl.utils import range_boundaries
 
 from clinbayes.core.errors import InputError
 from clinbayes.tables import cells
-from clinbayes.tables.cells import Merged, Page, Row, Stored, Uncalculated, as_cell, check_size, listing, quote
+from clinbayes.tables.cells import Merged, Page, Row, Stored, Uncalculated, as_cell, check_size, quote, quote_all
 from clinbayes.tables.headers import HEAD, Wanted, find_header
 from clinbayes.tables.numerals import is_number
 
@@ -42,10 +42,10 @@ def _read(name: str, data: bytes, sheet: str | None, wanted: Wanted) -> Page:
     chosen = _tables(heads, wanted) if sheet is None else [title for title in heads if title.lower() == sheet.lower()]
     if len(chosen) != 1:
         problem = "several sheets" if sheet is None else f"no sheet {quote(sheet)} with data"
-        raise InputError(f"{name} has {problem}. Choose with --sheet NAME from {listing(heads)}.")
+        raise InputError(f"{name} has {problem}. Choose with --sheet NAME from {quote_all(heads)}.")
     title = chosen[0]
     others = [other for other in heads if other != title and sheet is None]
-    notes = (f"The data are from the sheet {quote(title)}. Not read: {listing(others)}.",) if others else ()
+    notes = (f"The data are from the sheet {quote(title)}. Not read: {quote_all(others)}.",) if others else ()
     name = f"{name}, sheet {quote(title)}"
     rows = _rows(name, values[title], formulas[title])
     hidden, merged = _layout(values[title])

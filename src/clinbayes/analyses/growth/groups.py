@@ -4,7 +4,7 @@ import numpy as np
 
 from clinbayes.core.errors import InputError
 from clinbayes.tables import Sheet, kinds
-from clinbayes.tables.cells import listing, quote
+from clinbayes.tables.cells import quote, quote_all
 
 MAX_GROUPS = 12
 
@@ -35,7 +35,7 @@ def in_order(labels: set[str], header: str) -> tuple[str, ...]:
     if not 2 <= len(groups) <= MAX_GROUPS:
         raise InputError(
             f"--group takes a column with 2 to {MAX_GROUPS} groups, and {quote(header)} has {len(groups):,} among the "
-            f"measured subjects: {listing(groups)}. Choose another column, or leave out --group."
+            f"measured subjects: {quote_all(groups)}. Choose another column, or leave out --group."
         )
     return groups
 
@@ -46,5 +46,5 @@ def place_of(control: str | int | None, groups: tuple[str, ...]) -> int:
         return 0
     keys = ["".join(str(label).casefold().split()) for label in (*groups, control)]
     if keys[-1] not in keys[:-1]:
-        raise InputError(f"The control {quote(str(control))} is not a group. The groups are {listing(groups)}.")
+        raise InputError(f"The control {quote(str(control))} is not a group. The groups are {quote_all(groups)}.")
     return keys.index(keys[-1])

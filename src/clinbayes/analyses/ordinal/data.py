@@ -10,7 +10,7 @@ import numpy as np
 from clinbayes.core.arrays import Array
 from clinbayes.core.errors import InputError
 from clinbayes.core.settings import Settings
-from clinbayes.tables.cells import listing, quote
+from clinbayes.tables.cells import quote, quote_all
 from clinbayes.tables.counts import MAX_TOTAL
 from clinbayes.tables.numerals import match_key
 from clinbayes.tables.patients import Randomised
@@ -125,7 +125,7 @@ class Patients:
         if kept.all():
             return self
         rows, names = kept[self.level], np.array(self.levels, object)
-        note = f"The model leaves out these levels, which nobody has: {listing(names[~kept])}."
+        note = f"The model leaves out these levels, which nobody has: {quote_all(names[~kept])}."
         level = np.cumsum(kept)[self.level[rows]] - 1
         parts: Any = {name: getattr(self, name)[rows] for name in ("arm", "count", "x", "centre")}
         return replace(self, level=level, levels=list(names[kept]), notes=[*self.notes, note], **parts)
@@ -169,9 +169,9 @@ def control_first(arms: Sequence[str], control: Any) -> tuple[list[str], Array]:
     """The arms in their new order, and the new place of each."""
     keys = [_key(arm) for arm in arms]
     if not 2 <= len(arms) <= MAX_ARMS or len(set(keys)) < len(keys):
-        raise InputError(f"There must be 2 to {MAX_ARMS} arms, each with its own name; found {listing(arms)}.")
+        raise InputError(f"There must be 2 to {MAX_ARMS} arms, each with its own name; found {quote_all(arms)}.")
     if _key(control) not in keys:
-        raise InputError(f"The control {quote(control)} is not an arm. The arms are {listing(arms)}.")
+        raise InputError(f"The control {quote(control)} is not an arm. The arms are {quote_all(arms)}.")
     order = np.argsort([key != _key(control) for key in keys], kind="stable")
     return [arms[i] for i in order], order.argsort()
 
@@ -188,8 +188,8 @@ def _by_label(arm: Any, row: Any, names: Sequence[str]) -> Any:
             )
         return row
     if len(counts) < len(row) or not set(counts) <= set(keys):
-        labels = listing(str(label) for label, _ in row.items())
-        raise InputError(f"Arm {quote(arm)} has counts for {labels}. Each must be one of {listing(names)}, once.")
+        labels = quote_all(str(label) for label, _ in row.items())
+        raise InputError(f"Arm {quote(arm)} has counts for {labels}. Each must be one of {quote_all(names)}, once.")
     return [counts.get(key, 0) for key in keys]
 
 

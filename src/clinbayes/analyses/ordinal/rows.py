@@ -8,7 +8,7 @@ import numpy as np
 from clinbayes.core.arrays import Array
 from clinbayes.core.errors import InputError
 from clinbayes.tables import Sheet, kinds
-from clinbayes.tables.cells import listing, quote, where_option
+from clinbayes.tables.cells import quote, quote_all, where_option
 from clinbayes.tables.counts import MAX_TOTAL
 from clinbayes.tables.headers import words
 from clinbayes.tables.numerals import MAYBE_LABELS, MISSING, NEVER_LABELS, match_key
@@ -31,7 +31,7 @@ def wide(table: Sheet, levels: Sequence[str], covariates: Sequence[str]) -> tupl
     kinds.require_one_kind(table, occasions, ["arm", *covariates])
     kinds.require_no_copies(table, "arm", levels)
     _require_every_level(table, levels, counts.sum(axis=1), [name for name in unused if name not in occasions])
-    return table.noting(*[f"Not used: {listing(unused)}."] * bool(unused)), counts
+    return table.noting(*[f"Not used: {quote_all(unused)}."] * bool(unused)), counts
 
 
 def _require_every_level(table: Sheet, levels: Sequence[str], total: Array, unused: Sequence[str]) -> None:
@@ -87,7 +87,7 @@ def levels_of(table: Sheet, levels: Sequence[str]) -> Array:
     cells = table.text("level")
     known = {cell: codes.get(match_key(cell), np.nan if cell.lower() in gaps else -1) for cell in set(cells)}
     level = np.array([known[cell] for cell in cells], float)
-    problem = f"is not among the levels ({listing(levels)}). Add it to --levels or, if it means missing, to --missing"
+    problem = f"is not among the levels ({quote_all(levels)}). Add it to --levels or, if it means missing, to --missing"
     table.refuse(level < 0, "level", problem)
     return level
 

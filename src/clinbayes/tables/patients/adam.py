@@ -7,7 +7,7 @@ import numpy as np
 
 from clinbayes.core.arrays import Array
 from clinbayes.core.errors import InputError
-from clinbayes.tables.cells import listing, quote, where_option
+from clinbayes.tables.cells import quote, quote_all, where_option
 from clinbayes.tables.patients.request import Request
 from clinbayes.tables.sheet import Sheet
 
@@ -64,7 +64,7 @@ def require_one_parameter(sheet: Sheet, request: Request) -> None:
         if len(codes) > 1 and not sheet.is_confirmed(column):
             header = sheet.header(column)
             raise InputError(
-                f"{sheet.name} holds {len(codes):,} parameters: {quote(header)} is {listing(codes)}. "
+                f"{sheet.name} holds {len(codes):,} parameters: {quote(header)} is {quote_all(codes)}. "
                 f"Choose one, as in {where_option(header, codes[0])}."
             )
         break
@@ -89,7 +89,7 @@ def observations(sheet: Sheet) -> Sheet:
     if not is_adam(sheet):
         return sheet
     if sheet.has("DTYPE") and (imputed := ~np.isin(sheet.shown("DTYPE"), _OBSERVED) & ~sheet.gaps("DTYPE")).any():
-        methods = listing(sorted(set(sheet.where(imputed).text("DTYPE"))))
+        methods = quote_all(sorted(set(sheet.where(imputed).text("DTYPE"))))
         rows = f"rows that DTYPE marks as imputed or derived ({methods})"
         if sheet.is_confirmed("DTYPE"):
             doubt = f"The analysis takes as observed the {rows}, {imputed.sum():,} in all, so it overstates precision."

@@ -9,7 +9,7 @@ from scipy.special import chdtrc
 from clinbayes.core.arrays import Array
 from clinbayes.core.errors import InputError
 from clinbayes.tables import kinds, terms
-from clinbayes.tables.cells import listing, quote
+from clinbayes.tables.cells import quote, quote_all
 from clinbayes.tables.covariates import Block, Coding, DesignMatrix, design
 from clinbayes.tables.patients import factors
 from clinbayes.tables.patients.record import Factor, Randomised
@@ -82,7 +82,7 @@ def require_distinct_from_arm(sheet: Sheet, coded: DesignMatrix, arm: Array, par
     """Refuse covariates that determine the arm."""
     if coded.confounds(arm):
         raise InputError(
-            f"{sheet.name}: the arm is determined by {listing(terms.columns(parsed))}, so their effects cannot be told "
+            f"{sheet.name}: the arm is determined by {quote_all(terms.columns(parsed))}, so their effects cannot be told "
             "apart. Leave out the covariate that is the arm under another name."
         )
 

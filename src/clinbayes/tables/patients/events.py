@@ -8,8 +8,8 @@ import numpy as np
 
 from clinbayes.core.arrays import Array
 from clinbayes.core.errors import InputError
-from clinbayes.core.text import listing as in_words
-from clinbayes.tables.cells import listing, quote, where_option
+from clinbayes.core.text import listing
+from clinbayes.tables.cells import quote, quote_all, where_option
 from clinbayes.tables.headers import words
 from clinbayes.tables.numerals import match_key
 from clinbayes.tables.patients import factors
@@ -44,10 +44,10 @@ def read_events(sheet: Sheet, column: str, named: Sequence[str], is_survival: bo
         sheet.refuse(status.codes < 0, column, f"may mean no event, since every other row has the event. {advice}")
     notes = []
     if len(status.levels) > 2 and others:
-        rest = f"{in_words(map(quote, others))} count{'s' * (len(others) == 1)} as "
+        rest = f"{listing(map(quote, others))} count{'s' * (len(others) == 1)} as "
         rest += "censored" if is_survival else "no event"
-        notes.append(f"In {quote(header)}, the event is {in_words(map(quote, events), 'or')}; {rest}.")
-    return np.where(status.codes < 0, np.nan, np.isin(status.codes, places)), in_words(events, "or"), notes
+        notes.append(f"In {quote(header)}, the event is {listing(map(quote, events), 'or')}; {rest}.")
+    return np.where(status.codes < 0, np.nan, np.isin(status.codes, places)), listing(events, "or"), notes
 
 
 def _uncensored(sheet: Sheet, column: str, named: Sequence[str], is_survival: bool) -> tuple[Array, str, list[str]]:
@@ -86,7 +86,7 @@ def _named(sheet: Sheet, column: str, status: Factor, named: Sequence[str]) -> l
         elif match_key(value) not in _YES or not _NO.issuperset(map(match_key, status.levels)):
             raise InputError(
                 f"{sheet.name}: --event finds no {quote(value)} in {quote(sheet.header(column))}. "
-                f"Its values are {listing(status.levels)}."
+                f"Its values are {quote_all(status.levels)}."
             )
     return sorted(places)
 
@@ -99,7 +99,7 @@ def _evident(sheet: Sheet, column: str, status: Factor, is_survival: bool) -> li
     if is_plain and not _DOUBTFUL_NAME.search(f"{words(header)} {words(status.name)}"):
         return [place for place, key in enumerate(keys) if key in _YES]
     sizes = np.bincount(status.codes[status.codes >= 0])
-    held = in_words(f"{quote(level)} ({size:,})" for level, size in zip(status.levels, sizes, strict=True))
+    held = listing(f"{quote(level)} ({size:,})" for level, size in zip(status.levels, sizes, strict=True))
     doubt = "Under such a name, files differ in which is the event. " * is_plain
     raise InputError(
         f"{sheet.name}: {quote(header)} holds {held}. {doubt}Say which is the event with --event VALUE"

@@ -9,7 +9,7 @@ import numpy as np
 
 from clinbayes.core.arrays import Array
 from clinbayes.core.errors import InputError
-from clinbayes.tables.cells import listing, quote, where_option
+from clinbayes.tables.cells import quote, quote_all, where_option
 from clinbayes.tables.covariates import in_order
 from clinbayes.tables.kinds import require_no_misspelling
 from clinbayes.tables.numerals import match_key
@@ -92,12 +92,12 @@ def arms(sheet: Sheet, column: str, control: str, limit: int = MAX_ARMS) -> Fact
     if not 2 <= len(arm.levels) <= limit:
         raise InputError(
             f"{sheet.name}: there must be 2 to {limit} arms, but {quote(sheet.header(column))} holds "
-            f"{listing(arm.levels) or 'none'}. Check --arm and --where."
+            f"{quote_all(arm.levels) or 'none'}. Check --arm and --where."
         )
     require_no_misspelling(sheet, column)
     if (first := place_of(sheet, column, arm.levels, control)) is None:
         problem = f"The control {quote(control)} is not an arm" if control else "Name the control with --control LEVEL"
-        raise InputError(f"{problem}. The arms are {listing(arm.levels)}.")
+        raise InputError(f"{problem}. The arms are {quote_all(arm.levels)}.")
     return sorted_by(arm, [place != first for place in range(len(arm.levels))])
 
 

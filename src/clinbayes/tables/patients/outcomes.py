@@ -7,7 +7,7 @@ import numpy as np
 from clinbayes.core.arrays import Array
 from clinbayes.core.errors import InputError
 from clinbayes.tables import kinds
-from clinbayes.tables.cells import listing, quote, where_option
+from clinbayes.tables.cells import quote, quote_all, where_option
 from clinbayes.tables.headers import Column
 from clinbayes.tables.patients import adam, visits
 from clinbayes.tables.patients.events import read_events
@@ -130,7 +130,7 @@ def _after_baseline(data: Randomised, place: int | None) -> Randomised:
         data = _noting(data, f"The values where {quote(data.visit_name)} is {quote(before[-1])} are the baseline.")
         before = before[:-1]
     if before:
-        data = _noting(data, f"Visits before treatment are not outcomes: {listing(before)}.")
+        data = _noting(data, f"Visits before treatment are not outcomes: {quote_all(before)}.")
     return replace(data, outcome=data.outcome[:, place + 1 :], visits=data.visits[place + 1 :])
 
 
@@ -139,7 +139,7 @@ def _require_visits(data: Randomised, source: str, column: str) -> None:
         advice = "For one, use --kind continuous" if len(data.visits) < 2 else "Use the planned visits, or fewer"
         raise InputError(
             f"{source}: there must be 2 to {visits.MAX_VISITS} visits after baseline, but there are "
-            f"{len(data.visits):,} ({listing(data.visits)}). {advice}."
+            f"{len(data.visits):,} ({quote_all(data.visits)}). {advice}."
         )
     for arm, visit in np.argwhere(data.arm.indicators.T @ ~np.isnan(data.outcome) == 0):
         option = f" with {where_option(column, data.visits[visit], '!=')}" if column else ""

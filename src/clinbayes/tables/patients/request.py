@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Any, get_args
 
 from clinbayes.core.errors import InputError
-from clinbayes.core.text import listing as in_words
-from clinbayes.tables.cells import listing, quote
+from clinbayes.core.text import listing
+from clinbayes.tables.cells import quote, quote_all
 from clinbayes.tables.headers import Column
 from clinbayes.tables.patients.record import OutcomeKind
 from clinbayes.tables.sheet import Sheet
@@ -61,7 +61,7 @@ class Request:
             if isinstance(getattr(cls, name), tuple):
                 fields[name] = values
             elif len(values) > 1:
-                raise InputError(f"--{name} takes one value, not {listing(values)}.")
+                raise InputError(f"--{name} takes one value, not {quote_all(values)}.")
             else:
                 fields[name] = "".join(values)
         return cls(**fields)
@@ -86,8 +86,10 @@ class Request:
         self._require_suitable()
         needed = ["arm", "endpoint", *["time"] * (self.kind == "survival"), *["subject", "visit"] * self.is_long]
         if absent := [role for role in needed if not getattr(self, role)]:
-            asked = in_words(f"{_MEANINGS[role]} (--{role} COLUMN)" for role in absent)
-            raise InputError(f"Say which column holds {asked}. {sheet.name} has the columns {listing(sheet.headers)}.")
+            asked = listing(f"{_MEANINGS[role]} (--{role} COLUMN)" for role in absent)
+            raise InputError(
+                f"Say which column holds {asked}. {sheet.name} has the columns {quote_all(sheet.headers)}."
+            )
         found: dict[str, Any] = {role: sheet.column(name) for role in _SINGLE if (name := getattr(self, role))}
         found |= {role: tuple(map(sheet.column, getattr(self, role))) for role in ("endpoint", "strata", "describe")}
         if self.baseline and (sheet.has(self.baseline) or not self.is_long):  # Otherwise it names a visit.
@@ -112,11 +114,11 @@ class Request:
         if self.kind not in KINDS:
             problem = f"There is no kind {quote(self.kind)}" if self.kind else "Say what kind of outcome it is"
             advice = " For an ordered outcome, use clinbayes ordinal." if self.kind == "ordinal" else ""
-            raise InputError(f"{problem}: give --kind {in_words(KINDS, 'or')}.{advice}")
+            raise InputError(f"{problem}: give --kind {listing(KINDS, 'or')}.{advice}")
         for option, kinds in _SUITS.items():
             if getattr(self, option) and self.kind not in kinds:
                 raise InputError(
-                    f"--{option} is for --kind {in_words(kinds, 'or')}, and does not apply to --kind {self.kind}."
+                    f"--{option} is for --kind {listing(kinds, 'or')}, and does not apply to --kind {self.kind}."
                     + _INSTEAD.get(option, " Leave it out.")
                 )
         if self.is_wide and (self.kind != "repeated" or self.visit):

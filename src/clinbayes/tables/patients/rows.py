@@ -12,7 +12,7 @@ import numpy as np
 from clinbayes.core.arrays import Array
 from clinbayes.core.errors import InputError
 from clinbayes.tables import kinds
-from clinbayes.tables.cells import listing, quote, where_option
+from clinbayes.tables.cells import quote, quote_all, where_option
 from clinbayes.tables.options import Where
 from clinbayes.tables.patients import adam, factors
 from clinbayes.tables.patients.request import Request
@@ -225,7 +225,7 @@ def how_to_choose(table: Sheet, within: Sequence[str], unused: Sequence[str]) ->
         is_short = len(values) <= (2 * MAX_VISITS if name in occasions else max(rows.values()))
         if is_short and kinds.splits(table, name, within):
             return (
-                f"Choose one of {listing(values)}, as in {where_option(name, values[-1 if name in occasions else 0])}"
+                f"Choose one of {quote_all(values)}, as in {where_option(name, values[-1 if name in occasions else 0])}"
             )
     return ""
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from clinbayes.core.arrays import Array
 from clinbayes.core.errors import InputError
-from clinbayes.tables.cells import listing, quote, where_option
+from clinbayes.tables.cells import quote, quote_all, where_option
 from clinbayes.tables.numerals import match_key
 from clinbayes.tables.patients import factors
 from clinbayes.tables.patients.record import Factor
@@ -38,7 +38,7 @@ def in_time_order(sheet: Sheet, column: str) -> Factor:
     times = factors.stated_order(sheet, column, visit) or _worded(visit.levels)
     if unplaced := [level for level, time in zip(visit.levels, times, strict=True) if time is None]:
         raise InputError(
-            f"{sheet.name}: the order of the visits {listing(visit.levels)} is not clear. Number them in a column "
+            f"{sheet.name}: the order of the visits {quote_all(visit.levels)} is not clear. Number them in a column "
             f"named {quote(header + 'N')}, or leave a visit out, as in {where_option(header, unplaced[0], '!=')}."
         )
     return factors.sorted_by(visit, [time or 0 for time in times])
@@ -50,7 +50,7 @@ def baseline_place(sheet: Sheet, column: str, visits: tuple[str, ...], named: st
         if (place := factors.place_of(sheet, column, visits, named)) is None:
             raise InputError(
                 f"{sheet.name}: --baseline {quote(named)} is neither a column nor a visit. "
-                f"The columns are {listing(sheet.headers)}, and the visits are {listing(visits)}."
+                f"The columns are {quote_all(sheet.headers)}, and the visits are {quote_all(visits)}."
             )
         return place
     called = [place for place, visit in enumerate(visits) if _BASELINE.fullmatch(visit.lower())]

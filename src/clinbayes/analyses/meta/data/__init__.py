@@ -12,7 +12,7 @@ from clinbayes.analyses.meta.data import export, package, plain, revman
 from clinbayes.analyses.meta.data.columns import ROLES
 from clinbayes.analyses.meta.data.records import Reading, Request
 from clinbayes.tables import FileOptions, Source, read_table, terms
-from clinbayes.tables.sheet import fold
+from clinbayes.tables.headers import fold
 
 __all__ = ["Reading", "Request", "read"]
 

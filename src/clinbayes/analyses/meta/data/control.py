@@ -14,9 +14,9 @@ from clinbayes.analyses.meta.data.table import Table, some
 from clinbayes.core.arrays import Array
 from clinbayes.core.errors import InputError
 from clinbayes.tables.cells import where_option
+from clinbayes.tables.headers import fold
 from clinbayes.tables.measures import CONTROL_WORDS, words
 from clinbayes.tables.numerals import is_number, match_key
-from clinbayes.tables.sheet import fold
 
 _ONE_ARM = (("mean", "sd", "total"), ("events", "time"), ("events", "total"))
 _ARM_NAMES = frozenset(

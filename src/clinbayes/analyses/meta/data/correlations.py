@@ -6,7 +6,7 @@ from clinbayes.analyses.meta.data.layouts import CORRELATIONS
 from clinbayes.analyses.meta.data.records import Request
 from clinbayes.analyses.meta.data.table import Table
 from clinbayes.core.errors import InputError
-from clinbayes.tables.sheet import fold
+from clinbayes.tables.headers import fold
 
 
 def _with_role(table: Table) -> Table:

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from clinbayes.analyses.meta.data.columns import ARMS, both
 from clinbayes.analyses.meta.data.table import Table
+from clinbayes.tables.headers import fold
 from clinbayes.tables.measures import words
 from clinbayes.tables.numerals import is_number, match_key
 from clinbayes.tables.outcomes import outcome_named
-from clinbayes.tables.sheet import fold
 
 _GENERIC = frozenset(
     {"treatment", "treated", "treat", "trt", "experimental", "exp", "intervention", "int", "active", "drug"}

@@ -10,8 +10,8 @@ from clinbayes.analyses.meta.studies import Studies
 from clinbayes.core.errors import InputError
 from clinbayes.core.text import listing
 from clinbayes.tables.cells import where_option
+from clinbayes.tables.headers import fold
 from clinbayes.tables.measures import measure_named, words
-from clinbayes.tables.sheet import fold
 
 _OUTCOME_WORDS = frozenset({"outcome", "outcomes", "endpoint", "endpoints"})
 _REPEAT_WORDS = _OUTCOME_WORDS | frozenset(

@@ -23,8 +23,8 @@ from clinbayes.core.errors import InputError
 from clinbayes.tables import effects
 from clinbayes.tables.cells import where_option
 from clinbayes.tables.effects import Effects
+from clinbayes.tables.headers import fold
 from clinbayes.tables.measures import MEASURES, RATIOS, words
-from clinbayes.tables.sheet import fold
 
 _LAYOUTS = {layout.form: layout for layout in (COUNTS, MEANS, WITH_SE, LOGRANK)}
 _TELLING = {

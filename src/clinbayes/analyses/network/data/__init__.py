@@ -14,9 +14,9 @@ from clinbayes.analyses.network.data.columns import Layout
 from clinbayes.analyses.network.data.contrasts import Asked
 from clinbayes.analyses.network.data.entries import Entry, Listed, listed, spelling, study_labels
 from clinbayes.core.errors import InputError
-from clinbayes.core.text import listing as in_words
+from clinbayes.core.text import listing
 from clinbayes.tables import FileOptions, Sheet, Source, read_table, terms
-from clinbayes.tables.cells import listing, quote, where_option
+from clinbayes.tables.cells import quote, quote_all, where_option
 from clinbayes.tables.covariates import Coding, design
 from clinbayes.tables.measures import CONTROL_WORDS, words
 
@@ -99,7 +99,7 @@ def _informative(sheet: Sheet, studies: Listed, silent: Sequence[str]) -> tuple[
     some = any(entry.values["events"] for entry in entries)
     reason = f"no patient{', or every patient,' * some} had the event"
     which = f"{len(silent):,} studies" if silent[1:] else "one study"
-    excluded = f"{which} in which {reason} ({listing(silent)}), as such a study says nothing of a ratio"
+    excluded = f"{which} in which {reason} ({quote_all(silent)}), as such a study says nothing of a ratio"
     mask = np.isin(sheet.rows, [entry.row for entry in entries])
     kept = {label: each for label, each in studies.items() if label not in silent}
     return sheet.leave_out(mask, f"{reason} in its study", data=False), kept, excluded
@@ -107,7 +107,7 @@ def _informative(sheet: Sheet, studies: Listed, silent: Sequence[str]) -> tuple[
 
 def _require_sensible(asked: Asked) -> None:
     if asked.measure not in (None, *_MEASURES):
-        raise InputError(f"The measure is {in_words(_MEASURES, 'or')}, not {asked.measure!r}.")
+        raise InputError(f"The measure is {listing(_MEASURES, 'or')}, not {asked.measure!r}.")
     if asked.scale not in (None, "log", "ratio"):
         raise InputError(f"The scale is 'log' or 'ratio', not {asked.scale!r}.")
     if asked.correlation is not None and not 0 < asked.correlation < 1:
@@ -182,7 +182,7 @@ def _require_connected(sheet: Sheet, layout: Layout, studies: Listed, treatments
     tested = incidence(study, treatment, len(treatments))
     parts = sorted(np.unique(reachable(tested.T @ tested), axis=0), key=lambda part: -part.sum())
     if len(parts) > 1:
-        named = [f"({i}) {listing(compress(treatments, part))}" for i, part in enumerate(parts, 1)]
+        named = [f"({i}) {quote_all(compress(treatments, part))}" for i, part in enumerate(parts, 1)]
         # A row lies in one part, so its first treatment is enough to choose it. --where needs that as it is written.
         key, others = layout.arms[0]["treatment"], {*map(spelling, compress(treatments, ~parts[0]))}
         written = [name for name in dict.fromkeys(sheet.text(key)) if spelling(name) in others]
@@ -224,7 +224,7 @@ def _usual_comparator(arms: StudyArms) -> int:
 def _place(treatments: Sequence[str], name: str, option: str) -> int:
     spellings = [*map(spelling, treatments)]
     if spelling(str(name)) not in spellings:
-        raise InputError(f"{option}: there is no treatment {quote(name)}. The treatments are {listing(treatments)}.")
+        raise InputError(f"{option}: there is no treatment {quote(name)}. The treatments are {quote_all(treatments)}.")
     return spellings.index(spelling(str(name)))
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from clinbayes.core.errors import InputError
 from clinbayes.tables import Sheet
-from clinbayes.tables.cells import listing, quote
+from clinbayes.tables.cells import quote, quote_all
 from clinbayes.tables.headers import Column, fold
 from clinbayes.tables.measures import ESTIMATE_ROLES, LABELS, PERSON_TIME
 
@@ -101,7 +101,7 @@ def find(sheet: Sheet, measure: str | None) -> Layout:
     raise InputError(
         f"{sheet.name} has no results{f' that give --measure {measure}' if measure else ''}. Each arm needs events and "
         "a total; events and time; a mean, sd and total; or a mean or estimate with its se. Its columns are "
-        f"{listing(sheet.headers)}. Say which is which with --column, as in --column events=NAME."
+        f"{quote_all(sheet.headers)}. Say which is which with --column, as in --column events=NAME."
     )
 
 

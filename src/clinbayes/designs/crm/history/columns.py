@@ -12,7 +12,7 @@ import numpy as np
 from clinbayes.core.arrays import Array
 from clinbayes.core.errors import InputError
 from clinbayes.tables import Sheet
-from clinbayes.tables.sheet import matches
+from clinbayes.tables.headers import matches
 
 _MASSES = ("mg", "g", "mcg", "µg", "ug", "ng", "IU", "ml", "Gy", "MBq", "mCi")
 DOSE_UNITS = [f"{mass}{per}{day}" for mass in _MASSES for per in ("", "/kg", "/m2") for day in ("", "/day")]

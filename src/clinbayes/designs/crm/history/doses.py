@@ -11,8 +11,8 @@ from clinbayes.core.arrays import Array
 from clinbayes.core.errors import InputError
 from clinbayes.designs.crm.history.columns import DOSE_UNITS, PatientFile, found_in, words, yes_or_no
 from clinbayes.designs.crm.states import Plan
+from clinbayes.tables.headers import fold
 from clinbayes.tables.numerals import is_ambiguous, parse
-from clinbayes.tables.sheet import fold
 
 _PLACEBO = re.compile(r"^(matching )?(placebo|pbo|plc|vehicle|sham|saline)( arm| group| control)?$")
 _CONTROL, _ARM = re.compile(r"^control( arm| group)?$"), re.compile(r"\b(arm|group|treatment|trt|allocation)\b")

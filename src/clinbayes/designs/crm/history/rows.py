@@ -7,7 +7,7 @@ from shlex import quote
 
 from clinbayes.core.errors import InputError
 from clinbayes.designs.crm.history.columns import PatientFile, or_ignore, words, yes_or_no
-from clinbayes.tables.sheet import fold
+from clinbayes.tables.headers import fold
 
 _PERSON = (
     "patient|pat|pt|p|u?subj(ect)?|sub|participant|record|person|case|volunteer|animal|child|infant|"
