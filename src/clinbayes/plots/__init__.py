@@ -141,6 +141,7 @@ class Axis:
     limits: tuple[float | None, float | None] | None = None
     ticks: Mapping[float, str] | None = None
     favours: tuple[str, str] | None = None
+    no_effect: float | None = None  # with ``favours``, by default 1 on a log axis and otherwise 0
 
 
 @dataclass(frozen=True)

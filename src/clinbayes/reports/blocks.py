@@ -10,9 +10,10 @@ from clinbayes.core.distributions import Distribution, Empirical, Probability, S
 from clinbayes.core.settings import Settings
 from clinbayes.plots import Axis, Band, Intervals, Line, Mark, Panel, Plot, Region, Rule
 from clinbayes.priors.chances import Chance
-from clinbayes.reports.report import Row, Table, interval_cell
+from clinbayes.reports.report import Column, Row, Table, interval_cell
 
 _PRIOR_CELLS = 16
+_ROUGH = 0.001  # a simulated prior probability with a larger error is written in whole per cent
 
 
 def either_side(name: str, distribution: Distribution, thresholds: Iterable[float]) -> dict[str, Probability]:
@@ -26,7 +27,19 @@ def either_side(name: str, distribution: Distribution, thresholds: Iterable[floa
 
 def before_and_after(event: str) -> Callable[[Row], str]:
     """A column that writes ``50.0% → 95.2%`` from the keys ``"prior <event>"`` and ``"<event>"``."""
-    return lambda row: f"{row[f'prior {event}']} → {row[event]!s:>5}"
+    return lambda row: f"{prior_probability_text(row[f'prior {event}'])} → {row[event]!s:>5}"
+
+
+def prior_probability_text(probability: Probability | None) -> str:
+    """A probability before the data, to the precision that it is known; a dash if the prior cannot be simulated."""
+    if probability is None:
+        return "–"
+    return f"{probability.value:.0%}" if probability.error > _ROUGH else str(probability)
+
+
+def each_alone(column: Column) -> Callable[[Row], str]:
+    """The column for a table whose rows are different quantities, so that each has the decimals that suit it."""
+    return column.__call__
 
 
 def estimates_table(summaries: Mapping[str, Summary], name: str = "estimates", mode: bool = False) -> Table:
@@ -41,7 +54,13 @@ def estimates_table(summaries: Mapping[str, Summary], name: str = "estimates", m
         name,
         "",
         rows,
-        {"Quantity": "quantity", f"Median ({kind})": interval_cell(), "Mean": "mean", **centres, "SD": "sd"},
+        {
+            "Quantity": "quantity",
+            f"Median ({kind})": each_alone(interval_cell()),
+            "Mean": "mean",
+            **centres,
+            "SD": "sd",
+        },
     )
 
 
@@ -54,10 +73,11 @@ def surprise(prior: Distribution, tails: Callable[[Array], Array]) -> float:
 
 
 def threshold_rules(thresholds: Iterable[float], x: Axis) -> list[Mark]:
-    """A labelled line at each threshold. Only an axis that says what each side favours has a point of no effect."""
+    """A labelled line at each threshold."""
     sign = "%" if x.percent and "percentage points" not in x.label else ""
     scale = 100 if x.percent else 1
-    labels = {at: "No effect" if x.favours and at == float(x.log) else "" for at in thresholds}
+    no_effect = float(x.log) if x.favours and x.no_effect is None else x.no_effect
+    labels = {at: "No effect" if at == no_effect else "" for at in thresholds}
     word = "Threshold " if list(labels.values()).count("") == 1 else ""  # several would be crowded
     return [Rule(at, label=label or f"{word}{scale * at:.6g}{sign}") for at, label in labels.items()]
 

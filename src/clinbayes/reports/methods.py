@@ -42,4 +42,5 @@ def _software(report: "Report") -> str:
     """PyMC is named only if it took part, which a fast path that is not displayed does not ask of it."""
     used = report.build_model and not report.on_display and "pymc" in sys.modules
     pymc = f" with PyMC {sys.modules['pymc'].__version__} ({_PYMC})" if used else ""
-    return f"The software was clinbayes {clinbayes.__version__}{pymc}, with the random seed {report.settings.seed}."
+    seed = f", with the random seed {report.settings.seed}" if report.seeded else ""
+    return f"The software was clinbayes {clinbayes.__version__}{pymc}{seed}."

@@ -9,12 +9,12 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from clinbayes.core.checks import Check
+from clinbayes.core.decimals import Interval, intervals_alike, numbers_alike
 from clinbayes.core.distributions import Estimate, Probability, Summary
 from clinbayes.core.errors import InputError
 from clinbayes.core.machine import one_thread
 from clinbayes.core.posterior import Posterior
 from clinbayes.core.settings import Settings
-from clinbayes.core.text import with_interval
 from clinbayes.plots import Drawing
 
 type Row = Mapping[str, Any]
@@ -52,9 +52,32 @@ class Table:
     columns: Mapping[str, str | Callable[[Row], str]]
 
 
-def interval_cell(prefix: str = "", scale: float = 1, centre: str = "median") -> Callable[[Row], str]:
-    """A column that writes ``0.77 (0.56 to 1.04)`` from the keys of `Summary.row`."""
-    return lambda row: with_interval(*(scale * row[prefix + key] for key in (centre, "lower", "upper")))
+@dataclass(frozen=True)
+class Column:
+    """A column of one quantity, whose cells are written together so that they have the same decimals."""
+
+    write: Callable[[Sequence[Row]], list[str]]
+
+    def __call__(self, row: Row) -> str:
+        return self.write([row])[0]
+
+
+def interval_cell(prefix: str = "", scale: float = 1, centre: str = "median") -> Column:
+    """A column that writes ``0.77 (0.56 to 1.04)`` from the keys of `Summary.row`, or a dash if they hold None."""
+
+    def interval(row: Row) -> Interval:
+        return scale * row[prefix + centre], scale * row[prefix + "lower"], scale * row[prefix + "upper"]
+
+    def write(rows: Sequence[Row]) -> list[str]:
+        texts = iter(intervals_alike([interval(row) for row in rows if row[prefix + centre] is not None]))
+        return ["–" if row[prefix + centre] is None else next(texts) for row in rows]
+
+    return Column(write)
+
+
+def number_cell(key: str, scale: float = 1, digits: int = 3) -> Column:
+    """A column of numbers, most of which get ``digits`` significant figures."""
+    return Column(lambda rows: numbers_alike([row[key] and scale * row[key] for row in rows], digits))
 
 
 @dataclass(frozen=True)
@@ -128,6 +151,7 @@ class Report:
     first_page: Sequence[str] = ()
     methods: str = ""
     shows_medians: bool = True  # if not, ``methods`` says what the point estimates are
+    seeded: bool = True  # if not, no result depends on the seed
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "title", self.settings.title or self.title)

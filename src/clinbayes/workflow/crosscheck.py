@@ -13,6 +13,7 @@ from clinbayes.core.posterior import Posterior
 from clinbayes.core.settings import Options, Settings
 from clinbayes.core.text import listing
 from clinbayes.engines.reference.gibbs import BURN_IN, Conditionals
+from clinbayes.reports.blocks import each_alone
 from clinbayes.reports.report import Report, Section, Table, interval_cell
 
 if TYPE_CHECKING:
@@ -170,7 +171,11 @@ def engines_table(
             error = marginal.error_of_quantile(0.5) if isinstance(marginal, Empirical) else None
             summary = marginal.summary(settings.level, settings.interval)
             rows.append({"quantity": quantity, "engine": engine, **summary.row(), "median_error": error})
-    columns: dict[str, Any] = {"Quantity": "quantity", "Engine": "engine", "Median (interval)": interval_cell()}
+    columns: dict[str, Any] = {
+        "Quantity": "quantity",
+        "Engine": "engine",
+        "Median (interval)": each_alone(interval_cell()),
+    }
     columns |= {"Mean": "mean", "SD": "sd", "Error of median": "median_error"}
     return Table(name, f"Each interval is a {settings.label}.", rows, columns)
 

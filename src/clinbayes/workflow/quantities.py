@@ -39,8 +39,9 @@ class Quantity:
         Whether it is shown as a percentage, and whether it is drawn on a log axis.
     unit
         What it is measured in, such as ``mmHg``. A difference between percentages is in `POINTS`.
-    favours
-        What values below its first threshold favour, and what those above it do, for figures.
+    favours, no_effect
+        For figures: what values below its first threshold favour and what those above it do, and the value at which
+        the arms do not differ.
     before
         Its distribution under the analysis's own model's priors, if that is known without simulating the model.
     """
@@ -55,6 +56,7 @@ class Quantity:
     before: Callable[[Priors], Distribution | None] | None = None
     unit: str = ""
     favours: tuple[str, str] | None = None
+    no_effect: float | None = None
 
     @property
     def title(self) -> str:

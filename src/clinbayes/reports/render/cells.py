@@ -4,7 +4,7 @@ import platform
 import re
 import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from numbers import Integral, Real
 from typing import Any
 
@@ -13,7 +13,7 @@ import numpy as np
 import clinbayes
 from clinbayes.core.checks import Check
 from clinbayes.core.text import number, printable
-from clinbayes.reports.report import Report, Row, Table
+from clinbayes.reports.report import Column, Report, Row, Table
 
 _LIBRARIES = ("numpy", "scipy", "pymc", "pytensor", "nutpie", "arviz_stats", "bambi", "networkx")
 
@@ -31,7 +31,14 @@ def cell(value: Any, digits: int = 3) -> str:
 
 def cells(table: Table, rows: Sequence[Row]) -> list[list[str]]:
     """Write rows in the table's columns."""
-    return [[cell(c(row) if callable(c) else row[c]) for c in table.columns.values()] for row in rows]
+    columns = [_column(column, rows) for column in table.columns.values()]
+    return [list(texts) for texts in zip(*columns, strict=True)]
+
+
+def _column(column: str | Callable[[Row], str], rows: Sequence[Row]) -> list[str]:
+    if isinstance(column, Column):
+        return column.write(rows)
+    return [cell(column(row) if callable(column) else row[column]) for row in rows]
 
 
 def numeric_columns(rows: list[list[str]]) -> list[bool]:

@@ -155,7 +155,7 @@ def _methods(report: Report) -> Iterator[Part]:
         yield _paragraph("body", methods)
     yield _paragraph("heading", "Reproducing this report")
     intervals = f"Unless marked otherwise, each interval is a {settings.label}. {settings.kind}"
-    yield _paragraph("body", f"{intervals} The random seed was {settings.seed}.")
+    yield _paragraph("body", f"{intervals} The random seed was {settings.seed}." if report.seeded else intervals)
     if report.command:
         yield _code(report.command)
     yield _paragraph("note", ", ".join(f"{name} {version}" for name, version in provenance(report)["versions"].items()))

@@ -167,10 +167,10 @@ def why_not_simulated(model: Any) -> str:
     return ""
 
 
-def statistic_row(variable: str, statistic: Statistic, settings: Settings) -> Row:
-    """A statistic as seen, and in the repeats."""
+def statistic_row(variable: str, statistic: Statistic, settings: Settings, label: str = "") -> Row:
+    """A statistic as seen, and in the repeats. A reader sees the variable's ``label``, if it has one."""
     seen, again = statistic.values[0], statistic.values[1:]
-    return _row(f"{variable}: {statistic.label}", seen, again, settings, statistic.one_sided) | {
+    return _row(f"{label or variable}: {statistic.label}", seen, again, settings, statistic.one_sided) | {
         "variable": variable,
         "statistic": statistic.label,
     }

@@ -6,16 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from clinbayes.core.distributions import Distribution, Mapped, Probability
+from clinbayes.core.distributions import Distribution, Mapped
 from clinbayes.core.settings import Settings
 from clinbayes.plots import Axis, Plot
-from clinbayes.reports.blocks import updating_panel
+from clinbayes.reports.blocks import prior_probability_text, updating_panel
 from clinbayes.reports.report import Block, Figure, Later, Row, Section, Table, interval_cell
 from clinbayes.workflow.fit import Fit
 from clinbayes.workflow.quantities import Quantity, before_the_data
 
 _MOST_DRAWN = 8
-_ROUGH = 0.001  # a simulated prior probability with a larger error is written in whole per cent
 _TAIL = 0.0005  # of a posterior, left out of its figure on each side
 
 
@@ -92,13 +91,6 @@ def probabilities_table(fit: Fit, quantities: Sequence[Quantity], name: str = "p
     return Table(name, "Probabilities under the prior alone, and given the data.", Later(rows), columns)
 
 
-def prior_probability_text(probability: Probability | None) -> str:
-    """A probability before the data, to the precision that it is known; a dash if the prior cannot be simulated."""
-    if probability is None:
-        return "–"
-    return f"{probability.value:.0%}" if probability.error > _ROUGH else str(probability)
-
-
 def posterior_figure(fit: Fit, quantities: Sequence[Quantity], name: str = "posterior") -> Figure:
     """Each quantity's posterior over its prior."""
 
@@ -127,5 +119,7 @@ def _panel(fit: Fit, quantity: Quantity, prior: Distribution | None) -> Any:
     limits = np.array([ends.min() - margin, ends.max() + margin])
     low, high = np.exp(np.clip(limits, -50, 50)) if quantity.ratio else limits
     label = quantity.heading if quantity.unit else quantity.title
-    axis = Axis(label, quantity.ratio, quantity.percent, (low, high), favours=quantity.favours)
+    axis = Axis(
+        label, quantity.ratio, quantity.percent, (low, high), favours=quantity.favours, no_effect=quantity.no_effect
+    )
     return updating_panel(prior, posterior, axis, rules=quantity.thresholds, shaded=shaded)

@@ -1,7 +1,7 @@
 """The predictive check as a section, with its figure and its concerns."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -43,6 +43,8 @@ class PredictiveCheck:
         A fast path's own simulation of the repeats. It needs no PyMC, so the terminal and the JSON hold the check.
     judged
         Whether a misfit is a concern. It is not where the answer holds without the model's fit, as for a large trial.
+    labels
+        By observed variable, what a reader sees in place of its name.
     """
 
     new: Collection[str] | None = None
@@ -51,6 +53,7 @@ class PredictiveCheck:
     detail: bool = False
     repeats: Callable[[Fit], list[Repeats]] | None = None
     judged: bool = True
+    labels: Mapping[str, str] = field(default_factory=dict)
 
 
 def predictive_section(fit: Fit, check: PredictiveCheck) -> Section:
@@ -81,16 +84,18 @@ def _blocks(fit: Fit, check: PredictiveCheck) -> list[Block]:
 
 
 def _compared(fit: Fit, check: PredictiveCheck, repeats: Sequence[Repeats], new: bool) -> list[Block]:
+    labels = {} if fit.own else check.labels
     with np.errstate(all="ignore"):
         rows = [
-            statistic_row(each.variable, statistic, fit.settings)
+            statistic_row(each.variable, statistic, fit.settings, labels.get(each.variable, ""))
             for each in repeats
             for statistic in (*(each.suited() if check.suited else ()), *each.measured(check.statistics))
         ]
     blocks: list[Block] = [table_of(rows, fit.settings)]
     if new:
         blocks.append("Each repeat has new units, drawn from the fitted population.")
-    return blocks + _figure(repeats, fit.settings.level)
+    named = [replace(each, variable=labels.get(each.variable, each.variable)) for each in repeats]
+    return blocks + _figure(named, fit.settings.level)
 
 
 def _one_for_each_observation(fit: Fit) -> list[str]:
@@ -106,9 +111,10 @@ def _concerns(rows: Sequence[Row]) -> Iterator[str]:
     failed = sorted((row for row in rows if row["p"] < FALSE_ALARM / len(rows)), key=_excess, reverse=True)
     for variable in dict.fromkeys(row["variable"] for row in failed):
         row = next(row for row in failed if row["variable"] == variable)
+        subject = row["quantity"].removesuffix(f": {row['statistic']}")
         seen, lower, upper = (_written(row[key]) for key in ("observed", "lower", "upper"))
         yield (
-            f"The model fails its predictive check on {variable!r}, so its estimates and intervals may mislead: the "
+            f"The model fails its predictive check on {subject!r}, so its estimates and intervals may mislead: the "
             f"{row['statistic']} is {seen}, where the model expects {lower} to {upper} (p {p_value(row['p'])})."
         )
 

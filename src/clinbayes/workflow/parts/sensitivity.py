@@ -9,10 +9,10 @@ from clinbayes.core.errors import InputError
 from clinbayes.core.text import listing
 from clinbayes.priors import Prior
 from clinbayes.priors.adjust import rescaled
+from clinbayes.reports.blocks import before_and_after
 from clinbayes.reports.report import Block, Later, Row, Section, Table, interval_cell
 from clinbayes.workflow.fit import Fit, Priors
-from clinbayes.workflow.parts.estimates import prior_probability_text
-from clinbayes.workflow.quantities import Event, Quantity, before_the_data
+from clinbayes.workflow.quantities import Quantity, before_the_data
 
 # A conclusion changes if it is at least CONVINCING under one prior, and CHANGE less probable under another.
 CONVINCING, CHANGE = 0.95, 0.08
@@ -143,7 +143,7 @@ def _table(name: str, rows: Sequence[Row], fit: Fit, quantities: Sequence[Quanti
     events = [event for quantity in shown for event in quantity.events(fit)]
     for event in events:
         subject = "" if len(shown) == 1 else f"{event.quantity.title} "
-        columns[f"P({subject}{event.words})"] = _before_and_after(event)
+        columns[f"P({subject}{event.words})"] = before_and_after(event.key)
     caption = f"The results under each prior: medians, each with its {fit.settings.label}"
     caption += ", and probabilities before → after the data." if events else "."
     caption += " The JSON has the other quantities." if len(quantities) > len(shown) else ""
@@ -155,10 +155,6 @@ def _shown(quantities: Sequence[Quantity]) -> list[Quantity]:
     ordered = sorted(quantities, key=lambda quantity: not quantity.thresholds)
     first, cut = ordered[:_MOST_COLUMNS], {quantity.variable for quantity in ordered[_MOST_COLUMNS:]}
     return [each for each in first if each.thresholds or each.variable not in cut] or first
-
-
-def _before_and_after(event: Event) -> Any:
-    return lambda row: f"{prior_probability_text(row[f'prior {event.key}'])} → {row[event.key]!s:>5}"
 
 
 def _notes(fit: Fit, others: Sequence[Fit]) -> Iterator[str]:
