@@ -136,6 +136,12 @@ def test_an_example_passes_its_checks_with_no_concern(adapted, name):
     assert report.estimates[quantity].median == pytest.approx(known, abs=tolerance)
 
 
+def test_a_title_given_in_python_replaces_the_scripts():
+    from clinbayes.templates import laplace
+
+    assert laplace.run(title="Births in Lyon").title == "Births in Lyon"
+
+
 def test_a_long_vector_is_headed_by_its_two_ends(adapted):
     assert re.match(r"Of 5 estimates, the lowest .*: 10 mg', .* the highest .*: 80 mg'", adapted("crm").answer)
 

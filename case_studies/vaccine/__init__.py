@@ -57,7 +57,7 @@ def published_checks(endpoint: str, fit: cb.Fit) -> list[cb.Check]:
 def subgroups(settings: cb.Settings) -> tuple[list[cb.Section], list[cb.Check]]:
     """The paper's subgroups, pooled by `cb.vaccine`."""
     report = cb.vaccine(subgroups=SUBGROUPS, threshold=MARGIN, **vars(settings))
-    sections = [section for section in report.sections if "subgroups" in section.title.lower()]
+    sections = [section for section in report.sections if section.title == "Subgroups"]
     return sections, [check.about("subgroups") for check in report.checks]
 
 

@@ -31,13 +31,13 @@ def model(data: Any, by_size: bool = False) -> pm.Model:  # EDIT: the priors and
     return ordered
 
 
-def run(**options: Any) -> cb.Report:
+def run(title: str = "", **options: Any) -> cb.Report:
     data = cb.read_data(FILE, COLUMNS)
     return cb.analyse(  # EDIT: the labels, title and question. The first quantity is the headline.
         model(data, by_size=True),
         {"or": "Odds ratio of a better outcome"},
         thresholds={"or": [1, 1.2]},
-        title=f"Each arm against {data.arm.cat.categories[0]}",
+        title=title or f"Each arm against {data.arm.cat.categories[0]}",
         question=f"Does any arm give a better outcome than {data.arm.cat.categories[0]}?",
         code=model,
         reading=data.attrs["reading"],

@@ -27,13 +27,13 @@ def model(data: Any) -> pm.Model:  # EDIT: the priors and the model.
     return bivariate
 
 
-def run(**options: Any) -> cb.Report:
+def run(title: str = "", **options: Any) -> cb.Report:
     data = cb.read_data(FILE, COLUMNS)
     return cb.analyse(  # EDIT: the labels, title and question. The first quantity is the headline.
         model(data),
         {"summary": "Pooled accuracy", "sd": "SD of the logit", "rho": "Correlation of the logits"},
         percent=["summary"],
-        title="Meta-analysis of test accuracy",
+        title=title or "Meta-analysis of test accuracy",
         question="How sensitive and how specific is the test, across the studies?",
         code=model,
         reading=data.attrs["reading"],

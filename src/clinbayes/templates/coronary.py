@@ -34,13 +34,13 @@ def model(data: Any, cliques: Any = CLIQUES) -> pm.Model:  # EDIT: the priors an
     return log_linear
 
 
-def run(**options: Any) -> cb.Report:
+def run(title: str = "", **options: Any) -> cb.Report:
     data = cb.read_data(FILE, COLUMNS)
     return cb.analyse(  # EDIT: the labels, title and question. The first quantity is the headline.
         model(data),
         {"odds_ratio": "Mean odds ratio"},
         thresholds={"odds_ratio": 1},
-        title="Associations between pairs of factors, given the others",
+        title=title or "Associations between pairs of factors, given the others",
         question="Which factors are associated, given the others?",
         code=model,
         reading=data.attrs["reading"],

@@ -24,14 +24,14 @@ def model(data: Any) -> pm.Model:  # EDIT: the model.
     return response
 
 
-def run(**options: Any) -> cb.Report:
+def run(title: str = "", **options: Any) -> cb.Report:
     data = cb.read_data(FILE, COLUMNS)
     return cb.analyse(  # EDIT: the labels, title and question. The first quantity is the headline.
         model(data),
         {"risk": "Risk of toxicity"},
         thresholds={"risk": 0.25},
         percent=["risk"],
-        title="Toxicity by dose",
+        title=title or "Toxicity by dose",
         question="What is the risk of toxicity at each dose?",
         code=[curve, model],
         reading=data.attrs["reading"],

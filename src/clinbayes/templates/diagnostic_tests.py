@@ -27,13 +27,13 @@ def model(data: Any) -> pm.Model:  # EDIT: the priors and the model.
     return imperfect
 
 
-def run(**options: Any) -> cb.Report:
+def run(title: str = "", **options: Any) -> cb.Report:
     data = cb.read_data(FILE, COLUMNS)
     return cb.analyse(  # EDIT: the labels, title and question. The first quantity is the headline.
         model(data),
         {"prevalence": "Prevalence", "sensitivity": "Sensitivity", "specificity": "Specificity"},
         percent=["prevalence", "sensitivity", "specificity"],
-        title="Prevalence, allowing for the test's errors",
+        title=title or "Prevalence, allowing for the test's errors",
         question="How common is the disease, once the test's errors are allowed for?",
         code=model,
         reading=data.attrs["reading"],

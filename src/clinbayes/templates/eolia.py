@@ -31,7 +31,7 @@ def model(data: Any, prior: cb.Prior) -> pm.Model:  # EDIT: the model.
     return trial
 
 
-def run(**options: Any) -> cb.Report:
+def run(title: str = "", **options: Any) -> cb.Report:
     data = cb.read_data(FILE, COLUMNS)
     return cb.analyse(  # EDIT: the labels, title and question. The first quantity is the headline.
         model(data, next(iter(PRIORS.values()))),
@@ -39,7 +39,7 @@ def run(**options: Any) -> cb.Report:
         thresholds={"rr": [1, 0.9, 0.8]},
         percent=["difference", "risk"],
         priors={label: {"log_rr": prior} for label, prior in PRIORS.items()},
-        title="Deaths: {1} against {0}".format(*COLUMNS["arm"]),
+        title=title or "Deaths: {1} against {0}".format(*COLUMNS["arm"]),
         question=f"Does {COLUMNS['arm'][1]} lower the risk of death?",
         code=model,
         reading=data.attrs["reading"],

@@ -37,13 +37,13 @@ def model(data: Any, formula: str = FORMULA, priors: Any = PRIORS) -> pm.Model:
     return trial
 
 
-def run(**options: Any) -> cb.Report:
+def run(title: str = "", **options: Any) -> cb.Report:
     data = cb.read_data(FILE, COLUMNS)
     return cb.analyse(  # EDIT: the labels, title and question. The first quantity is the headline.
         model(data),
         {"rr": "Risk ratio", "rd": "Risk difference", "mean_risk": "Risk", "or": "Marginal odds ratio"},
         thresholds={"rr": [1, 0.8]},
-        title=f"Standardised risks: {ARMS[1]} against {ARMS[0]}",
+        title=title or f"Standardised risks: {ARMS[1]} against {ARMS[0]}",
         question=f"Does {ARMS[1]} lower the risk, for patients like those in the trial?",
         code=model,
         reading=data.attrs["reading"],

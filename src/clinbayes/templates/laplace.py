@@ -19,13 +19,13 @@ def model(data: Any) -> pm.Model:  # EDIT: the prior and the model. All rows sha
     return proportion
 
 
-def run(**options: Any) -> cb.Report:
+def run(title: str = "", **options: Any) -> cb.Report:
     data = cb.read_data(FILE, COLUMNS)
     return cb.analyse(  # EDIT: the labels, title and question. The first quantity is the headline.
         model(data),
         {"theta": "Chance of a girl"},
         thresholds={"theta": 0.5},
-        title="Girls among births",
+        title=title or "Girls among births",
         question="Is a girl as likely as a boy?",
         code=model,
         reading=data.attrs["reading"],

@@ -30,13 +30,13 @@ def model(data: Any) -> pm.Model:  # EDIT: the prior and the model.
     return cox
 
 
-def run(**options: Any) -> cb.Report:
+def run(title: str = "", **options: Any) -> cb.Report:
     data = cb.read_data(FILE, COLUMNS)
     return cb.analyse(  # EDIT: the labels, title and question. The first quantity is the headline.
         model(data),
         {"exp(log_hr)": "Hazard ratio"},
         thresholds={"exp(log_hr)": [1, 0.8]},
-        title=f"Cox regression: {' and '.join(COLUMNS['arm'][1:])} against {COLUMNS['arm'][0]}",
+        title=title or f"Cox regression: {' and '.join(COLUMNS['arm'][1:])} against {COLUMNS['arm'][0]}",
         question=f"How does the hazard compare with that on {COLUMNS['arm'][0]}?",
         code=[risk_sets, model],
         reading=data.attrs["reading"],

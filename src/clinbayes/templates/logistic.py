@@ -23,7 +23,7 @@ def model(data: Any) -> bmb.Model:  # EDIT: the formula and the priors. Bambi sc
     return bmb.Model("pancreatitis ~ arm + risk + age + sex", data, family="bernoulli", priors=priors)
 
 
-def run(**options: Any) -> cb.Report:
+def run(title: str = "", **options: Any) -> cb.Report:
     data = cb.read_data(FILE, COLUMNS)
     return cb.analyse(  # EDIT: the labels, title and question. The first quantity is the headline.
         model(data),
@@ -34,7 +34,7 @@ def run(**options: Any) -> cb.Report:
             "exp(age)": "Odds ratio per year",
         },
         thresholds={"exp(arm)": [1, 0.8]},
-        title="Logistic regression of pancreatitis",
+        title=title or "Logistic regression of pancreatitis",
         question=f"Does {COLUMNS['arm'][1]} change the odds of pancreatitis, given the covariates?",
         code=model,
         reading=data.attrs["reading"],

@@ -22,13 +22,13 @@ def model(data: Any) -> pm.Model:  # EDIT: the model. These priors suit the loga
     return random_effects
 
 
-def run(**options: Any) -> cb.Report:
+def run(title: str = "", **options: Any) -> cb.Report:
     data = cb.read_data(FILE, COLUMNS)
     return cb.analyse(  # EDIT: the labels, title and question. The first quantity is the headline.
         model(data),
         {"exp(mu)": "Pooled odds ratio", "tau": "SD of the log odds ratios", "exp(theta)": "Odds ratio"},
         thresholds={"exp(mu)": 1},
-        title="Meta-analysis",
+        title=title or "Meta-analysis",
         question="What is the treatment's effect, across the studies?",
         code=model,
         reading=data.attrs["reading"],

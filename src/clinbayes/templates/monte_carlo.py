@@ -21,12 +21,12 @@ def model(data: Any) -> pm.Model:  # EDIT: the priors and the model. The prior o
     return hierarchy
 
 
-def run(**options: Any) -> cb.Report:
+def run(title: str = "", **options: Any) -> cb.Report:
     data = cb.read_data(FILE, COLUMNS)
     return cb.analyse(  # EDIT: the labels, title and question. The first quantity is the headline.
         model(data),
         {"mu": "Mean log odds of death", "sigma": "SD of the log odds"},
-        title="A hierarchical model, by two engines",
+        title=title or "A hierarchical model, by two engines",
         question="What is the typical mortality, and how much does it vary?",
         code=model,
         reading=data.attrs["reading"],

@@ -25,12 +25,12 @@ def model(data: Any, priors: Any = priors) -> pm.Model:  # EDIT: the model.
     return hierarchy
 
 
-def run(**options: Any) -> cb.Report:
+def run(title: str = "", **options: Any) -> cb.Report:
     data = cb.read_data(FILE, COLUMNS)
     return cb.analyse(  # EDIT: the labels, title and question. The first quantity is the headline.
         model(data),
         {"mean_rate": "Mean rate per unit of time", "alpha": "Gamma shape", "theta": "Rate for pump"},
-        title="Failure rates by pump",
+        title=title or "Failure rates by pump",
         question="How often do the pumps fail?",
         code=[priors, model],
         reading=data.attrs["reading"],

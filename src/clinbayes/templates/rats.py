@@ -32,12 +32,12 @@ def model(data: Any, priors: Any = priors, curved: bool = False) -> pm.Model:  #
     return growth
 
 
-def run(**options: Any) -> cb.Report:
+def run(title: str = "", **options: Any) -> cb.Report:
     data = cb.read_data(FILE, COLUMNS)
     return cb.analyse(  # EDIT: the labels, title and question. The first quantity is the headline.
         model(data, curved=True),  # these rats gain less each week, so a line fails the predictive check
         {"beta_c": "Mean gain per day", "alpha_c": f"Mean weight on day {CENTRE}", "beta_sd": "SD of the slopes"},
-        title="Growth curves",
+        title=title or "Growth curves",
         question="How fast do the subjects gain weight?",
         code=[priors, model],
         reading=data.attrs["reading"],

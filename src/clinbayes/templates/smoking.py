@@ -33,13 +33,13 @@ def model(data: Any, priors: Any = priors) -> pm.Model:  # EDIT: the model.
     return network
 
 
-def run(**options: Any) -> cb.Report:
+def run(title: str = "", **options: Any) -> cb.Report:
     data = cb.read_data(FILE, COLUMNS)
     return cb.analyse(  # EDIT: the labels, title and question. The first quantity is the headline.
         model(data),
         {"or": f"Odds ratio against {data.treatment.iloc[0]}", "tau": "SD of the log odds ratio between studies"},
         thresholds={"or": [1]},
-        title="Network meta-analysis",
+        title=title or "Network meta-analysis",
         question="How does each treatment compare with the reference?",
         code=[priors, model],
         reading=data.attrs["reading"],

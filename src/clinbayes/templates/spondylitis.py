@@ -22,13 +22,13 @@ def model(data: Any) -> pm.Model:  # EDIT: the model, and the priors on the mean
     return history
 
 
-def run(**options: Any) -> cb.Report:
+def run(title: str = "", **options: Any) -> cb.Report:
     data = cb.read_data(FILE, COLUMNS)
     return cb.analyse(  # EDIT: the labels, title and question. The first quantity is the headline.
         model(data),
         {"prediction": "Response in a new control arm", "tau": "SD of the log odds between studies"},
         percent=["prediction"],
-        title="Historical control arms",
+        title=title or "Historical control arms",
         question="What response can be expected in a new control arm?",
         code=[model],
         reading=data.attrs["reading"],

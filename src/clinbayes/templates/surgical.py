@@ -26,13 +26,13 @@ def model(data: Any, priors: Any = priors) -> pm.Model:  # EDIT: the model.
     return hierarchy
 
 
-def run(**options: Any) -> cb.Report:
+def run(title: str = "", **options: Any) -> cb.Report:
     data = cb.read_data(FILE, COLUMNS)
     return cb.analyse(  # EDIT: the labels, title and question. The first quantity is the headline.
         model(data),
         {"population": "Mortality in a typical hospital", "sigma": "SD of the log odds", "p": "Mortality"},
         percent=["population", "p"],
-        title="Mortality by hospital",
+        title=title or "Mortality by hospital",
         question="What is the mortality in each hospital?",
         code=[priors, model],
         reading=data.attrs["reading"],

@@ -28,13 +28,13 @@ def model(data: Any) -> pm.Model:  # EDIT: the priors and the model.
     return weibull
 
 
-def run(**options: Any) -> cb.Report:
+def run(title: str = "", **options: Any) -> cb.Report:
     data = cb.read_data(FILE, COLUMNS)
     return cb.analyse(  # EDIT: the labels, title and question. The first quantity is the headline.
         model(data),
         {"exp(log_hr)": "Hazard ratio", "shape": "Weibull shape"},
         thresholds={"exp(log_hr)": [1, 0.8]},
-        title=f"Survival: {' and '.join(COLUMNS['arm'][1:])} against {COLUMNS['arm'][0]}",
+        title=title or f"Survival: {' and '.join(COLUMNS['arm'][1:])} against {COLUMNS['arm'][0]}",
         question=f"How does the hazard compare with that on {COLUMNS['arm'][0]}?",
         code=model,
         reading=data.attrs["reading"],

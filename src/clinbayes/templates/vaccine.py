@@ -27,14 +27,14 @@ def model(data: Any, priors: Any = priors) -> pm.Model:  # EDIT: the model. All 
     return split
 
 
-def run(**options: Any) -> cb.Report:
+def run(title: str = "", **options: Any) -> cb.Report:
     data = cb.read_data(FILE, COLUMNS)
     return cb.analyse(  # EDIT: the labels, title and question. The first quantity is the headline.
         model(data),
         {"efficacy": "Vaccine efficacy"},
         thresholds={"efficacy": [0.3, 0.9]},
         percent=["efficacy"],
-        title="Vaccine efficacy",
+        title=title or "Vaccine efficacy",
         question="How well does the vaccine protect?",
         code=[priors, model],
         reading=data.attrs["reading"],
