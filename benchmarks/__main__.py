@@ -8,10 +8,16 @@ from pathlib import Path
 
 import case_studies
 import clinbayes
+from benchmarks.harness import Row
 from clinbayes.core.text import number
 
+HEADINGS = ["Job", "Seconds", "Peak MB", "Peer", "Ratio"]
 
-def line(row):
+
+def cells(row):
+    """A `Row` as text. A feature with headings of its own gives its cells itself."""
+    if not isinstance(row, Row):
+        return row
     peer, ratio = row.peer, ""
     if row.peer and row.peer_seconds is None:
         peer += " (not installed)"
@@ -21,7 +27,7 @@ def line(row):
         if row.target:
             ratio += f" ({'meets' if times >= row.target else '**misses**'} {round(row.target, 2):,g}x)"
     memory = f"{row.megabytes:.0f}" if row.megabytes else ""
-    return f"| {row.job}{f' ({row.note})' if row.note else ''} | {number(row.seconds)} | {memory} | {peer} | {ratio} |"
+    return [row.job + (f" ({row.note})" if row.note else ""), number(row.seconds), memory, peer, ratio]
 
 
 for package in (clinbayes, case_studies):
@@ -29,6 +35,8 @@ for package in (clinbayes, case_studies):
 features = [found.name for found in pkgutil.iter_modules([str(Path(__file__).parent / "features")])]
 for feature in sys.argv[1:] or features:
     module = import_module(f"benchmarks.features.{feature}")
-    print(f"\n### {module.__doc__}\n\n| Job | Seconds | Peak MB | Peer | Ratio |\n|---|--:|--:|---|--:|")
+    headings = getattr(module, "HEADINGS", HEADINGS)
+    rules = ["---" if heading in ("Job", "Peer") else "--:" for heading in headings]
+    print(f"\n### {module.__doc__}\n\n| {' | '.join(headings)} |\n|{'|'.join(rules)}|")
     for row in module.measure():
-        print(line(row), flush=True)
+        print(f"| {' | '.join(cells(row))} |", flush=True)

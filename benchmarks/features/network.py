@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
 
 import clinbayes as cb
+from benchmarks import invented
 from benchmarks.harness import CLINBAYES, Row, has_r, in_process, in_r, whole_process
 from clinbayes.templates import smoking
 
@@ -35,19 +35,6 @@ PARKINSONS = {
 }
 
 
-def large_network(studies=500, treatments=25):
-    """Invented, with rare events, multi-arm trials, and nearly every pair of treatments compared and so split."""
-    rng, rows = np.random.default_rng(1), []
-    effects = rng.normal(0, 0.4, treatments)
-    for study in range(studies):
-        arms = rng.choice(treatments, rng.choice([2, 3, 4], p=[0.8, 0.17, 0.03]), replace=False)
-        patients, levels = rng.integers(30, 300), rng.normal(-2.5, 0.7) + rng.normal(effects[arms], 0.2)
-        rows += [
-            (study, arm + 1, r, patients) for arm, r in zip(arms, rng.binomial(patients, expit(levels)), strict=True)
-        ]
-    return pd.DataFrame(rows, columns=["study", "treatment", "events", "n"])
-
-
 def measure():
     installed = has_r("gemtc")
 
@@ -70,7 +57,7 @@ def measure():
     yield Row("The same, with ranks, node splits and other priors", seconds)
 
     with tempfile.TemporaryDirectory() as folder:
-        large_network().to_csv(path := Path(folder, "large.csv"), index=False)
+        invented.network(np.random.default_rng(1), 500, 25).to_csv(path := Path(folder, "large.csv"), index=False)
         timed = whole_process([*CLINBAYES, "network", path, "--outcome", "harmful"], 1, warm_up=False)
     note = "With every node split. The limits are 120 s and 2,000 MB"
     yield Row("`network`, 500 trials of 25 treatments", *timed, note=note)
