@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import clinbayes as cb
-from clinbayes.analyses.meta.data import Request, read
+from clinbayes.analyses.meta.data import MetaRequest, read
 from clinbayes.tables import Content
 
 FAULTS = Path(__file__).parent / "faults"
@@ -24,7 +24,7 @@ RATIOS = ["A,0.50,0.39,0.64", "B,0.90,0.65,1.25", "C,1.10,0.80,1.51", "D,0.62,0.
 
 
 def reading(text, file_options=None, **request):
-    return read(Content("studies.csv", text.encode()), Request(**request), file_options or {})
+    return read(Content("studies.csv", text.encode()), MetaRequest(**request), file_options or {})
 
 
 def numbers(text, **request):

@@ -2,7 +2,7 @@
 
 from typing import Unpack
 
-from clinbayes.analyses.borrow.data import History, Kind, read
+from clinbayes.analyses.borrow.data import ControlArms, Kind, read
 from clinbayes.analyses.borrow.fast import NESTED_QUADRATURE
 from clinbayes.analyses.borrow.model import model as standard_model
 from clinbayes.analyses.borrow.report import report
@@ -26,7 +26,7 @@ def borrow(
     tau_prior: PriorLike | None = None,
     robust: float = 0.2,
     unit_sd: float | None = None,
-    model: ModelFunction[History] | None = None,
+    model: ModelFunction[ControlArms] | None = None,
     cross_check: bool = False,
     **options: Unpack[OptionsWithFile],
 ) -> Report:

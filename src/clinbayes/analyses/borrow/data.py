@@ -55,7 +55,7 @@ _LAYOUTS: dict[Kind, list[tuple[str, ...]]] = {
 
 
 @dataclass(frozen=True, eq=False)
-class History:
+class ControlArms:
     """One control arm from each study.
 
     Attributes
@@ -80,7 +80,7 @@ class History:
     concerns: tuple[str, ...] = ()
 
 
-def read(source: Source, kind: Kind | None, unit_sd: float | None, **options: Unpack[FileOptions]) -> History:
+def read(source: Source, kind: Kind | None, unit_sd: float | None, **options: Unpack[FileOptions]) -> ControlArms:
     """Read and validate a table."""
     sheet = read_table(source, ROLES, **options)
     kind, roles = _layout(sheet, kind)
@@ -100,7 +100,7 @@ def read(source: Source, kind: Kind | None, unit_sd: float | None, **options: Un
         observed, size = _events(sheet, roles[1])
         patients = size if kind == "binary" else None
     used = [label, *roles] if label else roles
-    return History(
+    return ControlArms(
         kind,
         rows.names(sheet, label),
         observed,

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from clinbayes.analyses.borrow.data import History
+from clinbayes.analyses.borrow.data import ControlArms
 from clinbayes.analyses.borrow.scales import SCALES, as_it_is
 from clinbayes.core.arrays import Array
 from clinbayes.core.checks import Check
@@ -16,14 +16,14 @@ from clinbayes.priors import Normal
 from clinbayes.workflow.fit import FastPath, Fit, Priors
 from clinbayes.workflow.guard import same_model
 
-_LIKELIHOODS: Mapping[str, Callable[[Array, Array], hierarchy.Likelihood]] = {
+_LIKELIHOODS: Mapping[str, Callable[[Array, Array], hierarchy.UnitLikelihoods]] = {
     "binary": hierarchy.binomial,
     "count": hierarchy.poisson,
     "continuous": hierarchy.normal,
 }
 
 
-def _solve(history: History, priors: Priors, _: Settings) -> hierarchy.Hierarchy:
+def _solve(history: ControlArms, priors: Priors, _: Settings) -> hierarchy.Hierarchy:
     likelihood = _LIKELIHOODS[history.kind](history.observed, history.size)
     linked = hierarchy.fit(likelihood, hierarchy.Population(priors["mu"], priors["tau"]), history.studies, "study")
     posterior = linked.with_scale("theta_new", "prediction", as_it_is)
@@ -37,7 +37,7 @@ def _solve(history: History, priors: Priors, _: Settings) -> hierarchy.Hierarchy
     return replace(posterior, joint=with_scores, dims={**posterior.dims, "z": ["study"]})
 
 
-def _guard(history: History, fit: Fit) -> list[Check]:
+def _guard(history: ControlArms, fit: Fit) -> list[Check]:
     posterior = fit.posterior
     assert isinstance(posterior, hierarchy.Hierarchy)
 

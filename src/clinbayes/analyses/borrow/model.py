@@ -1,10 +1,10 @@
 """The PyMC model of historical control arms, and of the next one."""
 
-from clinbayes.analyses.borrow.data import History
+from clinbayes.analyses.borrow.data import ControlArms
 from clinbayes.workflow.fit import Model, Priors
 
 
-def model(history: History, priors: Priors) -> Model:
+def model(history: ControlArms, priors: Priors) -> Model:
     """Each arm's log odds, log rate or mean is drawn from one normal population, as the new trial's will be."""
     import pymc as pm
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from clinbayes import priors
-from clinbayes.analyses.borrow.data import History
+from clinbayes.analyses.borrow.data import ControlArms
 from clinbayes.analyses.borrow.scales import SCALES, vague_component, worth
 from clinbayes.priors import Prior
 from clinbayes.priors.approximation import CLOSE_ENOUGH
@@ -26,7 +26,7 @@ class Borrowed:
     ess: float
 
 
-def borrowed(history: History, fit: Fit, robust: float) -> Borrowed:
+def borrowed(history: ControlArms, fit: Fit, robust: float) -> Borrowed:
     """``robust`` is the weight of the vague component."""
     prediction = fit.posterior["prediction"]
     is_exact = "prediction" in fit.posterior.marginals

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from clinbayes.analyses.borrow import figures
-from clinbayes.analyses.borrow.data import History
+from clinbayes.analyses.borrow.data import ControlArms
 from clinbayes.analyses.borrow.prior import Borrowed, borrowed
 from clinbayes.analyses.borrow.scales import SCALES, each_alone, patient_sd, worth_unit
 from clinbayes.core.text import capital, number
@@ -26,7 +26,7 @@ _IN_CHARGE = 1.85  # that prior is, if the wider of those gives a prediction thi
 _FAR = 0.01  # a mixture that is further than this from the prediction, in probability, is a concern
 
 
-def report(history: History, fit: Fit, robust: float, cross_check: bool, defaults: bool) -> Report:
+def report(history: ControlArms, fit: Fit, robust: float, cross_check: bool, defaults: bool) -> Report:
     """``robust`` is the weight of the prior's vague component, and ``defaults`` is whether no prior was given."""
     scale = SCALES[history.kind]
     settings = fit.settings
@@ -81,7 +81,7 @@ def report(history: History, fit: Fit, robust: float, cross_check: bool, default
     )
 
 
-def _quantity(history: History, fit: Fit) -> str:
+def _quantity(history: ControlArms, fit: Fit) -> str:
     """Such as ``probability of relapse``."""
     quantity, outcome = SCALES[history.kind].quantity, fit.settings.outcome_name
     quantity = "probability" if outcome and history.kind == "binary" else quantity  # which may be of a good event
@@ -92,7 +92,7 @@ def _size(ess: float) -> str:
     return number(ess, 2)
 
 
-def _answer(history: History, fit: Fit, found: Borrowed, prediction: Quantity, robust: float) -> str:
+def _answer(history: ControlArms, fit: Fit, found: Borrowed, prediction: Quantity, robust: float) -> str:
     per = f" per unit of {history.unit!r}" if history.kind == "count" else ""
     arm, held = f"{fit.settings.control} arm", ""
     if history.patients and worth_unit(history) == "patients":
@@ -104,7 +104,7 @@ def _answer(history: History, fit: Fit, found: Borrowed, prediction: Quantity, r
     )
 
 
-def _prior_section(history: History, fit: Fit, found: Borrowed, prediction: Quantity, robust: float) -> Section:
+def _prior_section(history: ControlArms, fit: Fit, found: Borrowed, prediction: Quantity, robust: float) -> Section:
     size = len(components(found.mixture))
     parts = (
         "It" if not robust else "Its first component" if size == 1 else f"The mixture of its first {size} components"
@@ -143,7 +143,7 @@ def _has_shape_under_one(component: Any) -> bool:
     return bool(min(getattr(component, name, 1) for name in ("a", "b", "shape")) < 1)
 
 
-def _use(history: History) -> str:
+def _use(history: ControlArms) -> str:
     if history.kind == "binary":
         return (
             "Give it, in quotes, as --control-prior: to clinbayes sequential for the design's type I error and power, "
@@ -158,7 +158,7 @@ def _use(history: History) -> str:
     )
 
 
-def _assumed_sd(history: History) -> list[Block]:
+def _assumed_sd(history: ControlArms) -> list[Block]:
     if history.kind != "continuous":
         return []
     uses = "It scales the default priors and the vague component, unless the means differ by over half of it."
@@ -170,7 +170,7 @@ def _assumed_sd(history: History) -> list[Block]:
     ]
 
 
-def _studies_section(history: History, fit: Fit, prediction: Quantity) -> Section:
+def _studies_section(history: ControlArms, fit: Fit, prediction: Quantity) -> Section:
     view, settings = SCALES[history.kind].view, fit.settings
 
     def all_rows() -> Iterator[Row]:
@@ -200,7 +200,7 @@ def _studies_section(history: History, fit: Fit, prediction: Quantity) -> Sectio
     )
 
 
-def _one_sided(history: History) -> list[str]:
+def _one_sided(history: ControlArms) -> list[str]:
     """With no events, or nothing else, the likelihood has no peak."""
     if history.kind == "continuous":
         return []
@@ -214,14 +214,16 @@ def _one_sided(history: History) -> list[str]:
     ]
 
 
-def _data(history: History, place: int) -> str:
+def _data(history: ControlArms, place: int) -> str:
     observed, size = history.observed[place], history.size[place]
     if history.kind == "continuous":
         return f"SE {number(size)}"
     return f"{observed:.0f}{'/' if history.kind == 'binary' else ' in '}{size:.10g}"
 
 
-def _sensitivity_section(history: History, fit: Fit, found: Borrowed, prediction: Quantity, robust: float) -> Section:
+def _sensitivity_section(
+    history: ControlArms, fit: Fit, found: Borrowed, prediction: Quantity, robust: float
+) -> Section:
     stated = fit.priors.get("tau")
     priors = [other for factor in _FACTORS if stated and (other := rescaled(stated, factor))]
     others = under_other_priors(fit, {str(prior): {"tau": prior} for prior in priors})
@@ -252,7 +254,7 @@ def _sensitivity_section(history: History, fit: Fit, found: Borrowed, prediction
     )
 
 
-def _in_charge(history: History, others: Sequence[Fit], rows: Sequence[Row]) -> Iterator[str]:
+def _in_charge(history: ControlArms, others: Sequence[Fit], rows: Sequence[Row]) -> Iterator[str]:
     """A concern if the prior on tau, and not the studies, decides how wide the prediction is."""
     if len(others) != len(_FACTORS):
         return

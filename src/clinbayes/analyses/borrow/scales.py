@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import betaincinv, expit, gammaincinv, logit, ndtr, ndtri
 
-from clinbayes.analyses.borrow.data import History
+from clinbayes.analyses.borrow.data import ControlArms
 from clinbayes.core.arrays import Array
 from clinbayes.core.distributions import Distribution, Mapped
 from clinbayes.priors import Beta, Exponential, HalfNormal, Normal, Prior, effective_sample_size
@@ -44,7 +44,7 @@ SCALES = {
 }
 
 
-def default_priors(history: History) -> dict[str, Prior]:
+def default_priors(history: ControlArms) -> dict[str, Prior]:
     """Weak priors that follow the data's units. For means, that on tau has a scale of half a patient's SD.
 
     Means that differ by more than that widen it, since a prior that they contradict would borrow too much.
@@ -60,18 +60,18 @@ def default_priors(history: History) -> dict[str, Prior]:
     return {"mu": Normal(float(np.average(observed, weights=size**-2.0)), 2 * sd), "tau": HalfNormal(sd / 2)}
 
 
-def patient_sd(history: History) -> float:
+def patient_sd(history: ControlArms) -> float:
     """The SD of one patient's outcome or, where that is not known, a guess on the high side."""
     if history.unit_sd is not None:
         return history.unit_sd
     return float(max(np.sqrt(_ASSUMED_PATIENTS) * _typical_se(history), 2 * history.observed.std()))
 
 
-def _typical_se(history: History) -> float:
+def _typical_se(history: ControlArms) -> float:
     return float(np.mean(history.size**-2.0) ** -0.5)
 
 
-def vague_component(history: History, prediction: Distribution) -> Prior:
+def vague_component(history: ControlArms, prediction: Distribution) -> Prior:
     """Uniform for a risk; worth one event for a rate, and for a mean one patient, or less if studies differ widely."""
     lower, centre, upper = prediction.ppf(ndtr(np.array([-1, 0, 1])))
     if history.kind == "binary":
@@ -82,21 +82,21 @@ def vague_component(history: History, prediction: Distribution) -> Prior:
     return Normal(rounded(centre, 3, sd), rounded(sd, 3))
 
 
-def worth(history: History, prior: Prior) -> float:
+def worth(history: ControlArms, prior: Prior) -> float:
     """A prior's effective sample size, in `worth_unit`."""
     if history.kind != "continuous":
         return effective_sample_size(prior)
     return effective_sample_size(prior, history.unit_sd or _typical_se(history))
 
 
-def worth_unit(history: History) -> str:
+def worth_unit(history: ControlArms) -> str:
     """What an effective sample size counts."""
     if history.kind == "count":
         return f"units of {history.unit!r}"
     return "patients" if history.kind == "binary" or history.unit_sd else "studies of typical precision"
 
 
-def each_alone(history: History, level: float) -> Array:
+def each_alone(history: ControlArms, level: float) -> Array:
     """Each study's estimate and exact confidence limits, shaped (study, 3)."""
     y, size, tail = history.observed, history.size, (1 - level) / 2
     if history.kind == "continuous":

@@ -7,8 +7,8 @@ from typing import Any, Literal, Unpack
 import numpy as np
 
 from clinbayes.analyses.meta import defaults, extras, moderators, separate
-from clinbayes.analyses.meta.data import Reading, Request, read
-from clinbayes.analyses.meta.fast import Question, integration
+from clinbayes.analyses.meta.data import MetaReading, MetaRequest, read
+from clinbayes.analyses.meta.fast import MetaQuestion, integration
 from clinbayes.analyses.meta.model import model as standard_model
 from clinbayes.analyses.meta.model import observe, parts
 from clinbayes.analyses.meta.report import write
@@ -117,7 +117,7 @@ def meta(
         raise InputError("Give moderators or a subgroup, not both. A column of labels can be a moderator.")
     if moderator_prior is not None and not names:
         raise InputError("--moderator-prior needs a --moderator.")
-    request = Request(
+    request = MetaRequest(
         needed=[key for key in (subgroup, cumulative) if isinstance(key, str)],
         moderators=names,
         subgroup=subgroup,
@@ -152,7 +152,7 @@ def meta(
     if names:
         studies, terms = moderators.read(reading.sheet, studies, names, moderator_prior, WIDE * unit.size)
         priors = {**priors, "slopes": moderators.slopes_prior(terms)}
-    question = Question(studies, priors, settings.seed)
+    question = MetaQuestion(studies, priors, settings.seed)
     if reading.apart:
         asked = {name: question.take(places) for name, places in reading.groups.items()}
         results = {name: Result(one, _fit(one, settings), thresholds, favoured) for name, one in asked.items()}
@@ -176,7 +176,7 @@ def meta(
     return averaging.extended(report, result, choices, bias) if average or bias else report
 
 
-def _named(settings: Settings, reading: Reading) -> Settings:
+def _named(settings: Settings, reading: MetaReading) -> Settings:
     """The file's names fill in for the user's, unless that would give both arms one name."""
     names = dict(reading.names)
     arms = [getattr(settings, key) or names.get(key, "") for key in ("treatment_name", "control_name")]
@@ -185,7 +185,7 @@ def _named(settings: Settings, reading: Reading) -> Settings:
     return settings.named(**names)
 
 
-def _favoured_below(outcome: str | None, reading: Reading) -> str:
+def _favoured_below(outcome: str | None, reading: MetaReading) -> str:
     """The arm that a lower value favours, or "" if nobody has said."""
     if outcome is None:
         return reading.favoured_below
@@ -197,7 +197,7 @@ def _favoured_below(outcome: str | None, reading: Reading) -> str:
 
 
 def _fit(
-    question: Question, settings: Settings, own: ModelFunction[Studies] | None = None, predicts: bool = False
+    question: MetaQuestion, settings: Settings, own: ModelFunction[Studies] | None = None, predicts: bool = False
 ) -> Fit:
     """``predicts`` is whether an option needs the prediction, which the user's ``own`` model may otherwise lack."""
     studies = question.studies
@@ -231,7 +231,7 @@ def _require_used(fit: Fit, priors: Priors, given: Mapping[str, object]) -> None
             )
 
 
-def _require_overall(reading: Reading, options: Mapping[str, object]) -> None:
+def _require_overall(reading: MetaReading, options: Mapping[str, object]) -> None:
     """Refuse the options that need an overall result, when there is none."""
     for name, given in options.items():
         if given:

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from clinbayes.analyses.meta import scrutiny
-from clinbayes.analyses.meta.fast import Question
+from clinbayes.analyses.meta.fast import MetaQuestion
 from clinbayes.analyses.meta.result import Result
 from clinbayes.analyses.meta.study_table import alone
 from clinbayes.core.arrays import Array
@@ -84,7 +84,7 @@ def _prior_sets_interval(result: Result) -> list[str]:
     ]
 
 
-def _width(question: Question, stretch: float) -> float:
+def _width(question: MetaQuestion, stretch: float) -> float:
     """The pooled interval's width with tau's prior stretched, which is to shrink everything else."""
     studies = question.studies
     mu, *slopes = (
@@ -105,7 +105,7 @@ def _residuals(result: Result) -> tuple[Array, Array]:
     return studies.estimate - studies.design @ coefficients, weights
 
 
-def _without(question: Question, study: int) -> Question:
+def _without(question: MetaQuestion, study: int) -> MetaQuestion:
     return question.take(np.delete(np.arange(len(question.studies)), study))
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from clinbayes.core.arrays import Array
 from clinbayes.engines import hierarchy
-from clinbayes.engines.hierarchy import Likelihood, Population
+from clinbayes.engines.hierarchy import Population, UnitLikelihoods
 from clinbayes.engines.normal_linear import Pooled, axes
 from clinbayes.priors import Prior
 
@@ -17,7 +17,7 @@ from clinbayes.priors import Prior
 class Exact:
     """Studies with no moderators. A ``mu_prior`` of None fixes mu at 0."""
 
-    likelihood: Likelihood
+    likelihood: UnitLikelihoods
     mu_prior: Prior | None
 
     def log_evidence(self, tau_prior: Prior | None) -> float:

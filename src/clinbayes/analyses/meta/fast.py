@@ -22,14 +22,14 @@ from clinbayes.workflow.fit import FastPath, Fit, Priors
 
 if TYPE_CHECKING:  # The normal likelihood does without these imports.
     from clinbayes.analyses.meta.standardised import Standardised
-    from clinbayes.engines.hierarchy import Likelihood
+    from clinbayes.engines.hierarchy import UnitLikelihoods
 
 _ZERO = Empirical(np.zeros((1, 2)))
 _PRIOR_LEVELS = (np.arange(400) + 0.5) / 400
 
 
 @dataclass(frozen=True, eq=False)
-class Question:
+class MetaQuestion:
     """Studies and priors: everything that one fit of the standard model needs.
 
     A question that follows from another has a ``source`` of its exact likelihood, so that this is tabulated once.
@@ -38,7 +38,7 @@ class Question:
     studies: Studies
     priors: Priors
     seed: int
-    source: Callable[[], "Likelihood"] | None = None
+    source: Callable[[], "UnitLikelihoods"] | None = None
 
     @property
     def mu_prior(self) -> Prior:
@@ -73,7 +73,7 @@ class Question:
         return self._engine(self.mu_prior)
 
     @cached_property
-    def likelihood(self) -> "Likelihood":
+    def likelihood(self) -> "UnitLikelihoods":
         """The exact one."""
         from clinbayes.analyses.meta.likelihoods import exact_likelihood
 
@@ -128,7 +128,7 @@ class Question:
     def take(self, places: Array) -> Self:
         """The same question of some of the studies."""
 
-        def source() -> "Likelihood":
+        def source() -> "UnitLikelihoods":
             from clinbayes.analyses.meta.likelihoods import of_some
 
             return of_some(self.likelihood, places)
@@ -151,7 +151,7 @@ class Question:
         return self.standardised.difference(found) if self.studies.standardised else found
 
 
-def integration(question: Question) -> FastPath[Studies]:
+def integration(question: MetaQuestion) -> FastPath[Studies]:
     """The fast path. Refits under other priors leave out the studies' own effects."""
 
     def solve(_: Studies, priors: Priors, __: Settings) -> Posterior:

@@ -6,7 +6,7 @@ The engines integrate most of the model's variables out, so values are made up f
 import numpy as np
 
 from clinbayes.analyses.meta import likelihoods
-from clinbayes.analyses.meta.fast import Question
+from clinbayes.analyses.meta.fast import MetaQuestion
 from clinbayes.core.arrays import Array
 from clinbayes.core.checks import Check
 from clinbayes.engines.hierarchy import Population
@@ -16,7 +16,7 @@ from clinbayes.workflow.fit import Fit
 from clinbayes.workflow.guard import POINTS, same_model
 
 
-def compare(question: Question, fit: Fit) -> list[Check]:
+def compare(question: MetaQuestion, fit: Fit) -> list[Check]:
     """The engines' density is of tau and theta, and the model's is of z and perhaps of the precision."""
     studies, rng, tau_prior = question.studies, fit.settings.rng(), fit.priors["tau"]
     points, beta = _points(question, fit, rng)
@@ -40,7 +40,7 @@ def compare(question: Question, fit: Fit) -> list[Check]:
     return same_model(fit, lambda _: log_density, points)
 
 
-def _points(question: Question, fit: Fit, rng: np.random.Generator) -> tuple[dict[str, Array], Array]:
+def _points(question: MetaQuestion, fit: Fit, rng: np.random.Generator) -> tuple[dict[str, Array], Array]:
     """The variables of the population, and (mu, *slopes) by point."""
     studies, drawn = question.modelled.studies, fit.posterior.resample(POINTS, rng)
     # Far from the scale of the data, tau would cost z its digits.

@@ -11,13 +11,13 @@ from clinbayes.core.arrays import Array, bisect
 from clinbayes.core.risks import odds_ratio_logits, risk_ratio_logs, softplus
 from clinbayes.engines import hierarchy
 from clinbayes.engines.conjugate import log_choose
-from clinbayes.engines.hierarchy import Likelihood
+from clinbayes.engines.hierarchy import UnitLikelihoods
 from clinbayes.engines.hierarchy.grids import Marks
 
 _STEPS = np.linspace(-8.2, 8.2, 83)  # a baseline's nodes are at the sinh of these, in widths from its mode
 
 
-def exact_likelihood(studies: Studies) -> Likelihood:
+def exact_likelihood(studies: Studies) -> UnitLikelihoods:
     """That of counts or rates, in one arm or two."""
     events, sizes = studies.events, studies.sizes
     if studies.one_arm:
@@ -27,15 +27,15 @@ def exact_likelihood(studies: Studies) -> Likelihood:
     return hierarchy.tabulated(partial(log_likelihoods, studies), studies.estimate, studies.se)
 
 
-def of_some(likelihood: Likelihood, places: Array) -> Likelihood:
+def of_some(likelihood: UnitLikelihoods, places: Array) -> UnitLikelihoods:
     """The likelihood of the studies at these places, from the same table."""
     used, kinds = np.unique(likelihood.kinds[places], return_inverse=True)
     marks = Marks(*(each[used] for each in likelihood.marks))
-    return Likelihood(lambda theta, kind: likelihood.function(theta, used[kind]), marks, kinds)
+    return UnitLikelihoods(lambda theta, kind: likelihood.function(theta, used[kind]), marks, kinds)
 
 
 def at_points(
-    studies: Studies, likelihood: Likelihood, theta: Array, rng: np.random.Generator
+    studies: Studies, likelihood: UnitLikelihoods, theta: Array, rng: np.random.Generator
 ) -> tuple[Array, dict[str, Array]]:
     """The log density of the counts at each point. Where the model has baselines, they are made up and returned."""
     if studies.form != "counts":

@@ -8,7 +8,7 @@ import numpy as np
 
 from clinbayes.analyses.meta import figures, first_page, methods, scrutiny
 from clinbayes.analyses.meta.concerns import FEW, concerns
-from clinbayes.analyses.meta.data import Reading
+from clinbayes.analyses.meta.data import MetaReading
 from clinbayes.analyses.meta.defaults import Choices
 from clinbayes.analyses.meta.result import LIMITS, Part, Result
 from clinbayes.analyses.meta.study_table import studies_section, study_rows
@@ -26,7 +26,7 @@ _MODEL = (
 )
 
 
-def write(result: Result, reading: Reading, choices: Choices, parts: Sequence[Part]) -> Report:
+def write(result: Result, reading: MetaReading, choices: Choices, parts: Sequence[Part]) -> Report:
     """For the user's own model, whatever was derived for the standard one is left out."""
     fit, rows = result.fit, Later(lambda: study_rows(result))
     spread = _heterogeneity(result)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from clinbayes.analyses.meta.fast import Question
+from clinbayes.analyses.meta.fast import MetaQuestion
 from clinbayes.analyses.meta.studies import Studies
 from clinbayes.core.arrays import Array
 from clinbayes.core.checks import Check
@@ -53,7 +53,7 @@ class Result:
     ``favoured_below`` is the arm that a lower value favours, if that is known.
     """
 
-    question: Question
+    question: MetaQuestion
     fit: Fit
     thresholds: Sequence[float]
     favoured_below: str = ""

@@ -13,7 +13,7 @@ from scipy.special import chdtrc, ndtr
 
 from clinbayes.analyses.meta import defaults, figures
 from clinbayes.analyses.meta.classical import cochran, estimates
-from clinbayes.analyses.meta.fast import Question
+from clinbayes.analyses.meta.fast import MetaQuestion
 from clinbayes.analyses.meta.result import Result
 from clinbayes.core.arrays import Array
 from clinbayes.core.distributions import Distribution, Mapped
@@ -116,7 +116,7 @@ def _parameters(result: Result) -> list[Parameter]:
     return [mu, Parameter("tau", "the between-study SD (tau)", conflict=lambda prior: _tau_conflict(question, prior))]
 
 
-def _tau_conflict(question: Question, prior: Prior) -> float | None:
+def _tau_conflict(question: MetaQuestion, prior: Prior) -> float | None:
     """The prior predictive probability of a Cochran's Q as large as that seen."""
     q, df, slope = cochran(question.studies.estimate, question.studies.se, question.studies.covariates)
     if not df:
@@ -213,7 +213,7 @@ def classical(result: Result) -> Table:
     return Table("classical", caption, Later(rows), columns)
 
 
-def predictive_p(fitted: Question, tau: Distribution, new: Question) -> Array:
+def predictive_p(fitted: MetaQuestion, tau: Distribution, new: MetaQuestion) -> Array:
     """How much each ``new`` study surprises the ``fitted`` ones, as a two-sided p-value by the normal likelihood."""
     taus, studies = tau.ppf(_LEVELS), new.modelled.studies
     log, mean, covariance = fitted.approximate.engine.given(taus)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from clinbayes.analyses.meta import figures, first_page, methods
-from clinbayes.analyses.meta.data import Reading
+from clinbayes.analyses.meta.data import MetaReading
 from clinbayes.analyses.meta.result import Result
 from clinbayes.analyses.meta.study_table import alone
 from clinbayes.core.distributions import Probability, Summary
@@ -19,7 +19,7 @@ _ADVICE = (
 )
 
 
-def write(results: Mapping[str, Result], reading: Reading, why: str) -> Report:
+def write(results: Mapping[str, Result], reading: MetaReading, why: str) -> Report:
     """``results`` are by subgroup, all under the same likelihood and priors."""
     first, studies = next(iter(results.values())), reading.studies
     rows = [

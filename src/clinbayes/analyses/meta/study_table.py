@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import betaincinv, gammaincinv, ndtri
 
-from clinbayes.analyses.meta.data import Reading
+from clinbayes.analyses.meta.data import MetaReading
 from clinbayes.analyses.meta.result import LIMITS, Result
 from clinbayes.analyses.meta.studies import Studies
 from clinbayes.core.arrays import Array
@@ -58,7 +58,7 @@ def study_rows(result: Result) -> list[Row]:
     ]
 
 
-def studies_section(result: Result, rows: Sequence[Row], reading: Reading, why: str) -> Section:
+def studies_section(result: Result, rows: Sequence[Row], reading: MetaReading, why: str) -> Section:
     """``why`` is the reason for the standard model's likelihood."""
 
     def blocks() -> Iterator[Block]:

@@ -13,16 +13,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from clinbayes.core.posterior import Posterior
-from clinbayes.engines.hierarchy.likelihoods import Likelihood, binomial, normal, poisson, tabulated
+from clinbayes.engines.hierarchy.likelihoods import UnitLikelihoods, binomial, normal, poisson, tabulated
 from clinbayes.engines.hierarchy.population import Outliers, Population
 from clinbayes.engines.hierarchy.result import Hierarchy, population_posterior, whole_posterior
 from clinbayes.engines.hierarchy.search import solve
 
 __all__ = [
     "Hierarchy",
-    "Likelihood",
     "Outliers",
     "Population",
+    "UnitLikelihoods",
     "binomial",
     "fit",
     "fit_subsets",
@@ -33,14 +33,14 @@ __all__ = [
 
 
 def fit(
-    likelihood: Likelihood, population: Population, labels: Sequence[Any] | None = None, dim: str = "unit"
+    likelihood: UnitLikelihoods, population: Population, labels: Sequence[Any] | None = None, dim: str = "unit"
 ) -> Hierarchy:
     """The posterior of ``mu``, ``tau``, ``theta[label]`` and ``prediction``. The labels lie along the axis ``dim``."""
     solution = solve(likelihood, population, np.bincount(likelihood.kinds)[:, None].astype(float))
     return whole_posterior(solution, likelihood, range(len(likelihood)) if labels is None else labels, dim)
 
 
-def fit_subsets(likelihood: Likelihood, population: Population, included: ArrayLike) -> list[Posterior]:
+def fit_subsets(likelihood: UnitLikelihoods, population: Population, included: ArrayLike) -> list[Posterior]:
     """The marginals of ``mu``, ``tau`` and ``prediction`` from each row of ``included``, which has a flag per unit.
 
     ``1 - np.eye(n)`` leaves each unit out in turn, and ``np.tri(n)`` adds them one by one.

@@ -10,12 +10,12 @@ import numpy as np
 
 from clinbayes.core.arrays import Array
 from clinbayes.core.distributions import Distribution
-from clinbayes.engines.hierarchy.grids import Nodes
-from clinbayes.engines.hierarchy.kernels import RESOLVED, Table, log_normal
+from clinbayes.engines.hierarchy.grids import GridNodes
+from clinbayes.engines.hierarchy.kernels import RESOLVED, LikelihoodTable, log_normal
 from clinbayes.engines.hierarchy.marginals import Smooth
 from clinbayes.engines.hierarchy.population import Component
 from clinbayes.engines.hierarchy.surface import Mixing
-from clinbayes.engines.hierarchy.units import Units
+from clinbayes.engines.hierarchy.units import UnitSums
 
 _NODES_IN_GROUP, _MOST_GROUPS = 4, 12  # the values of mu that share a table, and the groups for one value of tau
 _UNITS_AT_ONCE = 256
@@ -23,12 +23,14 @@ _MOST_TABLES = 4000  # for one value of tau, over all units
 _MOST_DOUBLES = 2**24  # more effects than this are kept in single precision
 
 
-def draw(units: Units, tau: Distribution | None, kinds: Array, size: int, rng: np.random.Generator) -> dict[str, Array]:
+def draw(
+    units: UnitSums, tau: Distribution | None, kinds: Array, size: int, rng: np.random.Generator
+) -> dict[str, Array]:
     """By variable, with the draw as the first axis."""
     surface, mixing = units.surface, units.mixing
     (taus, rows), mus = taus_and_rows(tau, mixing, size, rng), np.zeros(size)
     theta = np.empty((size, kinds.size), np.float32 if size * kinds.size > _MOST_DOUBLES else float)
-    nodes = Nodes(surface.mu, surface.table.nodes.spacing[surface.at])
+    nodes = GridNodes(surface.mu, surface.table.nodes.spacing[surface.at])
     for row in np.unique(rows):
         chosen = np.flatnonzero(rows == row)
         if prior := surface.population.mu:
@@ -53,7 +55,7 @@ def taus_and_rows(tau: Distribution | None, mixing: Mixing, size: int, rng: np.r
 def _fill(
     theta: Array,
     chosen: Array,
-    units: Units,
+    units: UnitSums,
     typical_tau: float,
     drawn: tuple[Array, Array],
     kinds: Array,
@@ -82,7 +84,7 @@ def _fill(
 
 
 def conditional(
-    table: Table, kinds: Array, component: Component, wanted: tuple[Array, ...], rng: np.random.Generator
+    table: LikelihoodTable, kinds: Array, component: Component, wanted: tuple[Array, ...], rng: np.random.Generator
 ) -> Array:
     """Effects from one component, for the ``wanted`` indices into the kinds and into its draws.
 

@@ -25,14 +25,14 @@ class Marks(NamedTuple):
         return Marks(*map(np.hstack, zip(self, *others, strict=True)))
 
 
-class Nodes(NamedTuple):
+class GridNodes(NamedTuple):
     """Increasing values, and their weights in an integral."""
 
     x: Array
     spacing: Array
 
 
-def place(marks: Marks, step: float, low: float, high: float, through_zero: bool = False) -> Nodes:
+def place(marks: Marks, step: float, low: float, high: float, through_zero: bool = False) -> GridNodes:
     """Nodes from under ``low`` to over ``high``, closest at the marks and smoothly further apart away from them."""
     order = np.argsort(marks.centres)
     centres, gaps = marks.centres[order], marks.widths[order] * _AT_MARK / _GROWTH
@@ -53,7 +53,7 @@ def place(marks: Marks, step: float, low: float, high: float, through_zero: bool
     if through_zero:
         closest = np.abs(x).argmin()
         x = x - x[closest] * np.exp(-0.5 * ((np.arange(x.size) - closest) / 3) ** 2)
-    return Nodes(x[3:-3], np.convolve(x, _DERIVATIVE, "valid"))
+    return GridNodes(x[3:-3], np.convolve(x, _DERIVATIVE, "valid"))
 
 
 def stencils(x: Array, at: Array) -> tuple[Array, Array]:

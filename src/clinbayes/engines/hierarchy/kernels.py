@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from clinbayes.core.arrays import Array
-from clinbayes.engines.hierarchy.grids import Nodes
+from clinbayes.engines.hierarchy.grids import GridNodes
 from clinbayes.engines.hierarchy.population import Population
 
 FLOOR = -330.0  # products of two such exponentials are still normal floats
@@ -17,13 +17,13 @@ _NARROWEST = 1e-30  # in spacings
 _SIGN_NEAR_JUMP = np.array([-1 + 11 / 720, -1 - 82 / 720, 0, 1 + 82 / 720, 1 - 11 / 720])
 
 
-def log_normal(nodes: Nodes, mean: Array, sd: Array) -> Array:
+def log_normal(nodes: GridNodes, mean: Array, sd: Array) -> Array:
     """The log of normal densities times the spacing, up to each one's constant, by distribution and node."""
     scores = (nodes.x - mean[:, None]) / np.maximum(sd, _NARROWEST * nodes.spacing.min())[:, None]
     return np.log(nodes.spacing) - 0.5 * scores**2
 
 
-def _sampled(nodes: Nodes, mean: Array, sd: Array) -> Array:
+def _sampled(nodes: GridNodes, mean: Array, sd: Array) -> Array:
     masses = nodes.x - mean[:, None]
     masses *= (np.sqrt(0.5) / np.maximum(sd, _NARROWEST * nodes.spacing.min()))[:, None]
     np.square(masses, out=masses)
@@ -34,7 +34,7 @@ def _sampled(nodes: Nodes, mean: Array, sd: Array) -> Array:
     return masses
 
 
-def _centred(nodes: Nodes, at: Array, sd: Array) -> Array:
+def _centred(nodes: GridNodes, at: Array, sd: Array) -> Array:
     """Normal distributions around the nodes ``at``. Where one is too narrow, two neighbours restore its moments."""
     masses = _sampled(nodes, nodes.x[at], sd)
     rows = np.flatnonzero(sd < RESOLVED * nodes.spacing[at])
@@ -50,7 +50,7 @@ def _centred(nodes: Nodes, at: Array, sd: Array) -> Array:
     return masses
 
 
-def _signed(nodes: Nodes, at: Array, sd: Array, masses: Array) -> Array:
+def _signed(nodes: GridNodes, at: Array, sd: Array, masses: Array) -> Array:
     """Masses times the sign of their distance from the nodes ``at``. Narrow ones get their first five moments."""
     near = at[:, None] + np.arange(-2, 3)
     signs = np.sign(nodes.x - nodes.x[at, None])
@@ -71,7 +71,7 @@ class Kernels:
     """The population at some pairs of mu and tau. Each mu is the node ``at`` an index; rows are pairs."""
 
     population: Population
-    nodes: Nodes
+    nodes: GridNodes
     at: Array
     tau: Array
 
@@ -110,10 +110,10 @@ class Kernels:
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class LikelihoodTable:
     """Log likelihoods by node and kind of unit, each less its ``peak``. The ``remote`` kinds are summed in logs."""
 
-    nodes: Nodes
+    nodes: GridNodes
     logs: Array
     peak: Array
     remote: Array

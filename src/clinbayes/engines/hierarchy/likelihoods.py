@@ -19,7 +19,7 @@ _TABLE_STEP, _TABLE_REACH = 0.25, 2000
 
 
 @dataclass(frozen=True, eq=False)
-class Likelihood:
+class UnitLikelihoods:
     """The likelihoods of some units. Units with the same data are of one kind, and are computed once.
 
     Attributes
@@ -50,7 +50,7 @@ class Likelihood:
         return np.hstack([self.function(effects[:, None], block) for block in blocks])
 
 
-def binomial(events: ArrayLike, totals: ArrayLike, offset: ArrayLike = 0.0) -> Likelihood:
+def binomial(events: ArrayLike, totals: ArrayLike, offset: ArrayLike = 0.0) -> UnitLikelihoods:
     """``events ~ Binomial(totals, expit(theta + offset))``.
 
     For a rate ratio, give one arm's cases, both arms' cases, and the log of the ratio of their exposures.
@@ -63,10 +63,10 @@ def binomial(events: ArrayLike, totals: ArrayLike, offset: ArrayLike = 0.0) -> L
         return constant[kind] + hits[kind] * log_expit(logit) + misses[kind] * log_expit(-logit)
 
     widths = np.minimum(np.sqrt(1 / (hits + 0.5) + 1 / (misses + 0.5)), _WIDEST)
-    return Likelihood(function, Marks(np.log((hits + 0.5) / (misses + 0.5)) - shifts, widths), kinds)
+    return UnitLikelihoods(function, Marks(np.log((hits + 0.5) / (misses + 0.5)) - shifts, widths), kinds)
 
 
-def poisson(events: ArrayLike, exposure: ArrayLike) -> Likelihood:
+def poisson(events: ArrayLike, exposure: ArrayLike) -> UnitLikelihoods:
     """``events ~ Poisson(exposure * exp(theta))``, with positive exposures."""
     (hits, sizes), kinds = _distinct(events, exposure)
     shifts, constant = np.log(sizes), -gammaln(hits + 1)
@@ -75,20 +75,22 @@ def poisson(events: ArrayLike, exposure: ArrayLike) -> Likelihood:
         log_mean = np.minimum(theta + shifts[kind], _LARGEST_LOG_MEAN)
         return constant[kind] + hits[kind] * log_mean - np.exp(log_mean)
 
-    return Likelihood(function, Marks(np.log(hits + 0.5) - shifts, np.minimum((hits + 0.5) ** -0.5, _WIDEST)), kinds)
+    return UnitLikelihoods(
+        function, Marks(np.log(hits + 0.5) - shifts, np.minimum((hits + 0.5) ** -0.5, _WIDEST)), kinds
+    )
 
 
-def normal(estimates: ArrayLike, se: ArrayLike) -> Likelihood:
+def normal(estimates: ArrayLike, se: ArrayLike) -> UnitLikelihoods:
     """``estimates ~ Normal(theta, se)``."""
     (centres, widths), kinds = _distinct(estimates, se)
 
     def function(theta: Array, kind: Array) -> Array:
         return -0.5 * ((theta - centres[kind]) / widths[kind]) ** 2 - np.log(np.sqrt(2 * np.pi) * widths[kind])
 
-    return Likelihood(function, Marks(centres, widths), kinds)
+    return UnitLikelihoods(function, Marks(centres, widths), kinds)
 
 
-def tabulated(costly: Callable[[Array], Array], estimates: ArrayLike, se: ArrayLike) -> Likelihood:
+def tabulated(costly: Callable[[Array], Array], estimates: ArrayLike, se: ArrayLike) -> UnitLikelihoods:
     """Any likelihood of a log ratio, called once: from a vector of effects to finite logs by effect and unit.
 
     The ``estimates`` and ``se`` need only be rough. The likelihood may have a corner at 0, as a risk ratio's can.
@@ -106,7 +108,7 @@ def tabulated(costly: Callable[[Array], Array], estimates: ArrayLike, se: ArrayL
             sides.append((table[first + indices, kind[:, None]] * weights).sum(axis=-1))
         return np.where(theta < 0, *sides)
 
-    return Likelihood(function, marks, np.arange(table.shape[1]))
+    return UnitLikelihoods(function, marks, np.arange(table.shape[1]))
 
 
 def _distinct(*columns: ArrayLike) -> tuple[Array, Array]:

@@ -9,7 +9,7 @@ import numpy as np
 from clinbayes.core.arrays import Array, Numeric
 from clinbayes.core.distributions import Grid
 from clinbayes.core.settings import IntervalKind
-from clinbayes.engines.hierarchy.grids import Nodes, interpolate, subdivide
+from clinbayes.engines.hierarchy.grids import GridNodes, interpolate, subdivide
 
 _PARTS, _PARTS_FOR_MANY = 24, 8  # into which each interval is cut
 _DEEPEST = 1e-40  # as a share of the largest mass
@@ -25,7 +25,7 @@ class Smooth(Grid):
     heights: Array
 
     @classmethod
-    def of(cls, nodes: Nodes, masses: Array) -> "Smooth":
+    def of(cls, nodes: GridNodes, masses: Array) -> "Smooth":
         """From a mass at each node."""
         knots, heights = _log_densities(nodes, masses[:, None])
         x = subdivide(knots, _PARTS)
@@ -37,7 +37,7 @@ class Smooth(Grid):
         return np.where(inside == x, heights - self.log_integral, -np.inf)[()]
 
 
-def _log_densities(nodes: Nodes, masses: Array) -> tuple[Array, Array]:
+def _log_densities(nodes: GridNodes, masses: Array) -> tuple[Array, Array]:
     """The nodes that hold any mass, and the log densities there, by node and distribution."""
     least = _DEEPEST * masses.max(axis=0)
     held = np.flatnonzero((masses > 1e10 * least).any(axis=1))
@@ -46,10 +46,10 @@ def _log_densities(nodes: Nodes, masses: Array) -> tuple[Array, Array]:
 
 
 @dataclass(frozen=True, eq=False)
-class Effects:
+class UnitEffects:
     """The units' marginal posteriors: ``masses`` by node and kind of unit. Every result has a last axis of units."""
 
-    nodes: Nodes
+    nodes: GridNodes
     masses: Array
     kinds: Array
 

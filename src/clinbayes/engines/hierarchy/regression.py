@@ -16,10 +16,10 @@ from scipy.special import gammaincinv, ndtri
 from clinbayes.core.arrays import Array
 from clinbayes.core.checks import Check
 from clinbayes.core.distributions import Distribution, Empirical, Estimate
-from clinbayes.engines.hierarchy import Likelihood, Population
-from clinbayes.engines.hierarchy.grids import Marks, Nodes, curvature, place
-from clinbayes.engines.hierarchy.kernels import FLOOR, Table, log_normal
-from clinbayes.engines.hierarchy.marginals import Effects, Smooth
+from clinbayes.engines.hierarchy import Population, UnitLikelihoods
+from clinbayes.engines.hierarchy.grids import GridNodes, Marks, curvature, place
+from clinbayes.engines.hierarchy.kernels import FLOOR, LikelihoodTable, log_normal
+from clinbayes.engines.hierarchy.marginals import Smooth, UnitEffects
 from clinbayes.engines.hierarchy.result import Marginals
 from clinbayes.engines.hierarchy.surface import Surface
 from clinbayes.engines.normal_linear import Model, Pooled, axes, coefficients
@@ -115,7 +115,7 @@ class _Points(Surface):
 class Regression:
     """A normal population with moderators. ``priors`` are those of the ``rough`` normal model's coefficients."""
 
-    likelihood: Likelihood
+    likelihood: UnitLikelihoods
     rough: Model
     priors: Sequence[Prior]
     seed: int
@@ -137,7 +137,7 @@ class Regression:
         makers = {"prediction": lambda: Smooth.of(nodes, done.effects[0])}
         extra: dict[str, Any] = {}
         if labels:
-            effects = Effects(nodes, done.effects[1], np.arange(len(labels)))
+            effects = UnitEffects(nodes, done.effects[1], np.arange(len(labels)))
             makers |= {f"theta[{label}]": partial(effects.distribution, i) for i, label in enumerate(labels)}
             extra = {"shares": done.effects[2], "summaries": lambda *kind: effects.summaries(*kind).T}
         advice = "The priors may be far too wide or too narrow for these data. Change them, or use --likelihood normal."
@@ -180,9 +180,9 @@ class Regression:
         spread = np.sqrt(np.einsum("ip,pq,iq->i", design, scatter, design))
         marks = marks.joined(Marks(design @ centre, np.maximum(spread, spread.max() / 100)))
         low, high = (marks.centres - 25 * marks.widths).min(), (marks.centres + 25 * marks.widths).max()
-        nodes: Nodes = place(marks, _STEP if fine else _ROUGH_STEP, low - 7 * taus[1], high + 7 * taus[1])
+        nodes: GridNodes = place(marks, _STEP if fine else _ROUGH_STEP, low - 7 * taus[1], high + 7 * taus[1])
         logs = self.likelihood.table(nodes.x)[:, self.likelihood.kinds]
-        table = Table(nodes, logs - logs.max(axis=0), logs.max(axis=0), np.empty(0, int))
+        table = LikelihoodTable(nodes, logs - logs.max(axis=0), logs.max(axis=0), np.empty(0, int))
         at = np.flatnonzero((nodes.x > low) & (nodes.x < high))
         scale = float(np.sum(marks.widths**-2.0) ** -0.5)
         ends = np.arcsinh(taus / scale)

@@ -13,11 +13,11 @@ from clinbayes.core.distributions import Distribution, Estimate, Mapped
 from clinbayes.core.points import Deferred, Variables
 from clinbayes.core.posterior import OfPoints, Posterior
 from clinbayes.engines.hierarchy.draws import draw
-from clinbayes.engines.hierarchy.grids import Nodes
-from clinbayes.engines.hierarchy.likelihoods import Likelihood
-from clinbayes.engines.hierarchy.marginals import Effects, Smooth
+from clinbayes.engines.hierarchy.grids import GridNodes
+from clinbayes.engines.hierarchy.likelihoods import UnitLikelihoods
+from clinbayes.engines.hierarchy.marginals import Smooth, UnitEffects
 from clinbayes.engines.hierarchy.search import TOLERANCE, Solution
-from clinbayes.engines.hierarchy.units import Units
+from clinbayes.engines.hierarchy.units import UnitSums
 
 ADVICE = "The priors may be far too wide or too narrow for these data. Try others."
 
@@ -50,13 +50,13 @@ class Marginals(Mapping[str, Distribution]):
 class ByUnit:
     """Results for all the units at once, in their order."""
 
-    likelihood: Likelihood
-    sums: Units
+    likelihood: UnitLikelihoods
+    sums: UnitSums
 
     @cached_property
-    def effects(self) -> Effects:
+    def effects(self) -> UnitEffects:
         """Their marginal posteriors."""
-        return Effects(self.sums.surface.table.nodes, self.sums.masses, self.likelihood.kinds)
+        return UnitEffects(self.sums.surface.table.nodes, self.sums.masses, self.likelihood.kinds)
 
     def marginals(self, labels: Sequence[Any]) -> Marginals:
         """The same posteriors one by one, as ``theta[label]``."""
@@ -121,10 +121,10 @@ def population_posterior(solution: Solution, index: int) -> Posterior:
     nodes, mixing, population = surface.table.nodes, surface.mixings[index], surface.population
     makers: dict[str, Callable[[], Distribution]] = {}
     if population.mu:
-        makers["mu"] = lambda: Smooth.of(Nodes(surface.mu, nodes.spacing[surface.at]), mixing.masses.sum(axis=0))
+        makers["mu"] = lambda: Smooth.of(GridNodes(surface.mu, nodes.spacing[surface.at]), mixing.masses.sum(axis=0))
     if population.tau:
         makers["tau"] = partial(surface.tau_distribution, index)
-    makers["prediction"] = lambda: Smooth.of(nodes, Units(surface, mixing).new)
+    makers["prediction"] = lambda: Smooth.of(nodes, UnitSums(surface, mixing).new)
     error = solution.error[index]
     over_tau = f" and {surface.rows.size} values of tau" if population.tau else ""
     return Posterior(
@@ -135,10 +135,10 @@ def population_posterior(solution: Solution, index: int) -> Posterior:
     )
 
 
-def whole_posterior(solution: Solution, likelihood: Likelihood, labels: Sequence[Any], dim: str) -> Hierarchy:
+def whole_posterior(solution: Solution, likelihood: UnitLikelihoods, labels: Sequence[Any], dim: str) -> Hierarchy:
     """The posterior of the population and of every unit."""
     shared = population_posterior(solution, 0)
-    units = ByUnit(likelihood, Units(solution.surface, solution.surface.mixings[0]))
+    units = ByUnit(likelihood, UnitSums(solution.surface, solution.surface.mixings[0]))
 
     def joint(size: int, rng: np.random.Generator) -> Variables:
         return Variables(draw(units.sums, shared.marginals.get("tau"), likelihood.kinds, size, rng))

@@ -8,8 +8,8 @@ import numpy as np
 from clinbayes.core.arrays import Array
 from clinbayes.core.errors import InputError
 from clinbayes.engines.hierarchy.grids import Marks, place
-from clinbayes.engines.hierarchy.kernels import FLOOR, Kernels, Table
-from clinbayes.engines.hierarchy.likelihoods import Likelihood
+from clinbayes.engines.hierarchy.kernels import FLOOR, Kernels, LikelihoodTable
+from clinbayes.engines.hierarchy.likelihoods import UnitLikelihoods
 from clinbayes.engines.hierarchy.population import Population
 from clinbayes.engines.hierarchy.surface import IMPOSSIBLE, Surface
 
@@ -46,7 +46,7 @@ class _Focus:
 class _Problem:
     """What every pass shares. Tau's rows are even up to about ``scale``, and logarithmic from there."""
 
-    likelihood: Likelihood
+    likelihood: UnitLikelihoods
     population: Population
     counts: Array
     marks: Marks
@@ -54,7 +54,7 @@ class _Problem:
     whole: _Focus
 
 
-def solve(likelihood: Likelihood, population: Population, counts: Array) -> Solution:
+def solve(likelihood: UnitLikelihoods, population: Population, counts: Array) -> Solution:
     """Integrate for each set of units: a column of ``counts``, which says how many it has of each kind."""
     problem = problem_of(likelihood, population, counts)
     focus, _ = _refocus(problem, _first_surface(problem), problem.whole, _FIRST_STEP)
@@ -77,7 +77,7 @@ def solve(likelihood: Likelihood, population: Population, counts: Array) -> Solu
     return Solution(surface, np.maximum(error + beyond, float(unreliable > 0)), evidence_error)
 
 
-def problem_of(likelihood: Likelihood, population: Population, counts: Array) -> _Problem:
+def problem_of(likelihood: UnitLikelihoods, population: Population, counts: Array) -> _Problem:
     """The marks, and the widest ranges in which the posterior could lie."""
     marks, mu, tau, outliers = likelihood.marks, population.mu, population.tau, population.outliers
     scale = float(counts.max(axis=1) @ marks.widths**-2.0 + marks.widths.max() ** -2.0) ** -0.5
@@ -125,7 +125,7 @@ def surface_at(problem: _Problem, focus: _Focus, step: float) -> Surface:
         raise InputError("Too many of these units are both huge and far apart for numerical integration.")
     logs = problem.likelihood.table(nodes.x)
     peak = logs.max(axis=0)
-    table = Table(nodes, logs - peak, peak, focus.remote.astype(int))
+    table = LikelihoodTable(nodes, logs - peak, peak, focus.remote.astype(int))
     first, last = np.searchsorted(nodes.x, focus.mu)
     at = np.arange(max(first - 1, 2), min(last + 2, nodes.x.size - 2))
     intervals = int(np.ceil(max(np.ptp(focus.rows) / _ROW_STEP, _FEWEST_ROWS) / step)) if population.tau else 0

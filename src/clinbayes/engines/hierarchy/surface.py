@@ -10,7 +10,7 @@ from scipy.special import softmax
 from clinbayes.core.arrays import Array
 from clinbayes.core.distributions import Distribution
 from clinbayes.engines.hierarchy.grids import interpolate, subdivide
-from clinbayes.engines.hierarchy.kernels import Kernels, Table
+from clinbayes.engines.hierarchy.kernels import Kernels, LikelihoodTable
 from clinbayes.engines.hierarchy.population import Population
 from clinbayes.engines.normal_linear.tau import integrate
 
@@ -38,7 +38,7 @@ class Surface:
     """
 
     population: Population
-    table: Table
+    table: LikelihoodTable
     counts: Array
     at: Array
     rows: Array

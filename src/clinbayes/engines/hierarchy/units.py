@@ -13,7 +13,7 @@ from clinbayes.engines.hierarchy.surface import Mixing, Surface
 
 
 @dataclass(frozen=True, eq=False)
-class Units:
+class UnitSums:
     """Sums over the ``mixing`` posterior of mu and tau. Results are by kind of unit."""
 
     surface: Surface

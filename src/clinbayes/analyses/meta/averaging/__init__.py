@@ -13,7 +13,7 @@ from clinbayes.analyses.meta.averaging.model import select
 from clinbayes.analyses.meta.averaging.report import extend
 from clinbayes.analyses.meta.averaging.result import Averaging
 from clinbayes.analyses.meta.defaults import Choices
-from clinbayes.analyses.meta.fast import Question
+from clinbayes.analyses.meta.fast import MetaQuestion
 from clinbayes.analyses.meta.result import Result
 from clinbayes.analyses.meta.studies import Studies
 from clinbayes.core.distributions import Estimate, Mapped
@@ -94,7 +94,7 @@ def _adjust(result: Result, stated: Collection[str], bias: str) -> Averaging:
     return Averaging(result, studies, priors, basis, weigh(priors), weigh, data, fits)
 
 
-def _plausible(studies: Studies, question: Question, stated: Collection[str]) -> plausible_priors.Plausible:
+def _plausible(studies: Studies, question: MetaQuestion, stated: Collection[str]) -> plausible_priors.Plausible:
     given = {"mu": question.mu_prior, "tau": question.tau_prior}
     return plausible_priors.plausible(studies, {name: given[name] for name in stated})
 

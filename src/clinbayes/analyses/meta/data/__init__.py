@@ -10,14 +10,14 @@ import numpy as np
 
 from clinbayes.analyses.meta.data import export, package, plain, revman
 from clinbayes.analyses.meta.data.columns import ROLES
-from clinbayes.analyses.meta.data.records import Reading, Request
+from clinbayes.analyses.meta.data.records import MetaReading, MetaRequest
 from clinbayes.tables import FileOptions, Source, read_table, terms
 from clinbayes.tables.headers import fold
 
-__all__ = ["Reading", "Request", "read"]
+__all__ = ["MetaReading", "MetaRequest", "read"]
 
 
-def read(source: Source, request: Request, options: FileOptions) -> Reading:
+def read(source: Source, request: MetaRequest, options: FileOptions) -> MetaReading:
     """The studies in a table or a RevMan export, with all that a report should say of the reading."""
     source, settings = package.unpack(source)
     sheet = read_table(source, ROLES, **options)

@@ -20,7 +20,7 @@ _WIDTH_TOLERANCE = 0.5
 _WIDTHS = 2 * ndtri(np.array([[0.95], [0.975], [0.995]]))  # of 90%, 95% and 99% intervals
 
 
-class Shown(NamedTuple):
+class OwnEstimates(NamedTuple):
     """A table's own estimates and limits, with NaN for none. ``scale`` is "ratio", "log" or, if unknown, ``""``."""
 
     estimate: Array
@@ -75,7 +75,7 @@ def ways(form: str, values: Array, swapped: bool = False) -> Iterator[Way]:
             yield Way(form, measure, formula(*values), name, swapped)
 
 
-def best(shown: Shown, candidates: Iterable[Way]) -> Match:
+def best(shown: OwnEstimates, candidates: Iterable[Way]) -> Match:
     """The way that gives the most of the table's estimates, and of those the nearest. The first wins a tie."""
     slack = rounding(shown.estimate)
     matches = [
@@ -101,7 +101,7 @@ def described(way: Way, place: int, logged: bool = False) -> str:
     )
 
 
-def _compare(shown: Shown, slack: Array, way: Way, take_logs: bool) -> Match:
+def _compare(shown: OwnEstimates, slack: Array, way: Way, take_logs: bool) -> Match:
     values = np.array([shown.estimate, shown.estimate - slack, shown.estimate + slack, shown.lower, shown.upper])
     theirs, least, most, lower, upper = np.log(np.maximum(values, 1e-300)) if take_logs else values
     ours, se, corrected = way.effects

@@ -6,12 +6,12 @@ import numpy as np
 
 from clinbayes.analyses.meta.data.columns import ARMS
 from clinbayes.analyses.meta.data.layouts import ONE_ARM_LAYOUTS, Layout
-from clinbayes.analyses.meta.data.table import Table
+from clinbayes.analyses.meta.data.table import StudyTable
 from clinbayes.core.arrays import Array
 from clinbayes.tables.counts import MAX_TOTAL
 
 
-def read(table: Table, layout: Layout, fewest: int = 2) -> Array:
+def read(table: StudyTable, layout: Layout, fewest: int = 2) -> Array:
     """A row for each argument of the form's formulas. An arm with a mean needs the ``fewest`` patients."""
     values = validated(table, layout.roles, fewest if layout.form == "means" else 0)
     if layout.form == "counts":
@@ -30,7 +30,7 @@ def read(table: Table, layout: Layout, fewest: int = 2) -> Array:
     return values
 
 
-def validated(table: Table, roles: Sequence[str], fewest: int = 0) -> Array:
+def validated(table: StudyTable, roles: Sequence[str], fewest: int = 0) -> Array:
     """The numbers of these roles, each within its own range."""
     values = np.array([table.numbers(role) for role in roles])
     for role, column in zip(roles, values, strict=True):
@@ -43,7 +43,7 @@ def validated(table: Table, roles: Sequence[str], fewest: int = 0) -> Array:
     return values
 
 
-def without_empty(table: Table, layout: Layout) -> Table:
+def without_empty(table: StudyTable, layout: Layout) -> StudyTable:
     """Leave out each row that has an arm of no patients, as a stratum may."""
     empty = np.zeros(len(table), bool)
     for arm in [""] if layout in ONE_ARM_LAYOUTS else ARMS:

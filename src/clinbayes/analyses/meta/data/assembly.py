@@ -6,7 +6,7 @@ import numpy as np
 
 from clinbayes.analyses.meta.data import labels
 from clinbayes.analyses.meta.data.layouts import Layout
-from clinbayes.analyses.meta.data.table import Table
+from clinbayes.analyses.meta.data.table import StudyTable
 from clinbayes.analyses.meta.studies import FORMULAS, Studies
 from clinbayes.core.arrays import Array
 from clinbayes.core.errors import InputError
@@ -16,7 +16,7 @@ from clinbayes.tables.effects import Effects
 MAX_STUDIES = 50_000
 
 
-def complete(table: Table, layout: Layout, needed: Sequence[str]) -> Table:
+def complete(table: StudyTable, layout: Layout, needed: Sequence[str]) -> StudyTable:
     """The rows that have every number of a layout, and a value in each further column that is needed."""
     events = [table.key(role) for role in layout.roles if role.startswith(("events", "nonevents"))]
     split = [role for role in layout.roles if role in table.derived and table.derived[role].values is not None]
@@ -27,14 +27,16 @@ def complete(table: Table, layout: Layout, needed: Sequence[str]) -> Table:
     return table.on(table.sheet.complete(*whole, *needed, nil=[key for key in events if key in whole]))
 
 
-def require_size(table: Table) -> None:
+def require_size(table: StudyTable) -> None:
     """Refuse a table with no studies or too many."""
     if not 0 < len(table) <= MAX_STUDIES:
         why = "".join(f" {note}" for note in table.sheet.notes[-1:] if not len(table))
         raise InputError(f"{table.name} has {len(table):,} studies. A meta-analysis takes 1 to {MAX_STUDIES:,}.{why}")
 
 
-def studies(table: Table, layout: Layout, names: Sequence[str], found: Effects, values: Array, measure: str) -> Studies:
+def studies(
+    table: StudyTable, layout: Layout, names: Sequence[str], found: Effects, values: Array, measure: str
+) -> Studies:
     """The record of the studies, if their standard errors can be computed with."""
     y, se = found.estimate, found.se
     odd = ~((se > 1e-30) & (np.abs(y) + se < 1e30))
@@ -47,13 +49,13 @@ def studies(table: Table, layout: Layout, names: Sequence[str], found: Effects, 
     return Studies(labels.unique(names, table.sheet.rows), y, se, corrected, arms, form, measure)
 
 
-def account(table: Table, layout: Layout, count: int) -> str:
+def account(table: StudyTable, layout: Layout, count: int) -> str:
     """The sentence on what was read."""
     what = "1 study" if count == 1 else f"{count:,} studies"
     return table.sheet.account(what, *map(table.key, layout.roles))
 
 
-def column_notes(table: Table, layout: Layout) -> list[str]:
+def column_notes(table: StudyTable, layout: Layout) -> list[str]:
     """Say which role each column was given, where its header is not that role's name."""
     renamed = [f"{table.header(role)!r} as {role}" for role in layout.roles if table.header(role) != role]
     return [f"Columns read: {listing(renamed)}."] if renamed else []

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from clinbayes.analyses.meta.data.columns import ARMS, arm_named
-from clinbayes.analyses.meta.data.table import Table, number, rounding, some, texts
+from clinbayes.analyses.meta.data.table import StudyTable, number, rounding, some, texts
 from clinbayes.core.arrays import Array
 from clinbayes.core.errors import InputError
 from clinbayes.tables.cells import column_option
@@ -30,7 +30,7 @@ def holds(pattern: re.Pattern[str], cells: Sequence[str]) -> bool:
     return 2 * sum(pattern.fullmatch(cell) is not None for cell in given) > len(given)
 
 
-def split(table: Table, header: str, pattern: re.Pattern[str], roles: Sequence[str]) -> Table:
+def split(table: StudyTable, header: str, pattern: re.Pattern[str], roles: Sequence[str]) -> StudyTable:
     """The table with a role for each number in a column's cells."""
     cells = table.sheet.text(header)
     found = [pattern.fullmatch(cell) for cell in cells]
@@ -55,14 +55,14 @@ def _count(text: str) -> float:
     return float(re.sub(r"\D", "", text))
 
 
-def split_one_arm(table: Table) -> Table:
+def split_one_arm(table: StudyTable) -> StudyTable:
     """Give roles to both halves of the events, if they are written as ``12/50``."""
     if table.has("events") and holds(FRACTION, table.sheet.text("events")):
         return split(table, table.header("events"), FRACTION, ("events", "total"))
     return table
 
 
-def split_arms_and_limits(table: Table) -> Table:
+def split_arms_and_limits(table: StudyTable) -> StudyTable:
     """Give roles to the columns of fractions, of means with their sds, and of confidence limits."""
     columns = texts(table.sheet, table.sheet.unused())
     fractions = [header for header, cells in columns.items() if holds(FRACTION, cells)]
@@ -85,7 +85,7 @@ def split_arms_and_limits(table: Table) -> Table:
     return table
 
 
-def _by_arm(table: Table, headers: Sequence[str], role: str) -> Mapping[str, str]:
+def _by_arm(table: StudyTable, headers: Sequence[str], role: str) -> Mapping[str, str]:
     """Which of these columns belongs to each arm."""
     if len(headers) < len(ARMS):
         return {}

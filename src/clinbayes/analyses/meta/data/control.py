@@ -9,8 +9,8 @@ import numpy as np
 
 from clinbayes.analyses.meta.data import arms, labels, repeats
 from clinbayes.analyses.meta.data.columns import ARMS, arm_named
-from clinbayes.analyses.meta.data.records import Request
-from clinbayes.analyses.meta.data.table import Table, some
+from clinbayes.analyses.meta.data.records import MetaRequest
+from clinbayes.analyses.meta.data.table import StudyTable, some
 from clinbayes.core.arrays import Array
 from clinbayes.core.errors import InputError
 from clinbayes.tables.cells import where_option
@@ -24,12 +24,12 @@ _ARM_NAMES = frozenset(
 )
 
 
-def has_arm_rows(table: Table) -> bool:
+def has_arm_rows(table: StudyTable) -> bool:
     """Whether a table has the columns for one arm's results."""
     return any(table.has(*roles) for roles in _ONE_ARM)
 
 
-def join_arm_rows(table: Table, label: str | None, request: Request) -> Table:
+def join_arm_rows(table: StudyTable, label: str | None, request: MetaRequest) -> StudyTable:
     """From a row for each arm to a row for each study: its treated arm's, with the control's numbers added."""
     forms = [roles for roles in _ONE_ARM if table.has(*roles)]
     roles = [*dict.fromkeys(role for form in forms for role in form)]
@@ -62,7 +62,7 @@ def _same_name(name: str, control: str | None) -> bool:
     return control is not None and match_key(name) == match_key(control)
 
 
-def _arm_column(table: Table, label: str, roles: Sequence[str], control: str | None) -> str:
+def _arm_column(table: StudyTable, label: str, roles: Sequence[str], control: str | None) -> str:
     spare = table.spare([*roles, label])
     usual = [header for header in spare if header not in table.sheet.unused("arm")]
     holding = [header for header, cells in spare.items() if any(_same_name(cell, control) for cell in cells)]
@@ -78,7 +78,7 @@ def _arm_column(table: Table, label: str, roles: Sequence[str], control: str | N
     )
 
 
-def _partners(table: Table, label: str, arm: str, roles: Sequence[str], is_control: Array) -> Array:
+def _partners(table: StudyTable, label: str, arm: str, roles: Sequence[str], is_control: Array) -> Array:
     """For each row, the place of its study's other arm, or its own place if there is none."""
     spare, names = table.spare([*roles, label, arm]), labels.names(table, label)
     strata = [cells for header, cells in spare.items() if repeats.is_stratum(header)]
@@ -93,7 +93,9 @@ def _partners(table: Table, label: str, arm: str, roles: Sequence[str], is_contr
     return partner
 
 
-def _refuse_rows(table: Table, study: str, places: Sequence[int], arm: str, spare: Mapping[str, list[str]]) -> None:
+def _refuse_rows(
+    table: StudyTable, study: str, places: Sequence[int], arm: str, spare: Mapping[str, list[str]]
+) -> None:
     names = [table.sheet.text(arm)[place] for place in places]
     advice = f"Choose two arms by giving {where_option(table.sheet.header(arm), 'NAME')} for each."
     commonest = max(names, key=names.count)
@@ -106,7 +108,7 @@ def _refuse_rows(table: Table, study: str, places: Sequence[int], arm: str, spar
     )
 
 
-def control_first(table: Table, roles: Sequence[str], control: str | None) -> Array:
+def control_first(table: StudyTable, roles: Sequence[str], control: str | None) -> Array:
     """The rows whose first arm is the control, by the columns that name the arms."""
     found = _arm_names(table.spare(roles))
     if found is None:
@@ -123,7 +125,7 @@ def control_first(table: Table, roles: Sequence[str], control: str | None) -> Ar
     return leads
 
 
-def _require_one_order(table: Table, header: str, first: Sequence[str], second: Sequence[str]) -> None:
+def _require_one_order(table: StudyTable, header: str, first: Sequence[str], second: Sequence[str]) -> None:
     both_sides = {*map(fold, first)} & {*map(fold, second)} - {""}
     doubtful = [name for name in first if _is_control(name)] or [name for name in first if fold(name) in both_sides]
     if doubtful:

@@ -3,20 +3,20 @@
 import numpy as np
 
 from clinbayes.analyses.meta.data.layouts import CORRELATIONS
-from clinbayes.analyses.meta.data.records import Request
-from clinbayes.analyses.meta.data.table import Table
+from clinbayes.analyses.meta.data.records import MetaRequest
+from clinbayes.analyses.meta.data.table import StudyTable
 from clinbayes.core.errors import InputError
 from clinbayes.tables.headers import fold
 
 
-def _with_role(table: Table) -> Table:
+def _with_role(table: StudyTable) -> StudyTable:
     """A column named r is otherwise taken for events."""
     if table.has("correlation") or not table.has("events") or fold(table.header("events")) != "r":
         return table
     return table.derive(table.header("events"), {"correlation": None})
 
 
-def are_meant(table: Table, request: Request) -> bool:
+def are_meant(table: StudyTable, request: MetaRequest) -> bool:
     """Whether a table that has neither arms nor estimates holds correlations, and not counts of events."""
     table = _with_role(table)
     if request.measure or "events" in request.named or not table.has(*CORRELATIONS.roles):
@@ -25,7 +25,7 @@ def are_meant(table: Table, request: Request) -> bool:
     return bool(((sizes > 0) & (sizes < 1)).any())
 
 
-def arranged(table: Table, request: Request) -> Table:
+def arranged(table: StudyTable, request: MetaRequest) -> StudyTable:
     """The table with both roles, if no option contradicts that."""
     request.forbid("Correlations are pooled from their values and their samples' sizes.", "control", "use")
     table = _with_role(table)
@@ -37,7 +37,7 @@ def arranged(table: Table, request: Request) -> Table:
     return table
 
 
-def require_possible(table: Table) -> None:
+def require_possible(table: StudyTable) -> None:
     """Refuse the rows that have no Fisher's z, or no standard error for it."""
     table.refuse(np.abs(table.numbers("correlation")) >= 1, "correlation", "is not between -1 and 1. Correct it")
     table.refuse(table.numbers("total") <= 3, "total", "is too small, as a correlation needs 4 people. Correct it")

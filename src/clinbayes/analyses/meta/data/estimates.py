@@ -6,8 +6,8 @@ import numpy as np
 
 from clinbayes.analyses.meta.data import arms
 from clinbayes.analyses.meta.data.layouts import WITH_LIMITS, Layout
-from clinbayes.analyses.meta.data.records import Request
-from clinbayes.analyses.meta.data.table import Table, rounding
+from clinbayes.analyses.meta.data.records import MetaRequest
+from clinbayes.analyses.meta.data.table import StudyTable, rounding
 from clinbayes.core.arrays import Array
 from clinbayes.core.errors import InputError
 from clinbayes.tables import effects
@@ -19,7 +19,7 @@ _LARGEST_LOG_RATIO = 20
 
 
 def read(
-    table: Table, layout: Layout, request: Request, stated: str, notes: list[str]
+    table: StudyTable, layout: Layout, request: MetaRequest, stated: str, notes: list[str]
 ) -> tuple[effects.Effects, str, Array]:
     """The effects, their measure if it is known, and how far rounding may have moved each estimate."""
     header, y = table.header("estimate"), table.numbers("estimate")
@@ -48,7 +48,7 @@ def read(
     return effects.Effects(y, se), measure, slack
 
 
-def doubts(table: Table, measure: str, request: Request) -> list[str]:
+def doubts(table: StudyTable, measure: str, request: MetaRequest) -> list[str]:
     """A concern if nothing but their header says that the estimates are logarithms, and they look like ratios."""
     header = table.header("estimate")
     if measure not in RATIOS or request.scale or table.has("lower") or measure_named(header)[1] != "log":
@@ -56,7 +56,7 @@ def doubts(table: Table, measure: str, request: Request) -> list[str]:
     return slips.ratios_as_logs(table.numbers("estimate"), header)
 
 
-def _measure(table: Table, request: Request, stated: str) -> tuple[str, str]:
+def _measure(table: StudyTable, request: MetaRequest, stated: str) -> tuple[str, str]:
     """The measure, and the scale that the header names."""
     header = table.header("estimate")
     named, scale = measure_named(header)
@@ -71,7 +71,7 @@ def _measure(table: Table, request: Request, stated: str) -> tuple[str, str]:
     return measure, scale
 
 
-def _level(table: Table, request: Request) -> float:
+def _level(table: StudyTable, request: MetaRequest) -> float:
     """The level of the confidence limits, which their header or cells may state."""
     if not table.has("lower", "upper"):
         request.forbid(f"{table.name} has no confidence limits.", "ci_level")
@@ -89,12 +89,12 @@ def _level(table: Table, request: Request) -> float:
     return request.ci_level or min(levels, default=0.95)
 
 
-def _standard_errors(table: Table, layout: Layout) -> Array:
+def _standard_errors(table: StudyTable, layout: Layout) -> Array:
     spread = arms.validated(table, layout.roles[1:])[0]
     return np.sqrt(spread) if layout.roles[1] == "variance" else spread
 
 
-def check_variances(table: Table) -> None:
+def check_variances(table: StudyTable) -> None:
     """Refuse a variance that is not the square of the standard error beside it."""
     se, variance = table.readable("se"), table.readable("variance")
     slack = rounding(variance)
@@ -103,7 +103,7 @@ def check_variances(table: Table) -> None:
     table.refuse((variance > 0) & (beyond > 0.1 * se), "variance", problem)
 
 
-def _require_plausible(table: Table, y: Array, measure: str) -> None:
+def _require_plausible(table: StudyTable, y: Array, measure: str) -> None:
     if measure in RATIOS:
         problem = "is too extreme for a ratio or its logarithm. Check it and --scale"
         table.refuse(np.abs(y) > _LARGEST_LOG_RATIO, "estimate", problem)
@@ -116,11 +116,11 @@ def _could_be_ratios(y: Array, se: Array, limits: bool) -> bool:
     return bool((y > 1.6 * se).all() and abs(np.log(np.median(y))) < np.log(10 if limits else 2))
 
 
-def _limits(table: Table) -> Array:
+def _limits(table: StudyTable) -> Array:
     return np.array([table.readable("lower"), table.readable("upper")])
 
 
-def _scale(table: Table, y: Array, se: Array | None, level: float) -> str:
+def _scale(table: StudyTable, y: Array, se: Array | None, level: float) -> str:
     """Whether a column of a ratio measure holds the ratios or their logarithms, where its header does not say."""
     limits = _limits(table)
     if (y < 0).any() or (limits < 0).any():
@@ -147,7 +147,7 @@ def _scale(table: Table, y: Array, se: Array | None, level: float) -> str:
 
 
 def against_limits(
-    table: Table, role: str, se: Array, ratios: bool, level: float, request: Request, notes: list[str]
+    table: StudyTable, role: str, se: Array, ratios: bool, level: float, request: MetaRequest, notes: list[str]
 ) -> Array:
     """Standard errors on the analysis scale, checked against the limits beside them."""
     if not (table.has("lower") or table.has("upper")):
@@ -178,7 +178,7 @@ def against_limits(
     return se
 
 
-def _from_limits(table: Table, ratios: bool, level: float) -> Array:
+def _from_limits(table: StudyTable, ratios: bool, level: float) -> Array:
     values = np.array([table.numbers(role) for role in WITH_LIMITS.roles])
     y, lower, upper = np.log(values) if ratios else values
     table.refuse(lower >= upper, "lower", "is not below the upper limit. Correct one of them")

@@ -7,7 +7,7 @@ import numpy as np
 
 from clinbayes.analyses.meta.data import repeats
 from clinbayes.analyses.meta.data.columns import ROLES
-from clinbayes.analyses.meta.data.table import Table
+from clinbayes.analyses.meta.data.table import StudyTable
 from clinbayes.core.arrays import Array
 from clinbayes.core.errors import InputError
 from clinbayes.tables import Sheet
@@ -16,7 +16,7 @@ from clinbayes.tables.measures import LABELS
 MAX_GROUPS = 50
 
 
-def column(table: Table) -> str | None:
+def column(table: StudyTable) -> str | None:
     """The key of the column that labels the studies, if there is one."""
     for key in LABELS:
         if table.has(key):
@@ -28,7 +28,7 @@ def column(table: Table) -> str | None:
     return first if wordy > len(table) / 2 else None
 
 
-def names(table: Table, key: str | None) -> list[str]:
+def names(table: StudyTable, key: str | None) -> list[str]:
     """Each row's study. The year is added to an author's name, and wherever it tells two studies apart."""
     found = table.sheet.text(key) if key else [""] * len(table)
     if key and table.has("year"):

@@ -6,8 +6,8 @@ from typing import NamedTuple, NoReturn
 import numpy as np
 
 from clinbayes.analyses.meta.data.columns import both
-from clinbayes.analyses.meta.data.records import Request
-from clinbayes.analyses.meta.data.table import Table
+from clinbayes.analyses.meta.data.records import MetaRequest
+from clinbayes.analyses.meta.data.table import StudyTable
 from clinbayes.analyses.meta.studies import FORMULAS, ONE_ARM
 from clinbayes.core.errors import InputError
 from clinbayes.core.text import listing
@@ -42,12 +42,12 @@ LAYOUTS = (*ARM_LAYOUTS, LOGRANK, WITH_SE, Layout("estimates", ("estimate", "var
 _FOR_USE = {"arms": ARM_LAYOUTS, "estimates": LAYOUTS[-3:], "se": LAYOUTS[-3:-1], "limits": (WITH_LIMITS,)}
 
 
-def has_arms(table: Table) -> bool:
+def has_arms(table: StudyTable) -> bool:
     """Whether a table has the results of both arms in each row."""
     return any(table.has(*layout.roles) for layout in ARM_LAYOUTS)
 
 
-def candidates(table: Table, request: Request) -> list[Layout]:
+def candidates(table: StudyTable, request: MetaRequest) -> list[Layout]:
     """The first layout of each form that the table has, that uses the columns named and that gives the measure."""
     allowed = _FOR_USE[request.use] if request.use else LAYOUTS
     present = [layout for layout in allowed if table.has(*layout.roles)]
@@ -77,14 +77,14 @@ def refuse_choice(name: str, layouts: Sequence[Layout]) -> NoReturn:
     raise InputError(f"{name} can be read as {listing(choices, 'or as')}. Choose one with --measure.")
 
 
-def _filled(table: Table, layout: Layout) -> bool:
+def _filled(table: StudyTable, layout: Layout) -> bool:
     """Whether any row has all of a layout's numbers, and not as zeros that only fill the columns."""
     values = np.array([table.readable(role) for role in layout.roles])
     sizes = [role.startswith(("sd", "time", "total", "se", "variance")) for role in layout.roles]
     return bool((~np.isnan(values).any(axis=0) & (values[sizes] != 0).all(axis=0)).any())
 
 
-def _explain_absence(table: Table, allowed: Sequence[Layout], request: Request) -> NoReturn:
+def _explain_absence(table: StudyTable, allowed: Sequence[Layout], request: MetaRequest) -> NoReturn:
     def closeness(layout: Layout) -> tuple[int, int, int]:
         return len(request.named.intersection(layout.roles)), sum(map(table.has, layout.roles)), -len(layout.roles)
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from clinbayes.analyses.meta.data.columns import ARMS, both
-from clinbayes.analyses.meta.data.table import Table
+from clinbayes.analyses.meta.data.table import StudyTable
 from clinbayes.tables.headers import fold
 from clinbayes.tables.measures import words
 from clinbayes.tables.numerals import is_number, match_key
@@ -36,7 +36,7 @@ def favoured_below(left: str, right: str, treatment: str, control: str) -> str:
     return arm(left) if {arm(left), arm(right)} == {*ARMS} else ""
 
 
-def of_table(table: Table, roles: Sequence[str], control: str | None) -> dict[str, str]:
+def of_table(table: StudyTable, roles: Sequence[str], control: str | None) -> dict[str, str]:
     """Keywords for `Settings.named`. ``roles`` are those that were read, and ``control`` is the user's option."""
     spare = table.spare(roles)
     constant = {fold(header): cells[0] for header, cells in spare.items() if len({*cells}) == 1}
@@ -53,7 +53,7 @@ def of_table(table: Table, roles: Sequence[str], control: str | None) -> dict[st
     }
 
 
-def _in_headers(table: Table, roles: Sequence[str]) -> dict[str, str]:
+def _in_headers(table: StudyTable, roles: Sequence[str]) -> dict[str, str]:
     """An arm's name is the word that all its headers have and the other arm's lack, as in "Aspirin deaths"."""
     headers = {arm: [table.header(role) for role in roles if role.endswith(f"_{arm}")] for arm in ARMS}
     names = {}

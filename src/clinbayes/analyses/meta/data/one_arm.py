@@ -7,8 +7,8 @@ import numpy as np
 from clinbayes.analyses.meta.data import compound, labels
 from clinbayes.analyses.meta.data.columns import ROLES, arm_named
 from clinbayes.analyses.meta.data.layouts import ONE_ARM_LAYOUTS, Layout, refuse_choice
-from clinbayes.analyses.meta.data.records import Request
-from clinbayes.analyses.meta.data.table import Table, some
+from clinbayes.analyses.meta.data.records import MetaRequest
+from clinbayes.analyses.meta.data.table import StudyTable, some
 from clinbayes.analyses.meta.studies import ONE_ARM
 from clinbayes.core.arrays import Array
 from clinbayes.core.errors import InputError
@@ -24,7 +24,7 @@ _COUNTED = frozenset({"events", "event", "cases", "deaths", "death", "died", "de
 _YEARS = 1900, 2100
 
 
-def is_meant(table: Table, label: str | None, request: Request) -> bool:
+def is_meant(table: StudyTable, label: str | None, request: MetaRequest) -> bool:
     """Whether a table that lacks two arms in a row is of one arm, and not of a row for each of two."""
     if not any(table.has(*layout.roles) for layout in ONE_ARM_LAYOUTS) or request.control is not None:
         return False
@@ -32,7 +32,7 @@ def is_meant(table: Table, label: str | None, request: Request) -> bool:
     return request.measure is None and len({*names}) == len(names)
 
 
-def layout(table: Table, label: str | None, request: Request) -> Layout:
+def layout(table: StudyTable, label: str | None, request: MetaRequest) -> Layout:
     """The columns of a proportion or of a rate, if nothing suggests that the table compares two arms."""
     request.forbid("One arm is pooled, with no control.", "control")
     if request.use not in (None, "arms"):
@@ -56,7 +56,7 @@ def layout(table: Table, label: str | None, request: Request) -> Layout:
     return found[0]
 
 
-def _require_one_arm_each(table: Table, label: str | None, request: Request) -> None:
+def _require_one_arm_each(table: StudyTable, label: str | None, request: MetaRequest) -> None:
     """Stop if a study's treated and control patients would be pooled as if they were alike."""
     if not table.has("arm") or request.independent_rows or _is_asked_for(table, table.header("arm"), request):
         return
@@ -69,11 +69,11 @@ def _require_one_arm_each(table: Table, label: str | None, request: Request) -> 
         )
 
 
-def _is_asked_for(table: Table, header: str, request: Request) -> bool:
+def _is_asked_for(table: StudyTable, header: str, request: MetaRequest) -> bool:
     return header not in table.sheet.unused(*request.needed)
 
 
-def _signs_of_a_second_arm(table: Table, layout: Layout, label: str | None, request: Request) -> list[str]:
+def _signs_of_a_second_arm(table: StudyTable, layout: Layout, label: str | None, request: MetaRequest) -> list[str]:
     """The other columns that name an arm, or that are named or numbered as its events and size would be."""
     spare = table.spare([*layout.roles, label or "study", *request.needed])
     own_words = {word for role in layout.roles for word in words(table.header(role))}

@@ -7,8 +7,8 @@ import numpy as np
 
 from clinbayes.analyses.meta.data import compound
 from clinbayes.analyses.meta.data.columns import ARMS, ROLES, arm_named, both, role_named
-from clinbayes.analyses.meta.data.records import Request
-from clinbayes.analyses.meta.data.table import Table, rounding, some, texts
+from clinbayes.analyses.meta.data.records import MetaRequest
+from clinbayes.analyses.meta.data.table import StudyTable, rounding, some, texts
 from clinbayes.core.arrays import Array
 from clinbayes.core.errors import InputError
 from clinbayes.tables.cells import column_option
@@ -28,7 +28,7 @@ _NOT_AN_ESTIMATE = frozenset(
 type Pairs = Mapping[tuple[str, ...], Mapping[str, str]]
 
 
-def choose_arms(table: Table, request: Request) -> Table:
+def choose_arms(table: StudyTable, request: MetaRequest) -> StudyTable:
     """Stop if the arms' columns hold several outcomes and none was chosen. A lone outcome may have any name."""
     if request.use not in (None, "arms") or "estimate" in request.named:
         return table
@@ -45,7 +45,7 @@ def choose_arms(table: Table, request: Request) -> Table:
     return _by_treatment_name(table)
 
 
-def _by_treatment_name(table: Table) -> Table:
+def _by_treatment_name(table: StudyTable) -> StudyTable:
     """Pair the control's columns with those that have one treatment's name in its place, such as ``aspirin_total``."""
     if any(table.has(role) for role in ROLES if role.endswith("_treatment")):
         return table
@@ -63,7 +63,7 @@ def _by_treatment_name(table: Table) -> Table:
     return table
 
 
-def _one_outcome(table: Table, role: str, outcomes: Sequence[Mapping[str, str]]) -> Table:
+def _one_outcome(table: StudyTable, role: str, outcomes: Sequence[Mapping[str, str]]) -> StudyTable:
     """Each of the ``outcomes`` gives the headers of its roles."""
     if table.has(*both(role)):
         taken = {*table.sheet.headers} - {*table.sheet.unused(*map(table.key, both(role)))}
@@ -77,7 +77,7 @@ def _one_outcome(table: Table, role: str, outcomes: Sequence[Mapping[str, str]])
     return table
 
 
-def _event_outcomes(table: Table, pairs: Pairs) -> list[dict[str, str]]:
+def _event_outcomes(table: StudyTable, pairs: Pairs) -> list[dict[str, str]]:
     """Pairs that are named as events, and any pair of counts if the events name one outcome, such as deaths."""
     outcomes = {rest: pair for rest, pair in pairs.items() if not DESCRIPTIVE.intersection(rest)}
     named = [rest for rest in outcomes if EVENT_WORDS.intersection(rest)]
@@ -89,13 +89,13 @@ def _event_outcomes(table: Table, pairs: Pairs) -> list[dict[str, str]]:
     ]
 
 
-def _counts(table: Table, pair: Mapping[str, str]) -> bool:
+def _counts(table: StudyTable, pair: Mapping[str, str]) -> bool:
     values = np.array([table.readable(header) for header in pair.values()])
     given = values[~np.isnan(values)]
     return bool(given.size and (given % 1 == 0).all() and (given >= 0).all())
 
 
-def _mean_outcomes(table: Table, pairs: Pairs) -> list[dict[str, str]]:
+def _mean_outcomes(table: StudyTable, pairs: Pairs) -> list[dict[str, str]]:
     found = []
     for rest, pair in pairs.items():
         sds = pairs.get(tuple("sd" if word == "mean" else word for word in rest))
@@ -114,7 +114,7 @@ def _own_totals(pairs: Pairs, rest: tuple[str, ...]) -> dict[str, str]:
     return {}
 
 
-def choose_estimate(table: Table, request: Request, only_a_check: bool) -> Table:
+def choose_estimate(table: StudyTable, request: MetaRequest, only_a_check: bool) -> StudyTable:
     """Find the column of estimates, and stop if several differ, unless they are only a check on the arms."""
     spare = table.sheet.unused(*(table.key(role) for role in ROLES if role != "estimate"), *request.needed)
     columns = texts(table.sheet, spare)
@@ -131,7 +131,7 @@ def choose_estimate(table: Table, request: Request, only_a_check: bool) -> Table
     return _as_estimate(table, headers[0], intervals) if headers else table
 
 
-def lettered_smd(table: Table, request: Request) -> Table | None:
+def lettered_smd(table: StudyTable, request: MetaRequest) -> StudyTable | None:
     """The table with Cohen's d or Hedges' g as its estimates, if a column has that letter and such values."""
     headers = [header for header in table.sheet.headers if header.strip() in ("d", "g")]
     if len(headers) != 1 or request.measure not in (None, "smd") or not (table.has("se") or table.has("variance")):
@@ -140,19 +140,19 @@ def lettered_smd(table: Table, request: Request) -> Table | None:
     return table.derive(headers[0], {"estimate": None}) if plausible else None
 
 
-def _as_estimate(table: Table, header: str, intervals: Sequence[str]) -> Table:
+def _as_estimate(table: StudyTable, header: str, intervals: Sequence[str]) -> StudyTable:
     if header in intervals:
         return compound.split(table, header, compound.INTERVAL, ("estimate", "lower", "upper"))
     return table.derive(header, {"estimate": None})
 
 
-def _named_estimates(table: Table, headers: Sequence[str]) -> list[str]:
+def _named_estimates(table: StudyTable, headers: Sequence[str]) -> list[str]:
     """Columns of numbers with headers such as "Adjusted HR"."""
     named = [h for h in headers if measure_named(h)[0] and not _NOT_AN_ESTIMATE.intersection(words(h))]
     return [header for header in named if not np.isnan(table.readable(header)).all()]
 
 
-def _different(table: Table, headers: Sequence[str], intervals: Sequence[str]) -> list[str]:
+def _different(table: StudyTable, headers: Sequence[str], intervals: Sequence[str]) -> list[str]:
     """Drop each column that only repeats another, or is its logarithm."""
     if len(headers) < 2:
         return [*headers]

@@ -22,8 +22,8 @@ from clinbayes.analyses.meta.data import (
 )
 from clinbayes.analyses.meta.data.layouts import Layout
 from clinbayes.analyses.meta.data.names import of_table
-from clinbayes.analyses.meta.data.records import Reading, Request
-from clinbayes.analyses.meta.data.table import Table
+from clinbayes.analyses.meta.data.records import MetaReading, MetaRequest
+from clinbayes.analyses.meta.data.table import StudyTable
 from clinbayes.analyses.meta.studies import FORMULAS, ONE_ARM, Studies
 from clinbayes.core.arrays import Array
 from clinbayes.core.errors import InputError
@@ -31,10 +31,10 @@ from clinbayes.tables import Sheet, effects
 from clinbayes.tables.measures import MEASURES, measure_named
 
 
-def read(sheet: Sheet, request: Request) -> Reading:
+def read(sheet: Sheet, request: MetaRequest) -> MetaReading:
     """The studies of a table with a row for each study, or for each arm."""
     request.forbid(f"{sheet.name} is not a RevMan export, so it has no analyses.", "analysis")
-    table = Table(sheet)
+    table = StudyTable(sheet)
     label, control_name = labels.column(table), request.control
     table, layout, request = _arranged(_without_summaries(table, label), label, request)
     table = assembly.complete(table, layout, request.needed)
@@ -56,12 +56,12 @@ def read(sheet: Sheet, request: Request) -> Reading:
     notes += repeats.note(names, rows)
     concerns += [] if request.independent_rows else repeats.unverified(spare, studies, rows, names)
     account = assembly.account(table, layout, len({*names}) if apart and all(names) else len(studies))
-    return Reading(
+    return MetaReading(
         studies, table.sheet, account, notes, concerns, groups, apart, names=of_table(table, layout.roles, control_name)
     )
 
 
-def _arranged(table: Table, label: str | None, request: Request) -> tuple[Table, Layout, Request]:
+def _arranged(table: StudyTable, label: str | None, request: MetaRequest) -> tuple[StudyTable, Layout, MetaRequest]:
     """The table with a row for each study, its layout, and what remains of the request."""
     if request.measure in ONE_ARM:
         table = compound.split_one_arm(table)
@@ -83,7 +83,7 @@ def _arranged(table: Table, label: str | None, request: Request) -> tuple[Table,
     return table, _layout(table, request), request
 
 
-def _without_summaries(table: Table, label: str | None) -> Table:
+def _without_summaries(table: StudyTable, label: str | None) -> StudyTable:
     """Leave out the rows whose label says that they are totals or pooled results."""
     if not label:
         return table
@@ -94,19 +94,19 @@ def _without_summaries(table: Table, label: str | None) -> Table:
     return table
 
 
-def _with_roles(table: Table, request: Request) -> Table:
+def _with_roles(table: StudyTable, request: MetaRequest) -> StudyTable:
     """Find the roles that the headers alone do not give."""
     table = outcomes.choose_arms(compound.split_arms_and_limits(table), request)
     raw = layouts.has_arms(table) and request.use in (None, "arms") and request.measure != "hr"
     return outcomes.choose_estimate(table, request, only_a_check=raw)
 
 
-def _has_estimates(table: Table, request: Request) -> bool:
+def _has_estimates(table: StudyTable, request: MetaRequest) -> bool:
     present = any(table.has(*layout.roles) for layout in layouts.LAYOUTS if layout not in layouts.ARM_LAYOUTS)
     return present and request.use != "arms"
 
 
-def _layout(table: Table, request: Request) -> Layout:
+def _layout(table: StudyTable, request: MetaRequest) -> Layout:
     """Raw data come before estimates, which then check them. Two forms of raw data need a choice."""
     found = layouts.candidates(table, request)
     raw = [layout for layout in found if layout.form != "estimates"]
@@ -126,8 +126,8 @@ def _layout(table: Table, request: Request) -> Layout:
 
 
 def _from_estimates(
-    table: Table, layout: Layout, label: str | None, request: Request, notes: list[str]
-) -> tuple[Table, Studies]:
+    table: StudyTable, layout: Layout, label: str | None, request: MetaRequest, notes: list[str]
+) -> tuple[StudyTable, Studies]:
     used = [*layout.roles, label or "study"]
     stated = [found for found in map(repeats.stated_measures, table.spare(used).values()) if len(found) == 1]
     repeats.mixed_outcomes(table, table.spare(used), request.needed)
@@ -146,7 +146,7 @@ def _from_estimates(
     return table, replace(studies, estimate=np.where(turned, -studies.estimate, studies.estimate))
 
 
-def _from_correlations(table: Table, label: str | None, request: Request, notes: list[str]) -> Studies:
+def _from_correlations(table: StudyTable, label: str | None, request: MetaRequest, notes: list[str]) -> Studies:
     request.forbid(f"The effects are computed from the correlations in {table.name}.", "scale", "ci_level")
     correlations.require_possible(table)
     values = arms.validated(table, layouts.CORRELATIONS.roles)
@@ -156,8 +156,8 @@ def _from_correlations(table: Table, label: str | None, request: Request, notes:
 
 
 def _from_raw_data(
-    table: Table, layout: Layout, label: str | None, request: Request, notes: list[str]
-) -> tuple[Table, Studies]:
+    table: StudyTable, layout: Layout, label: str | None, request: MetaRequest, notes: list[str]
+) -> tuple[StudyTable, Studies]:
     advice = "" if not table.has("estimate") else " To pool the table's own estimates, add --use estimates."
     request.forbid(f"The effects are computed from the {layout.form} in {table.name}.{advice}", "scale", "ci_level")
     table = arms.without_empty(table, layout)
@@ -183,11 +183,11 @@ def _from_raw_data(
     return table, assembly.studies(table, layout, labels.names(table, label), found, values, measure)
 
 
-def _turned_note(table: Table, turned: Array) -> list[str]:
+def _turned_note(table: StudyTable, turned: Array) -> list[str]:
     return [f"Row {table.sheet.rows[i]} is turned round: its first arm is the control." for i in np.flatnonzero(turned)]
 
 
-def _own_measure(table: Table, layout: Layout, values: Array, turned: Array, request: Request) -> str:
+def _own_measure(table: StudyTable, layout: Layout, values: Array, turned: Array, request: MetaRequest) -> str:
     """The measure of the table's own estimates, which the raw data must reproduce. It is ``""`` if there are none."""
     theirs = table.readable("estimate")
     if request.use == "arms" or not np.nan_to_num(theirs).any():
@@ -210,23 +210,23 @@ def _own_measure(table: Table, layout: Layout, values: Array, turned: Array, req
     return named or match.way.measure
 
 
-def _shown(table: Table, scale: str) -> agreement.Shown:
+def _shown(table: StudyTable, scale: str) -> agreement.OwnEstimates:
     """The table's own estimates, with their limits or, for those that are not ratios, limits from their spread."""
     y = table.readable("estimate")
     if table.has("lower", "upper") or scale == "ratio":
-        return agreement.Shown(y, table.readable("lower"), table.readable("upper"), scale)
+        return agreement.OwnEstimates(y, table.readable("lower"), table.readable("upper"), scale)
     margin = 1.96 * (table.readable("se") if table.has("se") else np.sqrt(table.readable("variance")))
     margin[margin == 0] = np.nan
-    return agreement.Shown(y, y - margin, y + margin, scale)
+    return agreement.OwnEstimates(y, y - margin, y + margin, scale)
 
 
 def _require_one_row_each(
-    table: Table,
+    table: StudyTable,
     studies: Studies,
     names: Sequence[str],
     spare: repeats.Columns,
     levels: Sequence[str],
-    request: Request,
+    request: MetaRequest,
 ) -> str:
     """Stop if patients are counted twice, unless the subgroups keep them apart; then say why they stay apart."""
     if not any(names) and studies.arms.size:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from clinbayes.analyses.meta import classical
-from clinbayes.analyses.meta.data.table import Table
+from clinbayes.analyses.meta.data.table import StudyTable
 from clinbayes.core.arrays import Array
 from clinbayes.core.errors import InputError
 from clinbayes.tables import Content, read_table
@@ -32,7 +32,7 @@ _SCREEN_GRID = np.linspace(0, 1, 25) ** 2
 _MOST_SCANNED = 300  # In longer tables, a row in the middle is tried only if its label hints at pooling.
 
 
-def find(table: Table, label: str | None, names: Sequence[str], y: Array, se: Array, slack: Array) -> Array:
+def find(table: StudyTable, label: str | None, names: Sequence[str], y: Array, se: Array, slack: Array) -> Array:
     """The pooled rows among estimates, each of which rounding may have moved by its ``slack``.
 
     A row may pool those above it or those below. Where only the arithmetic says so, the user must confirm it.
@@ -66,7 +66,7 @@ def _hint(name: str) -> int:
     return _NONE if _YEAR.search(name) else next(found, _NONE)
 
 
-def without_sums(table: Table, label: str | None, roles: Sequence[str]) -> Table:
+def without_sums(table: StudyTable, label: str | None, roles: Sequence[str]) -> StudyTable:
     """Deal with the rows whose events, and patients or person-time, are the sums of other rows'."""
     counted = [role for role in roles if role.startswith(("events", "nonevents", "total", "time"))]
     if not counted:

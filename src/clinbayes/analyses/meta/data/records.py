@@ -15,7 +15,7 @@ USES = ("arms", "estimates", "se", "limits")
 
 
 @dataclass(frozen=True)
-class Request:
+class MetaRequest:
     """The keywords of `meta` that bear on reading. ``named`` are the roles whose column the user chose.
 
     ``needed`` are further columns that every study must have, as it must those of the ``moderators``.
@@ -52,7 +52,7 @@ class Request:
 
 
 @dataclass(frozen=True, eq=False)
-class Reading:
+class MetaReading:
     """The studies, and their rows of the table.
 
     ``groups`` are the places of each subgroup's studies. ``apart`` says why those must not be pooled, if they must not.

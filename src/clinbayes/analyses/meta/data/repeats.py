@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from clinbayes.analyses.meta.data.table import Table, some
+from clinbayes.analyses.meta.data.table import StudyTable, some
 from clinbayes.analyses.meta.studies import Studies
 from clinbayes.core.errors import InputError
 from clinbayes.core.text import listing
@@ -80,7 +80,7 @@ def shared_patients(studies: Studies, places: Sequence[int]) -> str:
 
 
 def require_independent(
-    table: Table, spare: Columns, studies: Studies, rows: Sequence[Sequence[int]], names: Sequence[str]
+    table: StudyTable, spare: Columns, studies: Studies, rows: Sequence[Sequence[int]], names: Sequence[str]
 ) -> None:
     """Stop at a study whose ``rows`` seem to hold the same patients."""
     mostly_repeats = len(rows) > 1 and 2 * sum(map(len, rows)) > len(studies)
@@ -127,7 +127,7 @@ def note(names: Sequence[str], rows: Iterable[Sequence[int]]) -> list[str]:
     return [f"Rows that share a label are taken as independent studies: {some(shared, 40)}."] if shared else []
 
 
-def mixed_outcomes(table: Table, spare: Columns, asked: Sequence[str]) -> list[str]:
+def mixed_outcomes(table: StudyTable, spare: Columns, asked: Sequence[str]) -> list[str]:
     """Stop if a column shows that the rows hold different measures. Return a concern if it shows different outcomes."""
     concerns = []
     for header, cells in spare.items():

@@ -10,13 +10,13 @@ from dataclasses import replace
 import numpy as np
 
 from clinbayes.analyses.meta.data import agreement, arms, assembly, estimates, labels, layouts, repeats
-from clinbayes.analyses.meta.data.agreement import Shown, Way
+from clinbayes.analyses.meta.data.agreement import OwnEstimates, Way
 from clinbayes.analyses.meta.data.columns import both
 from clinbayes.analyses.meta.data.export import POOLED_ROW, Analysis, Setup
 from clinbayes.analyses.meta.data.layouts import COUNTS, LOGRANK, MEANS, WITH_SE, Layout
 from clinbayes.analyses.meta.data.names import favoured_below, is_name
-from clinbayes.analyses.meta.data.records import Reading, Request
-from clinbayes.analyses.meta.data.table import Table, some
+from clinbayes.analyses.meta.data.records import MetaReading, MetaRequest
+from clinbayes.analyses.meta.data.table import StudyTable, some
 from clinbayes.analyses.meta.studies import FORMULAS, Studies
 from clinbayes.core.arrays import Array
 from clinbayes.core.errors import InputError
@@ -36,9 +36,9 @@ _TELLING = {
 _PETO_BIAS = 2  # standard errors, past which Peto's approximation is not used
 
 
-def read(analysis: Analysis, request: Request) -> Reading:
+def read(analysis: Analysis, request: MetaRequest) -> MetaReading:
     """The studies of an analysis."""
-    table = Table(analysis.sheet)
+    table = StudyTable(analysis.sheet)
     request.forbid(f"RevMan gives the arms and the standard errors in {table.name}.", "control", "ci_level")
     if request.use == "limits":
         raise InputError(f"RevMan computes the limits in {table.name} from the other columns. Leave out --use.")
@@ -71,7 +71,7 @@ def read(analysis: Analysis, request: Request) -> Reading:
         account += " Events and non-events are swapped, as in RevMan."
     favoured = favoured_below(*analysis.setup.sides, *analysis.setup.arms)
     named = _names(analysis, way.swapped)
-    return Reading(studies, table.sheet, account, notes, concerns, groups, apart, analysis.title, named, favoured)
+    return MetaReading(studies, table.sheet, account, notes, concerns, groups, apart, analysis.title, named, favoured)
 
 
 def _names(analysis: Analysis, swapped: bool) -> dict[str, str]:
@@ -84,20 +84,20 @@ def _names(analysis: Analysis, swapped: bool) -> dict[str, str]:
     return {"treatment_name": treatment, "control_name": control, "outcome_name": outcome, "units": units}
 
 
-def _usable(table: Table, layout: Layout) -> Array:
+def _usable(table: StudyTable, layout: Layout) -> Array:
     sizes = [role for role in layout.roles if role.startswith(("total", "sd", "se", "variance"))]
     return np.all([table.numbers(role) != 0 for role in sizes], axis=0)
 
 
-def _shown(table: Table, header: str) -> Shown:
+def _shown(table: StudyTable, header: str) -> OwnEstimates:
     """RevMan's own estimates, without the zeros that stand for none."""
     estimate, lower, upper = (table.readable(key) for key in (header, "lower", "upper"))
     none = (lower == upper) | (np.isnan(lower) & (not np.nan_to_num(estimate).any()))
     estimate, lower, upper = np.where(none, np.nan, [estimate, lower, upper])
-    return Shown(estimate, lower, upper, "ratio")
+    return OwnEstimates(estimate, lower, upper, "ratio")
 
 
-def _way(table: Table, analysis: Analysis, request: Request) -> Way:
+def _way(table: StudyTable, analysis: Analysis, request: MetaRequest) -> Way:
     """How the analysis turns its numbers into estimates."""
     setup, shown = analysis.setup, _shown(table, analysis.shown)
     ways = [way for way in _ways(table, analysis, request) if _allowed(way, setup, request)]
@@ -116,13 +116,13 @@ def _way(table: Table, analysis: Analysis, request: Request) -> Way:
     return match.way
 
 
-def _require_numbers(table: Table) -> None:
+def _require_numbers(table: StudyTable) -> None:
     """Name a cell that is no number, as that is the likely cause when no reading fits."""
     for role in filter(table.has, (role for layout in _LAYOUTS.values() for role in layout.roles)):
         table.numbers(role)
 
 
-def _ways(table: Table, analysis: Analysis, request: Request) -> Iterator[Way]:
+def _ways(table: StudyTable, analysis: Analysis, request: MetaRequest) -> Iterator[Way]:
     for layout in _LAYOUTS.values():
         if not table.has(*layout.roles):
             continue
@@ -140,7 +140,7 @@ def _ways(table: Table, analysis: Analysis, request: Request) -> Iterator[Way]:
             yield from (way for way in swapped if way.variant in ("", "Peto"))
 
 
-def _given_ways(table: Table, analysis: Analysis, values: Array, asked: bool) -> Iterator[Way]:
+def _given_ways(table: StudyTable, analysis: Analysis, values: Array, asked: bool) -> Iterator[Way]:
     """RevMan Web holds a ratio as its logarithm. RevMan 5 holds only the estimate that it shows."""
     as_shown = table.has(analysis.shown) and table.header("estimate") == table.header(analysis.shown)
     if as_shown and _filled(table)[:1] != ["estimates"] and analysis.setup.form != "estimates" and not asked:
@@ -149,12 +149,12 @@ def _given_ways(table: Table, analysis: Analysis, values: Array, asked: bool) ->
     yield Way("estimates", "ratio", Effects(np.log(values[0]) if as_shown else values[0], values[1]), "exp" * as_shown)
 
 
-def _filled(table: Table) -> list[str]:
+def _filled(table: StudyTable) -> list[str]:
     """The forms of data whose columns are not all zeros."""
     return [form for form, roles in _TELLING.items() if np.nan_to_num([*map(table.readable, roles)]).any()]
 
 
-def _allowed(way: Way, setup: Setup, request: Request) -> bool:
+def _allowed(way: Way, setup: Setup, request: MetaRequest) -> bool:
     """Whether a way fits RevMan's settings, and the user's choice of data."""
     if request.use and (way.form in FORMULAS) != (request.use == "arms"):
         return False
@@ -167,7 +167,7 @@ def _allowed(way: Way, setup: Setup, request: Request) -> bool:
     return not setup.measure or way.form == "estimates" or setup.measure in RATIOS
 
 
-def _by_filled_columns(table: Table, ways: Sequence[Way]) -> Way:
+def _by_filled_columns(table: StudyTable, ways: Sequence[Way]) -> Way:
     """With no estimates to go by, the form whose columns are not all zeros. All events may truly be zero."""
     found = [way for form in _filled(table) or ["counts"] for way in ways if way.form == form]
     if not found:
@@ -176,7 +176,7 @@ def _by_filled_columns(table: Table, ways: Sequence[Way]) -> Way:
 
 
 def _effects(
-    table: Table, layout: Layout, way: Way, analysis: Analysis, request: Request, notes: list[str]
+    table: StudyTable, layout: Layout, way: Way, analysis: Analysis, request: MetaRequest, notes: list[str]
 ) -> tuple[Effects, Array, str]:
     """The effects, the numbers that they come from, and their measure."""
     setup = analysis.setup
@@ -218,7 +218,9 @@ def _as_revman(found: Effects, values: Array, measure: str, peto: bool, notes: l
     )
 
 
-def _given(table: Table, way: Way, analysis: Analysis, request: Request, notes: list[str]) -> tuple[Effects, str]:
+def _given(
+    table: StudyTable, way: Way, analysis: Analysis, request: MetaRequest, notes: list[str]
+) -> tuple[Effects, str]:
     """Estimates that were typed into RevMan. Its own estimates show whether they are ratios, but not of what."""
     setup = analysis.setup
     known = not np.isnan(_shown(table, analysis.shown).estimate).all()
@@ -248,7 +250,7 @@ def _given(table: Table, way: Way, analysis: Analysis, request: Request, notes: 
 
 
 def _pooling(
-    table: Table, studies: Studies, names: Sequence[str], levels: Sequence[str], setup: Setup
+    table: StudyTable, studies: Studies, names: Sequence[str], levels: Sequence[str], setup: Setup
 ) -> tuple[str, list[str]]:
     """Why the subgroups must stay apart, if they must, and any concerns about pooling the rows."""
     weights, groups = table.readable("Weight"), labels.places(levels)

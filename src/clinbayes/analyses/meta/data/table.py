@@ -22,7 +22,7 @@ class Derived(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class StudyTable:
     """The methods of `Sheet` that take a role, for derived roles too."""
 
     sheet: Sheet
