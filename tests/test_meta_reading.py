@@ -231,3 +231,39 @@ def test_the_order_of_arms_and_rows_changes_nothing(flips, order):
     for lines in (["study,arm1,r1,n1,arm2,r2,n2", *wide], ["study,arm,events,n", *(long[i] for i in order)]):
         studies = reading("\n".join(lines), control="sham").studies
         assert studies.take(np.argsort(studies.labels)).arms.tolist() == reading(CLEAN).studies.arms.tolist()
+
+
+ARMS = "events_treatment,total_treatment,events_control,total_control"
+BY_AGE, BY_SEX = ["young,5,110,12,105", "old,9,90,18,97"], ["men,8,120,16,118", "women,6,80,14,84"]
+BY_FACTOR = [f"age,{row}" for row in BY_AGE] + [f"sex,{row}" for row in BY_SEX]
+
+
+@pytest.mark.parametrize(
+    ("header", "rows", "message"),
+    [
+        ("factor,subgroup", BY_FACTOR, "divides one trial's patients in several ways"),
+        ("Subgroup,Level", BY_FACTOR, "divides one trial's patients in several ways"),
+        ("factor,subgroup", [BY_FACTOR[0], f",{BY_AGE[1]}", BY_FACTOR[2], f",{BY_SEX[1]}"], "in several ways"),
+        ("study,variable,subgroup", [f"Alder,{row}" for row in BY_FACTOR], "divides the patients of 'Alder'"),
+        ("subgroup", BY_AGE + BY_SEX, "'young' and 'old' add up to the same numbers as 'men' and 'women'"),
+        ("study,subgroup", [f"Alder,{row}" for row in BY_AGE + BY_SEX], "the patients of 'Alder' would count"),
+    ],
+)
+def test_a_trial_divided_in_two_ways_stops_and_the_advice_counts_it_once(cli, file, header, rows, message):
+    path = file("\n".join([f"{header},{ARMS}", *rows]))
+    found = cli("meta", path)
+    assert found.status == 2 and message in found.err
+    if not rows[1].startswith(","):
+        advice = re.search(r"--where [^;.]+", found.err)[0]
+        assert "2 studies of 402 patients" in cli("meta", path, *shlex.split(advice)).out
+
+
+def test_one_trials_subgroups_are_studies_only_if_asked():
+    with pytest.raises(cb.InputError, match="subgroups of one trial"):
+        cb.meta("examples/invented_vaccine.csv")
+    report = cb.meta("examples/invented_vaccine.csv", independent_rows=True)
+    assert report.tables["studies"]["study"].tolist() == ["18 to 49", "50 to 69", "70 and over"]
+
+
+def test_estimates_labelled_by_subgroup_are_doubted():
+    assert "labelled as subgroups" in reading("\n".join(["subgroup,HR,lower,upper", *RATIOS])).concerns[0]

@@ -16,7 +16,7 @@ from clinbayes.engines.proposals import Elliptical, LogDensity
 
 REPLICATES = 8
 _GENERATOR = np.array([1, 182667, 469891, 498753, 110447])  # for any number of points that is a power of 2
-_TRIAL_POINTS, _FIRST_POINTS, _MOST_POINTS = 2**9, 2**10, 2**15
+_TRIAL_POINTS, _MOST_POINTS = 2**9, 2**15
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,15 +38,16 @@ class Lattice:
         return Estimate(float(value), float(self.weights.sum(axis=1).std(ddof=1) * np.sqrt(REPLICATES)))
 
 
-def integrate(log_density: LogDensity, start: Array, tolerance: float, rng: np.random.Generator) -> Lattice:
+def integrate(log_density: LogDensity, start: Array, tolerance: float, rng: np.random.Generator, size: int) -> Lattice:
     """Double the points until the log integral's standard error is within ``tolerance``, or there are too many.
 
     There may be five parameters. The search begins at ``start``, and is quickest if their scales are near 1.
+    Each replicate has ``size`` points at first, which is a power of 2.
     """
     proposal = Elliptical(start, np.eye(start.size)).adapted(log_density, rng, _TRIAL_POINTS)
     shifts = rng.random((REPLICATES, 1, start.size))
     lattice = Lattice(np.empty((REPLICATES, 0, start.size)), np.empty((REPLICATES, 0)))
-    size, fractions = _FIRST_POINTS, np.arange(_FIRST_POINTS) / _FIRST_POINTS
+    fractions = np.arange(size) / size
     while True:
         points, log_proposal = proposal.place((fractions[:, None] * _GENERATOR[: start.size] % 1 + shifts) % 1)
         log_weights = log_density(points) - log_proposal

@@ -1,7 +1,6 @@
 """Checks that each row is one study's control arm, and the studies' names."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,10 +9,10 @@ from clinbayes.core.errors import InputError
 from clinbayes.tables import Sheet, kinds
 from clinbayes.tables.cells import quote, where_option
 from clinbayes.tables.headers import fold, words
+from clinbayes.tables.measures import LABELS
+from clinbayes.tables.studies import distinct_labels
 
-# In order of preference, as a sheet often has several.
-_LABELS = ["slab", "studlab", "study id", "study name", "trial", "trial name", "name", "author", "authors"]
-_LABELS += ["first author", "reference", "source", "label", "id"]
+_LABELS = (*LABELS, "trial name", "reference", "id")
 _ARM = re.compile(r"((study|treatment|trial) )?(arm|group|treatment|treat|trt|intervention|drug)( (name|label|type))?")
 _CONTROL = re.compile(r"\b(controls?|placebo|ctrl|pbo|sham|usual|standard|soc|untreated|no treatment)\b")
 _TREATED = re.compile(r"\b(treat(ment|ed)?|trt|active|experimental|intervention|drug)\b")
@@ -60,11 +59,7 @@ def names(sheet: Sheet, label: str | None) -> tuple[str, ...]:
             name if not name or name.isdecimal() or y in name else f"{name} {y}"
             for name, y in zip(labels, sheet.text(year), strict=True)
         ]
-    times = Counter(labels)
-    return tuple(
-        f"Row {row}" if not name else f"{name} (row {row})" if times[name] > 1 else name
-        for name, row in zip(labels, sheet.rows, strict=True)
-    )
+    return tuple(distinct_labels(labels, sheet.rows))
 
 
 def _year(sheet: Sheet) -> list[str]:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import betaincinv, expit, gammaincinv, logit, ndtr, ndtri
+from scipy.special import expit, logit, ndtr, ndtri
 
 from clinbayes.analyses.borrow.data import ControlArms
 from clinbayes.core.arrays import Array
@@ -12,6 +12,7 @@ from clinbayes.core.distributions import Distribution, Mapped
 from clinbayes.priors import Beta, Exponential, HalfNormal, Normal, Prior, effective_sample_size
 from clinbayes.priors.approximation import rounded
 from clinbayes.priors.conjugate import BETA, GAMMA, NORMAL, Family
+from clinbayes.tables.studies import exact_proportions, exact_rates
 
 _LOG_ODDS_SD, _LOG_RATE_SD = 2, 4  # of the default priors on mu
 _FURTHEST_SCORE = 1.5  # of the pooled log odds under that prior, which is widened for very rare or common events
@@ -98,10 +99,6 @@ def worth_unit(history: ControlArms) -> str:
 
 def each_alone(history: ControlArms, level: float) -> Array:
     """Each study's estimate and exact confidence limits, shaped (study, 3)."""
-    y, size, tail = history.observed, history.size, (1 - level) / 2
     if history.kind == "continuous":
-        return y[:, None] + size[:, None] * ndtri([0.5, tail, 1 - tail])
-    if history.kind == "count":
-        return np.c_[y, np.where(y > 0, gammaincinv(y, tail), 0), gammaincinv(y + 1, 1 - tail)] / size[:, None]
-    lower = np.where(y > 0, betaincinv(y, size - y + 1, tail), 0)
-    return np.c_[y / size, lower, np.where(y < size, betaincinv(y + 1, size - y, 1 - tail), 1)]
+        return history.observed[:, None] + history.size[:, None] * ndtri(0.5 + level / 2) * [0, -1, 1]
+    return (exact_rates if history.kind == "count" else exact_proportions)(history.observed, history.size, level)

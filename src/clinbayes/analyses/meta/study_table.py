@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from scipy.special import betaincinv, gammaincinv, ndtri
+from scipy.special import ndtri
 
 from clinbayes.analyses.meta.data import MetaReading
 from clinbayes.analyses.meta.result import LIMITS, Result
@@ -13,6 +13,7 @@ from clinbayes.core.arrays import Array
 from clinbayes.core.text import listing
 from clinbayes.engines.normal_linear import Pooled
 from clinbayes.reports.report import Block, Later, Row, Section, Table
+from clinbayes.tables.studies import exact_proportions, exact_rates
 
 _ROLES = {"binomial": ("events", "total"), "poisson": ("events", "time"), "": ("mean", "sd", "total")}
 _ARM_CELLS = {
@@ -27,16 +28,11 @@ def alone(studies: Studies, level: float) -> Array:
 
     With one arm these are the plain proportion or rate and its exact limits, so with no events two are infinite.
     """
-    tail = (1 - level) / 2
     if not studies.one_arm:
-        return studies.estimate[:, None] + ndtri(1 - tail) * studies.se[:, None] * [0, -1, 1]
-    (events,), (size,) = studies.events, studies.sizes
-    if studies.measure == "rate":
-        lower, upper = gammaincinv(events, tail) / size, gammaincinv(events + 1, 1 - tail) / size
-    else:
-        lower, upper = betaincinv(events, size - events + 1, tail), betaincinv(events + 1, size - events, 1 - tail)
+        return studies.estimate[:, None] + ndtri(0.5 + level / 2) * studies.se[:, None] * [0, -1, 1]
+    exact = exact_rates if studies.measure == "rate" else exact_proportions
     with np.errstate(divide="ignore"):
-        return studies.analysed(np.column_stack([events / size, np.nan_to_num(lower), np.nan_to_num(upper, nan=1)]))
+        return studies.analysed(exact(studies.events[0], studies.sizes[0], level))
 
 
 def study_rows(result: Result) -> list[Row]:

@@ -40,8 +40,8 @@ class _Points(Surface):
     beta: Array
     log_prior: Array
 
-    @cached_property
     def lookup(self) -> Any:
+        """The `interpolation` at the studies' means. It is too large to keep for every fit."""
         return self.interpolation(self.beta @ self.design.T)
 
     def interpolation(self, means: Array) -> Any:
@@ -50,14 +50,16 @@ class _Points(Surface):
         place = np.interp(means, self.mu, np.arange(self.at.size)) * (1 - 1e-12)
         left, part = place.astype(np.int32) * columns + np.arange(columns, dtype=np.int32), place % 1
         content = np.hstack([1 - part, part]).ravel(), np.hstack([left, left + columns]).ravel()
-        return csr_array((*content, np.arange(points + 1) * 2 * columns), (points, self.at.size * columns))
+        return csr_array(
+            (*content, np.arange(points + 1, dtype=np.int32) * 2 * columns), (points, self.at.size * columns)
+        )
 
     @cached_property
     def log_joint(self) -> Array:
         tables = [
             self._for_chords(self.table.smoothed(self.kernels(tau))) for tau in self.scale * np.sinh(self.rows[:, None])
         ]
-        return ((self.lookup @ np.transpose(tables)).T + self.log_prior + self.table.peak.sum())[..., None]
+        return ((self.lookup() @ np.transpose(tables)).T + self.log_prior + self.table.peak.sum())[..., None]
 
     def _for_chords(self, logs: Array) -> Array:
         """Taking h² f'' / 12 off a table makes linear interpolation right on average, so errors do not add up."""
@@ -89,7 +91,7 @@ class _Points(Surface):
         """Masses on the grid for a new study and for each study, and the studies' shares of the information."""
         curves, (taus, masses) = self.table.curves, self.mixings[0]
         new, own, shares = np.zeros(len(curves)), np.zeros_like(curves), np.zeros(curves.shape[1])
-        centres, means = self.interpolation(self.beta[:, :1]).T @ masses.T, self.lookup.T @ masses.T
+        centres, means = self.interpolation(self.beta[:, :1]).T @ masses.T, self.lookup().T @ masses.T
         for tau, centre, flattened in zip(taus, centres.T, means.T, strict=True):
             kernel, at = self.kernels(np.array([tau])).masses, flattened.reshape(self.at.size, -1)
             marginal = kernel @ curves
@@ -188,16 +190,18 @@ class Regression:
         ends = np.arcsinh(taus / scale)
         count = max(_ROWS if fine else _ROUGH_ROWS, int(2 * np.ptp(ends))) if prior else 1
         log_prior = log_weights + sum(each.logpdf(x) for each, x in zip(self.priors, beta.T, strict=True))
-        shared = (
-            Population(None, prior),
-            table,
-            np.ones((len(design), 1)),
-            at,
-            np.linspace(ends[0], ends[1], count),
-            scale,
-            False,
+        return _Points(
+            population=Population(None, prior),
+            table=table,
+            counts=np.ones((len(design), 1)),
+            at=at,
+            rows=np.linspace(ends[0], ends[1], count),
+            scale=scale,
+            open_ended=False,
+            design=design,
+            beta=beta,
+            log_prior=log_prior,
         )
-        return _Points(*shared, design, beta, log_prior)
 
 
 def _range_of_tau(surface: Surface) -> Array:

@@ -26,6 +26,8 @@ TOLERANCE = 0.003  # the standard error of a log marginal likelihood
 _REWEIGHTED_TOLERANCE = 0.02
 _CELLS = 2**15  # points times studies: few enough to stay in the processor's cache
 _LARGEST_LOG = 100
+_FIRST_POINTS = 2**10
+_MANY = 200  # studies, beyond which each point is costly and the posterior is nearly normal, so fewer are tried first
 
 
 def log_likelihood(data: Literature, values: AtPoints) -> Array:
@@ -139,7 +141,8 @@ def integration() -> FastPath[Literature]:
             covered = all(old[name].support == prior.support for name, prior in priors.items())
             if covered and reweighted.log_integral.error <= _REWEIGHTED_TOLERANCE:
                 return _posterior(values, reweighted)
-        found = lattice.integrate(coordinates.log_density, np.zeros(coordinates.size), TOLERANCE, settings.rng())
+        size = _FIRST_POINTS if len(data.studies) <= _MANY else _FIRST_POINTS // 4
+        found = lattice.integrate(coordinates.log_density, np.zeros(coordinates.size), TOLERANCE, settings.rng(), size)
         values = coordinates.variables(found.points)
         first[:] = first or [(priors, values, found)]
         return _posterior(values, found)

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from clinbayes.analyses.meta.data import labels
 from clinbayes.analyses.meta.data.layouts import Layout
 from clinbayes.analyses.meta.data.table import StudyTable
 from clinbayes.analyses.meta.studies import FORMULAS, Studies
@@ -12,6 +11,7 @@ from clinbayes.core.arrays import Array
 from clinbayes.core.errors import InputError
 from clinbayes.core.text import listing
 from clinbayes.tables.effects import Effects
+from clinbayes.tables.studies import distinct_labels
 
 MAX_STUDIES = 50_000
 
@@ -46,7 +46,7 @@ def studies(
     raw = layout.form in FORMULAS
     arms, form = (values, layout.form) if raw else (np.empty((0, len(table))), "estimates")
     corrected = np.broadcast_to(found.corrected, len(table))
-    return Studies(labels.unique(names, table.sheet.rows), y, se, corrected, arms, form, measure)
+    return Studies(distinct_labels(names, table.sheet.rows), y, se, corrected, arms, form, measure)
 
 
 def account(table: StudyTable, layout: Layout, count: int) -> str:

@@ -1,11 +1,10 @@
 """The studies' labels and subgroups."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 
-from clinbayes.analyses.meta.data import repeats
+from clinbayes.analyses.meta.data import repeats, subgroups
 from clinbayes.analyses.meta.data.columns import ROLES
 from clinbayes.analyses.meta.data.table import StudyTable
 from clinbayes.core.arrays import Array
@@ -22,6 +21,8 @@ def column(table: StudyTable) -> str | None:
         if table.has(key):
             return key
     first = table.sheet.headers[0]
+    if (division := subgroups.division(table)) and first in division:
+        return division.level
     if first not in table.sheet.unused(*map(table.key, ROLES)) or repeats.for_outcomes(first):
         return None
     wordy = sum(any(map(str.isalpha, text)) for text in table.sheet.text(first))
@@ -37,15 +38,6 @@ def names(table: StudyTable, key: str | None) -> list[str]:
         if calendar and ("author" in key or len({*dated}) > len({*found})):
             return dated
     return found
-
-
-def unique(found: Sequence[str], rows: Sequence[int]) -> list[str]:
-    """Labels that tell all rows apart."""
-    times = Counter(found)
-    return [
-        f"{name} (row {row})" if name and times[name] > 1 else name or f"Row {row}"
-        for name, row in zip(found, rows, strict=True)
-    ]
 
 
 def of_column(sheet: Sheet, key: str) -> list[str]:

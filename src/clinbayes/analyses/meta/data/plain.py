@@ -19,6 +19,7 @@ from clinbayes.analyses.meta.data import (
     outcomes,
     pooled,
     repeats,
+    subgroups,
 )
 from clinbayes.analyses.meta.data.layouts import Layout
 from clinbayes.analyses.meta.data.names import of_table
@@ -38,6 +39,8 @@ def read(sheet: Sheet, request: MetaRequest) -> MetaReading:
     label, control_name = labels.column(table), request.control
     table, layout, request = _arranged(_without_summaries(table, label), label, request)
     table = assembly.complete(table, layout, request.needed)
+    if not request.independent_rows:
+        subgroups.require_one_division(table, label, labels.names(table, label), layout.roles)
     notes = assembly.column_notes(table, layout)
     if layout.form == "estimates":
         table, studies = _from_estimates(table, layout, label, request, notes)
@@ -54,7 +57,8 @@ def read(sheet: Sheet, request: MetaRequest) -> MetaReading:
     apart = "" if request.independent_rows else _require_one_row_each(table, studies, names, spare, levels, request)
     rows = repeats.repeated(names, levels if apart else ())
     notes += repeats.note(names, rows)
-    concerns += [] if request.independent_rows else repeats.unverified(spare, studies, rows, names)
+    if layout.form not in FORMULAS and not request.independent_rows:
+        concerns += repeats.unverified(spare, rows, names) + subgroups.unverified(table, label)
     account = assembly.account(table, layout, len({*names}) if apart and all(names) else len(studies))
     return MetaReading(
         studies, table.sheet, account, notes, concerns, groups, apart, names=of_table(table, layout.roles, control_name)
@@ -87,6 +91,8 @@ def _without_summaries(table: StudyTable, label: str | None) -> StudyTable:
     """Leave out the rows whose label says that they are totals or pooled results."""
     if not label:
         return table
+    if (division := subgroups.division(table)) and division.factor:
+        table = table.on(table.sheet.filled_down(division.factor))
     table = table.on(table.sheet.filled_down(label).without_totals(label))
     models = np.array([bool(pooled.MODEL.fullmatch(text)) for text in table.sheet.text(label)], bool)
     table = table.leave_out(models, "it is a pooled row", data=False)

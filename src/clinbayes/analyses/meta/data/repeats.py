@@ -106,10 +106,10 @@ def for_outcomes(header: str) -> bool:
     return bool(_REPEAT_WORDS.intersection(words(header)))
 
 
-def unverified(spare: Columns, studies: Studies, rows: Sequence[Sequence[int]], names: Sequence[str]) -> list[str]:
+def unverified(spare: Columns, rows: Sequence[Sequence[int]], names: Sequence[str]) -> list[str]:
     """A concern if a study has several estimates, and nothing shows that they are of different patients."""
     found = [names[places[0]] for places in rows if not any(map(is_stratum, telling(spare, places)))]
-    if studies.arms.size or not found:
+    if not found:
         return []
     return [
         f"These studies have several estimates, so the interval is too narrow if they share patients: {some(found, 5)}."
