@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 
 import clinbayes as cb
 from case_studies.rats import models as rats
-from clinbayes.analyses.growth.data import read
 from clinbayes.analyses.growth.fast import log_density, population
 from clinbayes.analyses.growth.marginal import marginal_model
 from clinbayes.analyses.growth.model import SPREADS, default_priors, model
+from clinbayes.analyses.growth.reader import read
 from clinbayes.analyses.growth.subjects import with_subjects
 from clinbayes.engines.tensor.density import Density
 

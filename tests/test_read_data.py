@@ -113,3 +113,10 @@ def test_an_event_is_named_when_it_is_not_coded_1():
 
 def test_levels_listed_as_numbers_stay_numbers():
     assert (read("dose\n10\n20\n", {"dose": [20, 10]}).dose == 10).tolist() == [True, False]
+
+
+def test_a_level_that_may_be_a_misspelling_is_a_concern():
+    text = "sex,age\n" + "female,30\nmale,41\n" * 3 + "femal,52\n"
+    (concern,) = read(text, {"sex": "label", "age": "number"}).attrs["reading"].concerns
+    assert "'femal' (row 8)" in concern
+    assert not read(text, {"sex": ["female", "male", "femal"], "age": "number"}).attrs["reading"].concerns

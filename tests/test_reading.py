@@ -9,7 +9,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from clinbayes.analyses.growth.data import read as growth
+from clinbayes.analyses.growth.reader import read as growth
 from clinbayes.analyses.ordinal import read as ordinal
 from clinbayes.analyses.rates.data import read as rates
 from clinbayes.core.errors import InputError

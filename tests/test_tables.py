@@ -157,6 +157,26 @@ def test_labels_and_covariates():
         sheet.is_numeric("bmi")
 
 
+def test_text_in_a_workbook_that_may_have_a_thousands_point_is_refused():
+    rows = [["ward", "bed days"], ["A", "6.530"], ["B", "7.537"], ["C", 215]]
+    with pytest.raises(InputError, match="Write 6530"):
+        read(workbook(Data=rows)).numbers("exposure")
+    settled = read(workbook(Data=[*rows, ["D", "2.5"], ["E", 1.234]]))
+    assert_array_equal(settled.numbers("exposure"), [6.53, 7.537, 215, 2.5, 1.234])
+
+
+def test_a_level_takes_its_commonest_spelling_and_an_accents_form_needs_no_note():
+    sheet = read("ward,deaths\nSÜD,1\nOst,1\nSu\u0308d,2\nSüd,3")
+    codes, names = sheet.labels("unit")
+    assert (codes.tolist(), names) == ([0, 1, 0, 0], ("Süd", "Ost"))
+    assert sheet.notes == ("In 'ward', 'SÜD' is read as 'Süd'.",)
+
+
+def test_a_row_of_nothing_but_dashes_is_left_out_and_full_width_numbers_are_read():
+    sheet = read("ward,deaths,bed days\n,-,-\nA,1,\uff12\uff0e\uff15").complete(*ROLES, nil=["events"])
+    assert (sheet.numbers("exposure").tolist(), sheet.notes) == ([2.5], ("Row 2 is left out: 'ward' is empty.",))
+
+
 def test_workbooks():
     rows = [["Audit"], [], [None, "ward", "deaths", "bed days"], [None, "007", 3, 1.234], [None, 8, "4"]]
     sheet = read(workbook(Data=rows))

@@ -25,6 +25,7 @@ type Row = tuple[int, list[str]]  # The row's number as the user sees it, and it
 MAX_BYTES = 50_000_000
 MAX_ROWS = 1_000_000
 SAVE_AS = "Save it as CSV UTF-8 or XLSX."
+WORKBOOK = "cell"  # In place of a separator.
 
 
 @dataclass(frozen=True)

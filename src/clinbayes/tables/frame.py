@@ -1,7 +1,7 @@
 """A user's table as a checked DataFrame, for a model of their own."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,16 +9,18 @@ import numpy as np
 
 from clinbayes.core.errors import InputError
 from clinbayes.tables.cells import Source, quote, quote_all
-from clinbayes.tables.kinds import repeats
+from clinbayes.tables.kinds import misspellings, repeats
 from clinbayes.tables.layout import read_table
+from clinbayes.tables.numerals import label_key
 from clinbayes.tables.options import Where
-from clinbayes.tables.sheet import Sheet
+from clinbayes.tables.sheet import Sheet, name_rows
 
 type Kind = str | Sequence[str]
 
 _OUT_OF, _EVENT_IS = "count out of ", "event is "
 _LABELS = ("name", "label")
 _NUMBERS = ("count", "binary", "number", "positive", "probability")
+_MOST_LEVELS = 200  # that are compared for their spelling
 _OPTION = re.compile(r"--(missing|zero|where|sheet|encoding)\b")
 
 
@@ -89,7 +91,7 @@ def _require_kinds(columns: Mapping[str, Kind]) -> None:
         if isinstance(kind, str):
             known = kind in (*_LABELS, *_NUMBERS, *shares) or kind.startswith(_EVENT_IS)
         else:
-            known = isinstance(kind, list | tuple) and len({_folded(level) for level in kind}) == len(kind) > 0
+            known = isinstance(kind, list | tuple) and len({label_key(level) for level in kind}) == len(kind) > 0
         if not known:
             raise InputError(
                 f"The column {quote(name)} cannot be read as {kind!r}. Give a list of distinct levels, "
@@ -120,15 +122,28 @@ def _rows_of_data(table: Sheet, columns: Mapping[str, Kind]) -> Sheet:
         raise InputError(f"{table.name} has no rows of data.")
     for name in (name for name, kind in columns.items() if kind in ("number", "positive")):
         table = table.doubting_codes(name)
-    return table
+    unlisted = [name for name in labels if columns[name] == "label"]
+    return table.noting(concerns=[doubt for name in unlisted for doubt in _slips(table, name)])
+
+
+def _slips(table: Sheet, name: str) -> Iterator[str]:
+    """A sentence on each level that may be a misspelling. Labels that seldom repeat are names, and may be alike."""
+    if len(table.labels(name)[1]) > min(_MOST_LEVELS, len(table) / 2):
+        return
+    for rows, usual in misspellings(table, name):
+        rare = table.where(rows)
+        yield (
+            f"In {quote(table.header(name))}, {quote(rare.text(name)[0])} ({name_rows(rare.rows)}) is a level of its "
+            f"own, but may be a misspelling of {quote(usual)}. Correct it, or list the levels in place of 'label'."
+        )
 
 
 def _without_totals(table: Sheet, name: str, kind: Kind) -> Sheet:
     """A label such as "Combined" marks a summary, unless it is a listed level. In many rows it may be an arm."""
     rest = table.without_totals(name)
-    removed = set(map(_folded, table.text(name))) - set(map(_folded, rest.text(name)))
+    removed = set(map(label_key, table.text(name))) - set(map(label_key, rest.text(name)))
     if not isinstance(kind, str):
-        return table if removed & set(map(_folded, kind)) else rest
+        return table if removed & set(map(label_key, kind)) else rest
     if kind == "label" and len(table) - len(rest) > len(removed):
         doubt = (
             f"{len(table) - len(rest):,} rows were left out, since {quote(table.header(name))} marks them as summaries."
@@ -155,8 +170,8 @@ def _labels(table: Sheet, name: str, kind: Kind) -> Any:
         return pd.Categorical.from_codes(codes, found)
 
     levels = [str(level) for level in kind]
-    places = {_folded(level): place for place, level in enumerate(levels)}
-    codes = np.array([places.get(_folded(label), -1) for label in found])[codes]
+    places = {label_key(level): place for place, level in enumerate(levels)}
+    codes = np.array([places.get(label_key(label), -1) for label in found])[codes]
     table.refuse(codes < 0, name, f"is none of the levels {quote_all(levels)}. Correct the cell, or the list of levels")
     if absent := [level for place, level in enumerate(levels) if place not in codes]:
         raise InputError(f"{table.name} has no complete row where {quote(table.header(name))} is {quote(absent[0])}.")
@@ -165,11 +180,10 @@ def _labels(table: Sheet, name: str, kind: Kind) -> Any:
 
 def _events(table: Sheet, name: str, event: str) -> Any:
     codes, found = table.labels(name)
-    is_event = np.array([_folded(label) == _folded(event) for label in found])
+    is_event = np.array([label_key(label) == label_key(event) for label in found])
     if is_event.sum() != 1 or len(found) > 2:
-        raise InputError(
-            f"{quote(table.header(name))} holds {quote_all(found)}, and needs {quote(event)} and at most one other value."
-        )
+        header = quote(table.header(name))
+        raise InputError(f"{header} holds {quote_all(found)}, and needs {quote(event)} and at most one other value.")
     return is_event[codes].astype(np.int64)
 
 
@@ -192,10 +206,6 @@ def _numbers(table: Sheet, name: str, kind: str) -> Any:
     if kind == "probability":
         table.refuse((values <= 0) | (values >= 1), name, "must be between 0 and 1, and neither of those")
     return values
-
-
-def _folded(label: object) -> str:
-    return "".join(str(label).casefold().split())
 
 
 def _for_a_script(message: str) -> str:

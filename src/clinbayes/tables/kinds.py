@@ -5,7 +5,7 @@ Every refusal here can be answered with ``--where``: by choosing rows, or by con
 
 import re
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import combinations
 from typing import TYPE_CHECKING
 
@@ -66,8 +66,9 @@ def require_one_kind(sheet: "Sheet", columns: Iterable[str], within: Sequence[st
         if not sheet.is_confirmed(column) and splits(sheet, column, within):
             values = [value for value in dict.fromkeys(sheet.text(column)) if value]
             raise InputError(
-                f"{sheet.name} has rows of several kinds: {quote(column)} is {quote_all(values)}{why}. Choose one, as in "
-                f"{where_option(column, values[0])}. If they do belong in one analysis, give {where_option(column)}."
+                f"{sheet.name} has rows of several kinds: {quote(column)} is {quote_all(values)}{why}. "
+                f"Choose one, as in {where_option(column, values[0])}. "
+                f"If they do belong in one analysis, give {where_option(column)}."
             )
 
 
@@ -85,14 +86,20 @@ def require_no_copies(sheet: "Sheet", label: str, amounts: Sequence[str], suspec
 
 def require_no_misspelling(sheet: "Sheet", key: str) -> None:
     """Refuse a rare label that is one letter away from a commoner one, as ``femal`` is from ``female``."""
+    for rows, usual in misspellings(sheet, key):
+        confirm = where_option(sheet.header(key))
+        problem = f"may be a misspelling of {quote(usual)}. Correct it or, if both are real, give {confirm}"
+        sheet.refuse(rows, key, problem)
+
+
+def misspellings(sheet: "Sheet", key: str) -> Iterator[tuple[np.ndarray, str]]:
+    """Yield a mask of the rows of each rare label that is a slip away from another, and that other label."""
     if sheet.is_confirmed(key):
         return
     codes, labels = sheet.labels(key)
     for (usual, often), (rare, seldom) in combinations(Counter(codes.tolist()).most_common(), 2):
         if (seldom <= 2 or 3 * seldom < often) and is_slip(labels[rare], labels[usual]):
-            confirm = where_option(sheet.header(key))
-            problem = f"may be a misspelling of {quote(labels[usual])}. Correct it or, if both are real, give {confirm}"
-            sheet.refuse(codes == rare, key, problem)
+            yield codes == rare, labels[usual]
 
 
 def is_slip(first: str, second: str) -> bool:

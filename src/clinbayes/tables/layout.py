@@ -70,11 +70,11 @@ def read_table(
         page.name,
         headers,
         tuple(number for number, _ in body),
-        recode(data, missing, zero, page.quotes_text, [page.codes.get(header, {}) for header in headers]),
-        range(len(body)),
-        _assign(headers, roles, chosen),
-        page.separator,
-        [*page.notes, *notes],
+        _data=recode(data, missing, zero, page.quotes_text, [page.codes.get(header, {}) for header in headers]),
+        _kept=range(len(body)),
+        _roles=_assign(headers, roles, chosen),
+        _separator=page.separator,
+        _notes=[*page.notes, *notes],
         _hidden=page.hidden,
         _chosen=frozenset(chosen),
         _titles=page.titles,
@@ -186,10 +186,7 @@ def _columns(
     for number, row in body:
         if len(row) != width:
             if not named <= len(row) <= max(width, shortest) or any(row[width:]):
-                raise InputError(
-                    f"{name}, row {number}: {len(row)} cell(s), but the header has {width}. Give every "
-                    f"column a cell, even if empty, and put quotes around any cell that holds {separator!r}."
-                )
+                raise InputError(f"{name}, row {number}: {_misfit(row, width, separator)}")
             row[:] = (row + [""] * width)[:width]
     kept = []
     for i, title in enumerate(header):
@@ -198,6 +195,15 @@ def _columns(
         if title or (any(column) and not counts_rows):
             kept.append((" ".join(title.split()) or f"column {i + 1}", column))
     return tuple(title for title, _ in kept), tuple(column for _, column in kept)
+
+
+def _misfit(row: list[str], width: int, separator: str) -> str:
+    if len(row) == 1:
+        return f"1 cell, {quote(row[0])}, but the header has {width}. Delete the row, or give every column a cell."
+    return (
+        f"{len(row)} cells, but the header has {width}. Give every column a cell, even if empty, "
+        f"and put quotes around any cell that holds {separator!r}."
+    )
 
 
 def _assign(

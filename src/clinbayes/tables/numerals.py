@@ -10,7 +10,10 @@ from datetime import datetime
 from itertools import chain
 from string import ascii_lowercase
 
-from clinbayes.tables.cells import Stored
+import numpy as np
+
+from clinbayes.core.arrays import Array
+from clinbayes.tables.cells import WORKBOOK, Stored
 
 DASHES = frozenset({"-", "--", "–", "—", "−"})
 # What Excel, SPSS, pandas, databases, SAS and Stata write for a missing value, and nobody uses as a label.
@@ -21,7 +24,7 @@ MISSING = frozenset(
 )
 MAX_DECIMALS = 9
 _PACKED_DATES = ("%Y%m%d", "%d%m%Y", "%m%d%Y", "%Y%m", "%y%m%d", "%Y%m%d%H%M", "%Y%m%d%H%M%S")
-_SPELLING = str.maketrans("−–\u00a0\u202f\u2009’", "--   '")
+_SPELLING = str.maketrans("−–\u00a0\u202f\u2009’－．", "--   '-.")
 _GROUPING = {".": ",", ",": "."}
 _PATTERNS = {
     mark: re.compile(
@@ -32,7 +35,8 @@ _PATTERNS = {
 }
 _PLAIN = re.compile(r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?")
 _PLAIN_CELLS = re.compile(r"(?:(?:-?[0-9]{1,99}+(?:\.[0-9]++)?+(?:e[+-]?[0-9]{1,2}+)?+)?+(?:\t|\Z))*+")
-_TWO_WAYS = re.compile(r"[+−–-]?[1-9]\d{0,2}[.,]\d{3}")
+_TWO_WAYS = re.compile(r"[+−–－-]?[1-9]\d{0,2}[.,．]\d{3}")
+_CODE = re.compile(r"-9+|99+|-?(777+|888+|99+[78])")
 _DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{1,4}\b|\d\d?[- ][A-Za-z]{3}\b|[A-Za-z]{3}-\d\d$")
 
 
@@ -77,14 +81,16 @@ def decimal_mark(column: Sequence[str], table: Iterable[Sequence[str]], separato
     if are_plain(column) and any("." in cell and not is_ambiguous(cell) for cell in column):
         return "."
     shown = marks_shown(column)[:1]
-    used = {cell[-4] for cell in column if len(cell) > 4 and is_ambiguous(cell)}
+    used = {cell[-4].translate(_SPELLING) for cell in column if len(cell) > 4 and is_ambiguous(cell)}
     if not used:
         return shown[0] if shown else "."
     usual = {",": ".", ";": ","}.get(separator)
     shown = shown or marks_shown(chain(*table))
     if len(shown) == 1:  # The separator's usual decimal mark is never read as a thousands separator.
         return None if usual in used and shown[0] != usual else shown[0]
-    return (usual or ".") if not whole and used == {usual or "."} else None
+    if whole or separator == WORKBOOK:  # A workbook does not show which mark its text uses.
+        return None
+    return (usual or ".") if used == {usual or "."} else None
 
 
 def mostly_numbers(cells: Sequence[str]) -> bool:
@@ -100,7 +106,12 @@ def match_key(cell: str) -> str | float:
     for mark in ".,":
         if (value := parse(cell.strip(), mark)) is not None:
             return value
-    return "".join(unicodedata.normalize("NFKC", cell).casefold().split())
+    return label_key(cell)
+
+
+def label_key(label: object) -> str:
+    """Return what is equal in labels that differ only by case, spacing or the form of their letters."""
+    return "".join(unicodedata.normalize("NFKC", str(label)).casefold().split())
 
 
 def natural_key(label: str) -> tuple[int, list[str | float]]:
@@ -115,6 +126,20 @@ def shared_rounding(values: Iterable[float]) -> float:
     finite = {float(value) for value in values if math.isfinite(value)}
     decimals = next((d for d in range(MAX_DECIMALS) if all(round(value, d) == value for value in finite)), MAX_DECIMALS)
     return 0.5 * 10.0**-decimals
+
+
+def likely_codes(values: Array, least: int = 3) -> Array:
+    """Return the numbers such as -99 or 999 that lie far from the others, if there are at ``least`` so many others."""
+    distinct = np.unique(values[~np.isnan(values)])
+    coded = distinct % 1 == 0
+    coded[coded] = [bool(_CODE.fullmatch(f"{value:g}")) for value in distinct[coded]]
+    rest = distinct[~coded]
+    if rest.size < least:
+        return distinct[:0]
+    reach = np.ptp(rest)
+    far = (distinct < rest[0] - reach) | (distinct > rest[-1] + reach)
+    far |= (distinct < 0) & (rest[0] >= 0) & (rest[0] - distinct > reach / 4)
+    return distinct[coded & far]
 
 
 def are_packed_dates(values: Iterable[float]) -> bool:

@@ -50,7 +50,7 @@ def _read(name: str, data: bytes, sheet: str | None, wanted: Wanted) -> Page:
     rows = _rows(name, values[title], formulas[title])
     hidden, merged = _layout(values[title])
     _fill_merged(rows, merged)
-    return Page(name, rows, hidden=hidden, notes=notes)
+    return Page(name, rows, cells.WORKBOOK, hidden=hidden, notes=notes)
 
 
 def _head(page: Any) -> list[Row]:

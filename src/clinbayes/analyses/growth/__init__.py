@@ -7,9 +7,10 @@ from typing import Literal, Unpack
 import numpy as np
 
 from clinbayes.analyses.growth.criticism import residuals_section
-from clinbayes.analyses.growth.data import Visits, read
+from clinbayes.analyses.growth.data import Visits
 from clinbayes.analyses.growth.model import CURVE, SPREADS, default_priors
 from clinbayes.analyses.growth.model import model as standard_model
+from clinbayes.analyses.growth.reader import read
 from clinbayes.analyses.growth.report import own_report, report
 from clinbayes.analyses.growth.subjects import with_subjects
 from clinbayes.core.arrays import Array

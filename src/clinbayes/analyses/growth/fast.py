@@ -12,7 +12,7 @@ from scipy.special import softmax
 from clinbayes.analyses.growth.data import Visits
 from clinbayes.analyses.growth.marginal import Sums, log_likelihood, marginal_model, sums_by_group, weighted_products
 from clinbayes.analyses.growth.model import CURVE, SPREADS
-from clinbayes.analyses.growth.subjects import Conditional, coordinates_of
+from clinbayes.analyses.growth.subjects import SubjectLines, coordinates_of
 from clinbayes.core.arrays import Array
 from clinbayes.core.checks import Check
 from clinbayes.core.machine import one_thread
@@ -125,7 +125,7 @@ def log_density(visits: Visits, priors: Priors, draws: Mapping[str, Array]) -> A
         of_curve = np.log(np.linalg.diagonal(root)).sum(axis=1) - (scores**2).sum(axis=1) / 2
         total += log_likelihood(sums, draws) + of_curve
 
-    conditional = Conditional(coordinates_of(visits), visits.group, draws)
+    conditional = SubjectLines(coordinates_of(visits), visits.group, draws)
     levels, slopes = draws["subject_level"], draws["subject_slope"]
     of_subjects = conditional.of_slope().logpdf(slopes) + conditional.of_level(slopes).logpdf(levels)
     return total + of_subjects.sum(axis=1)

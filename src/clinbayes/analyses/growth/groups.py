@@ -5,6 +5,7 @@ import numpy as np
 from clinbayes.core.errors import InputError
 from clinbayes.tables import Sheet, kinds
 from clinbayes.tables.cells import quote, quote_all
+from clinbayes.tables.numerals import label_key
 
 MAX_GROUPS = 12
 
@@ -44,7 +45,7 @@ def place_of(control: str | int | None, groups: tuple[str, ...]) -> int:
     """Which group the others are compared with; by default the first."""
     if control is None:
         return 0
-    keys = ["".join(str(label).casefold().split()) for label in (*groups, control)]
+    keys = [label_key(label) for label in (*groups, control)]
     if keys[-1] not in keys[:-1]:
         raise InputError(f"The control {quote(str(control))} is not a group. The groups are {quote_all(groups)}.")
     return keys.index(keys[-1])

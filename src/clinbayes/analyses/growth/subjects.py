@@ -15,7 +15,7 @@ from clinbayes.priors import Normal
 _CELLS = 2**15  # draws times subjects in one block, to bound memory
 
 
-class Conditional:
+class SubjectLines:
     """The normal distribution of the subjects' lines, shaped (draw, subject), given draws of the ``population``.
 
     ``coordinates`` are those of 1, t, t² and the values, on each subject's own constant and line, and ``group`` is
@@ -63,7 +63,7 @@ class Conditional:
 
 
 def coordinates_of(visits: Visits) -> tuple[Array, Array]:
-    """What `Conditional` needs of the data."""
+    """What `SubjectLines` needs of the data."""
     return visits.project(np.vstack([visits.powers(visits.time), visits.value]))[:2]
 
 
@@ -79,7 +79,9 @@ def with_subjects(visits: Visits, posterior: Posterior, seed: int) -> Posterior:
     levels, slopes = np.empty((2, population["sigma"].size, len(visits.names)))
     for start in range(0, len(levels), step):
         block = slice(start, start + step)
-        conditional = Conditional(coordinates, visits.group, {name: draws[block] for name, draws in population.items()})
+        conditional = SubjectLines(
+            coordinates, visits.group, {name: draws[block] for name, draws in population.items()}
+        )
         slopes[block] = draw(conditional.of_slope())
         levels[block] = draw(conditional.of_level(slopes[block]))
     own = {"subject_level": levels.reshape(*shape, -1), "subject_slope": slopes.reshape(*shape, -1)}

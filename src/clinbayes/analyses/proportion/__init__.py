@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Unpack
 
-from clinbayes.analyses.proportion.data import Question
+from clinbayes.analyses.proportion.data import Hypotheses
 from clinbayes.analyses.proportion.fast import fast_path
 from clinbayes.analyses.proportion.model import model as standard_model
 from clinbayes.analyses.proportion.report import report
@@ -59,7 +59,7 @@ def proportion(
     33.2%
     """
     settings, data = Settings.of(options), as_counts(counts)
-    question = Question.of(threshold, null, margin, loss, bayes_factors)
+    question = Hypotheses.of(threshold, null, margin, loss, bayes_factors)
     if model and null is not None:
         raise InputError("The Bayes factors are derived for the standard model. With `model`, leave out `null`.")
     panel = list(unit_priors(prior).items())

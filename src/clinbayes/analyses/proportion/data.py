@@ -12,7 +12,7 @@ from clinbayes.workflow.decisions import two_losses
 
 
 @dataclass(frozen=True)
-class Question:
+class Hypotheses:
     """The thresholds, a value to test with the range that counts as equal to it, and the costs of a wrong estimate."""
 
     thresholds: Sequence[float]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from clinbayes.analyses.proportion.data import Question
+from clinbayes.analyses.proportion.data import Hypotheses
 from clinbayes.analyses.proportion.fast import log_likelihood
 from clinbayes.core.arrays import Array
 from clinbayes.core.settings import Settings
@@ -30,7 +30,7 @@ from clinbayes.workflow.quantities import Quantity
 from clinbayes.workflow.reporting import write_report
 
 
-def report(counts: Counts, question: Question, fit: Fit, others: Sequence[Fit], cross_check: bool) -> Report:
+def report(counts: Counts, question: Hypotheses, fit: Fit, others: Sequence[Fit], cross_check: bool) -> Report:
     """``others`` are the fits under the other priors."""
     settings = fit.settings
     subject = f" with {settings.outcome_name}" if settings.outcome_name else ""
@@ -89,7 +89,7 @@ def _concerns(counts: Counts, outcome: str) -> list[str]:
     return []
 
 
-def _from_posterior(fit: Fit, question: Question) -> tuple[dict[str, Any], list[Block]]:
+def _from_posterior(fit: Fit, question: Hypotheses) -> tuple[dict[str, Any], list[Block]]:
     """What the posterior gives beyond an estimate, as values and in words."""
     prior, posterior, level = fit.priors.get("p"), fit.posterior["p"], fit.settings.level
     values: dict[str, Any] = {"prior": prior, "mode": posterior.mode(), "log_evidence": fit.posterior.log_evidence}

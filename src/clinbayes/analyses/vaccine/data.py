@@ -11,6 +11,7 @@ from clinbayes.core.arrays import Array
 from clinbayes.core.errors import InputError
 from clinbayes.tables import Sheet, Source, read_table
 from clinbayes.tables.counts import MAX_TOTAL
+from clinbayes.tables.kinds import repeats
 
 type ArmLike = str | tuple[float, float]
 
@@ -130,8 +131,7 @@ def read_subgroups(source: Source, **file_options: Any) -> Subgroups:
         raise InputError(f"{table.name} must have 2 to {MAX_SUBGROUPS} subgroups, not {len(table):,}.")
     factor, factors = table.labels("factor") if table.has("factor") else (np.zeros(len(table), int), ("all",))
     codes, names = table.labels("subgroup")
-    pairs = list(zip(factor, codes, strict=True))
-    repeated = [pair in pairs[:row] for row, pair in enumerate(pairs)]
+    repeated = repeats(zip(factor, codes, strict=True))
     advice = "Choose rows with --where, or name the column that tells them apart with --column factor=NAME"
     table.refuse(repeated, "subgroup", f"appears twice. {advice}")
     if table.has("factor"):
