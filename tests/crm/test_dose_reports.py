@@ -83,3 +83,16 @@ def test_a_hundred_doses():
     assert report.ok and "dose_100" in report.tables["grid_10"]
     with pytest.raises(cb.InputError, match="2 to 100"):
         cb.crm.Design(skeleton=np.linspace(0.01, 0.7, 101), target=0.25)
+
+
+@both
+def test_the_answer_names_the_recommended_dose_once(recommend, design):
+    answer = recommend(design, "1NNN 2NNT 2NNN 2TNN").answer
+    assert answer.count("dose level 2") == 1 and "At this dose, 2 of 9 did. At the recommended dose, the" in answer
+
+
+def test_a_skeleton_can_be_given_back_as_it_is_printed(cli):
+    report = cb.crm_skeleton(target=0.25, levels=3, prior_mtd=2)
+    assert "--" not in report.answer
+    done = cli("crm", "next", "--target", 0.25, "--skeleton", report.answer.partition(" is ")[2].rstrip("."), "--json")
+    assert [row["skeleton"] for row in done.json["tables"]["doses"]] == pytest.approx(report.values["skeleton"], 1e-5)

@@ -280,3 +280,9 @@ def test_a_refusal_names_its_cause_and_its_advice_works(cli, wrong, message, adv
     assert done.status == 2
     assert message in done.err
     assert advice is None or cli(*command, *shlex.split(advice)).status == 0
+
+
+def test_an_arm_that_is_only_a_number_reads_as_an_arm():
+    report = cb.multiarm([0.3, 0.1], looks=[100], arms=["1", "2"], trials=100)
+    assert "the chance that arm 2 is rightly declared" in report.answer
+    assert report.tables["arms"]["arm"].tolist() == ["1", "2"]

@@ -83,10 +83,6 @@ class Boin:
         rise, fall = -np.diff(np.log1p(-rates)) / np.diff(logit(rates))
         return float(rise), float(fall)
 
-    def overdose_probability(self, patients: Array, events: Array) -> Array:
-        """The probability that a dose's toxicity is above the target, from its own counts."""
-        return closing.own_probability(patients, events, self.target)
-
     def open_doses(self, states: States) -> Array:
         """By trial, the highest dose that is not eliminated, however the patients in follow-up fare."""
         highest = closing.highest_open(replace(states, pending=()), self.target)

@@ -14,6 +14,7 @@ from scipy.special import comb
 
 from clinbayes.core.arrays import Array
 from clinbayes.core.errors import InputError
+from clinbayes.core.machine import one_thread
 from clinbayes.designs.crm.states import Decisions, Plan, States, distinct
 from clinbayes.designs.crm.validate import whole
 
@@ -119,6 +120,7 @@ def simulated_size(plan: Plan) -> int:
     return whole(plan.patients, "The sample size of a simulated trial", MAX_SIMULATED_PATIENTS)
 
 
+@one_thread()
 def _walk(plan: Plan, total: float, split: Callable[[Array, Array, int], Array], most_states: float) -> Endings | None:
     """``split(weight, dose, size)`` shares each state's weight among the next cohort's numbers of events."""
     longest = simulated_size(plan)

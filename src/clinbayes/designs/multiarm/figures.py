@@ -7,6 +7,8 @@ from itertools import groupby, islice
 import numpy as np
 
 from clinbayes.core.text import capital
+from clinbayes.designs.multiarm.protocol import in_sentence, quantity_text, value_text
+from clinbayes.designs.multiarm.simulation import MultiarmDesign
 from clinbayes.plots import Axis, Bars, Panel, Plot
 from clinbayes.reports.report import Figure, Row
 
@@ -14,22 +16,25 @@ _MAX_DRAWN, _MAX_TICKS = 6, 6
 _COLOURS = {"superiority": 0, "equivalence": 2, "futility": 4}
 
 
-def arms(rows: Sequence[Row], control: str | None) -> Figure:
+def arms(design: MultiarmDesign, rows: Sequence[Row]) -> Figure:
     """Where the patients go, and which arm the trial favours."""
+    control = in_sentence(rows[0]["arm"]) if design.rules.with_control else None
     key, label = ("beats_control", f"chance of beating {control}") if control else ("winner", "chance of winning")
 
     def content() -> Plot:
         panels, most = [], max(row["patients"].value for row in rows)
         for title, own in _scenarios(rows).items():
-            y = Axis(limits=(len(own) - 0.4, -0.6), ticks={place: row["arm"] for place, row in enumerate(own)})
+            names = [f"{row['arm']} ({value_text(design, row['truth'])})" for row in own]
+            y = Axis(limits=(len(own) - 0.4, -0.6), ticks=dict(enumerate(names)))
             axes = Axis("Expected patients", limits=(0, 1.05 * most)), Axis(capital(label), percent=True, limits=(0, 1))
             for colour, (measure, x) in enumerate(zip(("patients", key), axes, strict=True)):
                 lengths = [float(row[measure] or 0) for row in own]
                 bars = Bars(np.arange(len(own)), lengths, horizontal=True, colour=colour)
-                panels.append(Panel([bars], x, y, title))
-        return Plot(panels, columns=2, height=0.9 + 0.25 * len(own))
+                panels.append(Panel([bars], x, y, title if measure == "patients" else ""))
+        return Plot(panels, columns=2, height=1 + 0.25 * len(own))
 
-    return Figure("arms", f"Each arm's expected patients and its {label}{_limit(rows)}.", content)
+    truth = f"The true {quantity_text(design)} is in brackets."
+    return Figure("arms", f"Each arm's expected number of patients and its {label}{_limit(rows)}. {truth}", content)
 
 
 def stops(rows: Sequence[Row], endings: Mapping[str, str]) -> Figure:

@@ -27,6 +27,7 @@ class BinaryArms:
     priors: Sequence[Prior]
     harmful: bool
 
+    quantity: ClassVar[str] = "risk"
     statistics: ClassVar[int] = 2
 
     def internal(self, risks: Numeric) -> Numeric:
@@ -92,6 +93,7 @@ class ContinuousArms:
     sds: Sequence[float]
     origin: float
 
+    quantity: ClassVar[str] = "mean"
     statistics: ClassVar[int] = 3  # the last is the sum of squares
 
     def internal(self, means: Numeric) -> Numeric:

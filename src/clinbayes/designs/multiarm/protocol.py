@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from clinbayes.core.text import capital, listing
+from clinbayes.core.text import listing
 from clinbayes.designs.multiarm.outcomes import BinaryArms
 from clinbayes.designs.multiarm.simulation import MultiarmDesign
 from clinbayes.priors import Prior
@@ -25,6 +25,16 @@ def quantity_text(design: MultiarmDesign, plural: bool = False) -> str:
     return f"mean{ending} for {name}" if name else f"mean{ending}"
 
 
+def direction_text(design: MultiarmDesign) -> str:
+    """Such as ``A lower risk of death is better.``"""
+    return f"A {'lower' if design.outcome.harmful else 'higher'} {quantity_text(design)} is better."
+
+
+def in_sentence(name: str) -> str:
+    """An arm's name, with "arm" before a bare number."""
+    return name if any(map(str.isalpha, name)) else f"arm {name}"
+
+
 def difference_text(design: MultiarmDesign, difference: float, sign: str = "") -> str:
     """A difference in risks or means."""
     if isinstance(design.outcome, BinaryArms):
@@ -44,7 +54,7 @@ def describe(design: MultiarmDesign, names: Sequence[str], priors: Sequence[Prio
             {"look": look + 1, "size": size} | {rule: values[look] for rule, values in thresholds.items()}
             for look, size in enumerate(design.looks)
         ]
-        columns: dict[str, Any] = {"Look": "look", "Outcomes": "size"}
+        columns: dict[str, Any] = {"Look": "look", "Patients with an outcome": "{size:,}".format_map}
         columns |= {r.capitalize(): lambda row, r=r: f"{row[r]:g}" if 0 < row[r] < 1 else "–" for r in thresholds}
         blocks.append(Table("rules", "The thresholds at each look.", rows, columns))
     return [*blocks, _allocation(design), _model(design, names, priors)]
@@ -114,15 +124,11 @@ def _allocation(design: MultiarmDesign) -> str:
 
 
 def _model(design: MultiarmDesign, names: Sequence[str], given: Sequence[Prior | None]) -> str:
-    outcome = design.outcome
+    outcome, quantity = design.outcome, design.outcome.quantity
     if isinstance(outcome, BinaryArms):
-        quantity, text = (
-            "risk",
-            f"{capital(design.outcome_name or 'the event')} is {'harmful' if outcome.harmful else 'desirable'}.",
-        )
+        text = direction_text(design)
     else:
         sds = listing(value_text(design, sd) for sd in (outcome.sds if len(set(outcome.sds)) > 1 else outcome.sds[:1]))
-        quantity = "mean"
         text = (
             f"{'Lower' if outcome.harmful else 'Higher'} values of {design.outcome_name or 'the outcome'} are better. "
             f"They are normal with an SD of {sds}, which the analysis estimates in each arm."

@@ -12,7 +12,14 @@ from clinbayes.core.settings import Settings
 from clinbayes.core.text import capital, listing
 from clinbayes.designs.multiarm import figures
 from clinbayes.designs.multiarm.outcomes import BinaryArms
-from clinbayes.designs.multiarm.protocol import describe, difference_text, quantity_text, value_text
+from clinbayes.designs.multiarm.protocol import (
+    describe,
+    difference_text,
+    direction_text,
+    in_sentence,
+    quantity_text,
+    value_text,
+)
 from clinbayes.designs.multiarm.rules import ENDINGS
 from clinbayes.designs.multiarm.simulation import ArmTruth, MultiarmDesign, Performance
 from clinbayes.designs.sequential.text import chance_cell, plus_or_minus, share
@@ -30,7 +37,7 @@ _INFLATED = 1.2  # times the type I error without drift
 
 def write(
     design: MultiarmDesign,
-    names: Sequence[str],
+    labels: Sequence[str],
     truths: Sequence[ArmTruth],
     results: Mapping[ArmTruth, Performance],
     priors: Sequence[Prior | None],
@@ -38,17 +45,18 @@ def write(
     settings: Settings,
 ) -> Report:
     """``results`` has the user's ``truths`` and then any nulls that were added; ``target`` is a calibration's."""
+    names = [in_sentence(label) for label in labels]
     rows = {truth: _row(design, number, truth, found) for number, (truth, found) in enumerate(results.items(), 1)}
     nulls = {truth: row["false_claim"] for truth, row in rows.items() if truth.is_null}
     worst = max(nulls, key=lambda truth: nulls[truth].value)
     given, added = [rows[truth] for truth in truths], [row for truth, row in rows.items() if truth not in truths]
-    arms = [row for truth in truths for row in _arm_rows(design, names, rows[truth], results[truth])]
+    arms = [row for truth in truths for row in _arm_rows(design, labels, rows[truth], results[truth])]
     looks = [row for truth in truths for row in _look_rows(design, rows[truth], results[truth])]
     endings = _endings(design)
 
     overall: list[Block] = [Table("scenarios", _caption(design, names), given, _columns(design, given))]
     if added:
-        caption = "With all arms alike, a false claim is a type I error."
+        caption = "The design's performance when all arms are alike, where a false claim is a type I error."
         overall.append(Table("null", caption, added, _columns(design, added)))
     if priors[0] != priors[1] and len({truth.values for truth in nulls}) == 1:
         overall.append(
@@ -56,7 +64,8 @@ def write(
             "truly share. It was found at one value only."
         )
     overall.append(_endings_table(design, [*given, *added], endings))
-    by_look: dict[str, Any] = {"Scenario": "scenario", "Outcomes": "size", "Randomised": "randomised"}
+    by_look: dict[str, Any] = {"Scenario": "scenario", "Patients with an outcome": "{size:,}".format_map}
+    by_look |= {"Randomised": "{randomised:,}".format_map} if design.lag else {}
     by_look |= {label: chance_cell(ending) for ending, label in endings.items() if ending != "inconclusive"}
     stops = Table("looks", "The chance of stopping at each look.", looks, by_look)
     error = max(found.error for found in results.values())
@@ -67,10 +76,7 @@ def write(
         " ".join([*_errors(design, names, nulls, worst, target), *_powers(design, names, truths, rows)]),
         [
             Section("Operating characteristics", overall, concerns=_concerns(design, nulls, worst, target)),
-            Section(
-                "Arms",
-                [_arms_table(design, names, arms), figures.arms(arms, names[0] if design.rules.with_control else None)],
-            ),
+            Section("Arms", [_arms_table(design, names, arms), figures.arms(design, arms)]),
             Section("Design", protocol, concerns=_conflicts(design, names, truths, priors)),
             Section("Stops by look", [figures.stops(looks, endings), stops], detail=True),
         ],
@@ -236,16 +242,16 @@ def _arms_table(design: MultiarmDesign, names: Sequence[str], rows: Sequence[Row
     columns |= {"Wins": chance_cell("winner"), "Chosen": chance_cell("chosen"), "Dropped": chance_cell("dropped")}
     columns[f"Bias{_unit(design)}"] = _mean_cell("bias", 100 if is_binary else 1)
     caption = (
-        "The chosen arm is the likeliest to be best of those left at the end, whether or not it has won. The bias is "
-        f"that of the arm's observed difference from {names[0]}."
+        "What happens to each arm. The chosen arm is the likeliest to be best of those left at the end, whether or not "
+        f"it has won. The bias is that of the arm's observed difference from {names[0]}."
     )
     return Table("arms", caption, rows, columns)
 
 
 def _setting(design: MultiarmDesign, truth: ArmTruth) -> str:
     """For example ``risks of 25%, 20% and 30%``."""
-    quantity = "risk" if isinstance(design.outcome, BinaryArms) else "mean"
     values = [value_text(design, value) for value in truth.values]
+    quantity = design.outcome.quantity
     text = f"a {quantity} of {values[0]} in every arm" if truth.is_null else f"{quantity}s of {listing(values)}"
     return text + (f" and a drift of {difference_text(design, truth.drift, '+')}" if truth.drift else "")
 
@@ -285,8 +291,7 @@ def _powers(
         sentences.append(
             f"With {_setting(design, truth)}, {finding}, with {row['size'].value:,.0f} patients on average."
         )
-    direction = f"A {'lower' if design.outcome.harmful else 'higher'} {quantity_text(design)} is better."
-    return [*sentences, direction] if sentences else []
+    return [*sentences, direction_text(design)] if sentences else []
 
 
 def _conflicts(
@@ -294,7 +299,7 @@ def _conflicts(
 ) -> list[str]:
     """A prior that no scenario agrees with was probably meant for something else, such as a difference."""
     values = np.array([truth.values for truth in truths])
-    quantity = "risk" if isinstance(design.outcome, BinaryArms) else "mean"
+    quantity = design.outcome.quantity
     return [
         f"The stated prior is on an arm's own {quantity}, not on a difference, and it all but rules out every true "
         f"{quantity} given for {whom}."

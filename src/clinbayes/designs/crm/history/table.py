@@ -199,11 +199,12 @@ def _guessed_cohorts(dose: Array, event: Array, weight: Array, size: int | None)
     else:
         backwards = run[::-1]
         rates_from = (np.cumsum(event[backwards]) / np.maximum(np.cumsum(weight[backwards]), 1))[::-1]
-        begins, reason = run[rates_from.argmax()], "the reading that is least likely to allow a higher dose"
+        begins, reason = run[rates_from.argmax()], "that reading is the least likely to allow a higher dose"
     cohort[begins:] += begins > run[0]
+    last = "patient" if begins == len(dose) - 1 else f"{len(dose) - begins} patients"
     return cohort, (
-        f"There is no cohort column, so rows are taken in order of treatment, and the last cohort as the last "
-        f"{len(dose) - begins}: {reason}."
+        "There is no cohort column, so the rows are taken in order of treatment, and consecutive patients at one dose "
+        f"form a cohort. The last cohort is taken to be the last {last}, because {reason}."
     )
 
 
@@ -238,7 +239,8 @@ def _account(file: PatientFile, keys: Sequence[str], placebos: int) -> str:
 
 def _how_read(file: PatientFile, doses: Doses, keys: Sequence[str]) -> str:
     table = file.table
-    sentence = f"{table.header(doses.key)!r} is read as {'amounts' if doses.are_amounts else 'dose levels, from 1'}."
+    content = "amounts" if doses.are_amounts else "dose levels, counted from 1"
+    sentence = f"The column {table.header(doses.key)!r} is read as {content}."
     checked = [role for role in ROLES if file.has(role)]
     if unused := table.unused(*keys, *checked, *rows.identifiers(file)):
         sentence += f" Not used: {', '.join(map(repr, unused))}."

@@ -8,16 +8,16 @@ import numpy as np
 from clinbayes.core.distributions import Probability
 from clinbayes.core.settings import Options, Settings
 from clinbayes.core.text import percent
-from clinbayes.designs.crm import Boin, History, read_history
+from clinbayes.designs.crm import Boin, States
 from clinbayes.designs.crm.closing import closing_events
 from clinbayes.designs.crm.history.record import counted
 from clinbayes.designs.crm.paths import MAX_SIMULATED_PATIENTS
-from clinbayes.designs.crm.reports import committee, concerns, figures
+from clinbayes.designs.crm.reports import committee, figures
+from clinbayes.designs.crm.reports.cohorts import trial_sections
 from clinbayes.designs.crm.reports.describe import (
     as_percent,
     cell,
     design_section,
-    dose_name,
     interval_risks,
     of_drug,
     outcome_words,
@@ -25,19 +25,20 @@ from clinbayes.designs.crm.reports.describe import (
     risk,
     titled,
     with_event_name,
-    with_unit,
 )
+from clinbayes.designs.crm.reports.meeting import Meeting, decided, read_trial
 from clinbayes.designs.crm.reports.methods import design_methods
 from clinbayes.priors import Beta
 from clinbayes.reports.calls import reproducible
-from clinbayes.reports.report import Block, Figure, Report, Row, Section, Table
-from clinbayes.tables import OptionsWithFile, file_options
+from clinbayes.reports.report import Figure, Report, Row, Section, Table
+from clinbayes.tables import OptionsWithFile
 
 if TYPE_CHECKING:
     from clinbayes.tables import Source
 
 _USUAL_PATIENTS = 30  # in the table of a design with no sample size
 _OWN_PATIENTS = "Each dose's interval and probability of overdose come from its own patients, under a uniform prior."
+_POOLED = "Pooled estimate"
 _METHOD = "All results are in closed form."
 
 
@@ -63,7 +64,7 @@ def boin_table(design: Boin, **options: Unpack[Options]) -> Report:
         f"Eliminate if {words.several} at least": "eliminate",
     }
     columns |= {f"Stop if {words.several} at level 1 at least": "stop"} if "stop" in rows[0] else {}
-    caption = "The counts are of all evaluable patients at the current dose, from every cohort that had it."
+    caption = "The decision for each number of patients. Count every evaluable patient who has had the current dose."
     figure = Figure(
         "boundaries",
         f"The decision for each number of patients and of {words.several} at a dose.",
@@ -81,6 +82,7 @@ def boin_table(design: Boin, **options: Unpack[Options]) -> Report:
         values=_rates(design),
         question=f"When should the dose{of_drug(settings)} be raised, kept or lowered?",
         methods=design_methods(design, settings, with_levels=False),
+        seeded=False,
     )
 
 
@@ -133,63 +135,56 @@ def boin_next(
     """
     settings = Settings.of(options)
     require_design(design, Boin)
-    design = with_event_name(design, settings)
-    history = read_history(
-        design, outcomes, window, followup_unit=followup_unit, ignore=ignore, **file_options(options)
-    )
-    design, now = with_unit(design, history), history.now
-    values = committee.decided(design, design.decide(now))
-    if values["next_dose"]:
-        values["mtd"] = int(design.select(now)[0]) or None
-    values |= committee.standing(design, history, values) | _rates(design)
+    design, history = read_trial(design, outcomes, window, followup_unit, ignore, options)
+    now = history.now
+    decision = decided(design, design.decide(now)) | _rates(design)
+    if decision["next_dose"]:
+        decision["mtd"] = int(design.select(now)[0]) or None
 
-    rows, estimates, probabilities = committee.counts_by_dose(design, history), {}, {}
-    for row, estimate in zip(rows, _estimates(design, history), strict=True):
-        row |= dict.fromkeys(("rate", "estimate", "lower", "upper", "above"))
-        if followed := row["patients"] - row["pending"]:
-            name, own = f"toxicity[{row['dose']}]", Beta(1 + row["events"], 1 + followed - row["events"])
+    results: list[Row] = []
+    estimates, probabilities = {}, {}
+    counts = zip(now.followed[0].tolist(), now.events[0].tolist(), _estimates(design, now), strict=True)
+    for dose, (followed, events, estimate) in enumerate(counts, start=1):
+        row = dict.fromkeys(("rate", "estimate", "lower", "upper", "above"))
+        if followed:
+            name, own = f"toxicity[{dose}]", Beta(1 + events, 1 + followed - events)
             summary = estimates[name] = own.summary(settings.level, settings.interval)
-            above = probabilities[f"{name} > {design.target:.10g}"] = Probability(
-                float(own.sf(design.target)), 0, resolution=0.001
-            )
-            row |= {"rate": row["events"] / followed, "estimate": estimate, "above": above}
+            above = Probability(float(own.sf(design.target)), 0, resolution=0.001)
+            probabilities[f"{name} > {design.target:.10g}"] = above
+            row |= {"rate": events / followed, "estimate": estimate, "above": above}
             row |= {"lower": summary.lower, "upper": summary.upper}
-    advised = concerns.advised(values)
-    values["overdose_probability"] = committee.overdose_probability(values, rows)
-    doubts = concerns.about_dose(design, history, advised)
+        results.append(row)
+    meeting = Meeting.of(design, history, settings, decision, results)
     return Report(
         titled("dose recommendation from the BOIN design", settings),
-        committee.answer(design, history, values, rows, _evidence(design, history, values, rows, settings), settings),
-        [
-            Section("Doses", _doses(design, history, values, rows, settings), concerns=doubts),
-            *committee.trial_sections(design, history, values, replay_rules=not now.pending),
-            design_section(design),
-        ],
+        committee.answer(meeting, _evidence(meeting)),
+        [_doses(meeting), *trial_sections(meeting, replay_rules=not now.pending), design_section(design)],
         settings,
         _METHOD,
         estimates,
         probabilities,
-        values,
+        meeting.values,
         reading=history.reading,
-        question=committee.question(design, values, settings),
-        first_page=("curve", "doses"),
+        question=committee.question(meeting),
+        first_page=committee.FIRST_PAGE,
         shows_medians=False,
         methods=f"{design_methods(design, settings)} {_OWN_PATIENTS}",
+        seeded=False,
     )
 
 
-def _estimates(design: Boin, history: History) -> list[float]:
+def _estimates(design: Boin, now: States) -> list[float]:
     """The estimates that select a dose. Eliminated doses take no part in those, and are pooled with all the rest."""
-    now = history.now
     among_open, among_all = (design.estimates(now, top)[0] for top in (design.open_doses(now), np.array([np.inf])))
     return np.where(np.isnan(among_open), among_all, among_open).tolist()
 
 
-def _evidence(design: Boin, history: History, values: Row, rows: Sequence[Row], settings: Settings) -> list[str]:
+def _evidence(meeting: Meeting) -> list[str]:
     """The overdose probability of the recommended dose or, if nobody has had it, of the current one."""
+    design, values, rows = meeting.design, meeting.values, meeting.rows
     if not values["current_dose"]:
         return []
-    dose = concerns.advised(values) or (1 if values["rule"] == "too_toxic" else values["current_dose"])
+    dose = meeting.advised or (1 if values["rule"] == "too_toxic" else values["current_dose"])
     words, sentences = outcome_words(design), []
     if rows[dose - 1]["above"] is None and values["next_dose"]:
         sentences.append("No outcome is known at the recommended dose, so the design has no estimate of its risk.")
@@ -198,7 +193,7 @@ def _evidence(design: Boin, history: History, values: Row, rows: Sequence[Row], 
         counts = f"{row['events']} of {counted(row['patients'], 'patient')}"
         where = "" if dose == values["current_dose"] else f", where {counts} had {words.one}"
         sentences.append(
-            f"At {dose_name(design, dose, history)}{where}, the {settings.label} for the {words.chance} is "
+            f"At {meeting.name_again(dose)}{where}, the {meeting.settings.label} for the {words.chance} is "
             f"{interval_risks()(row)}, and the {committee.overdose_words(design, design.target)} is {row['above']}."
         )
     if values["decision"] == "stop" and values["mtd"]:
@@ -206,24 +201,23 @@ def _evidence(design: Boin, history: History, values: Row, rows: Sequence[Row], 
     return sentences
 
 
-def _doses(design: Boin, history: History, values: Row, rows: list[Any], settings: Settings) -> list[Block]:
+def _doses(meeting: Meeting) -> Section:
+    design, settings = meeting.design, meeting.settings
+    subject = f"The {outcome_words(design).chance} at each dose{of_drug(settings)}"
     results = {
         "Observed rate": risk("rate"),
-        "Estimated risk": risk("estimate"),
         settings.label: interval_risks(),
         "Probability of overdose": cell("above", ""),
+        _POOLED: risk("estimate"),
     }
     caption = (
-        f"The {outcome_words(design).chance} at each dose{of_drug(settings)}. Neighbouring doses are pooled so that "
-        "the estimate never falls as the dose rises. The interval and the probability of overdose, a risk above "
-        f"{as_percent(design.target)}, use that dose's own patients alone."
+        f"{subject}. The interval and the probability of overdose (a risk above {as_percent(design.target)}) come from "
+        "that dose's own patients. The pooled estimate, which selects the dose at the end, averages neighbouring doses "
+        "so that it never falls as the dose rises; it can lie outside the interval."
     )
-    caption += " All of these leave out the patients in follow-up." if values["pending"] else ""
-    table = committee.doses_table(design, history, values, rows, results, caption)
-    figure = Figure(
-        "curve",
-        f"The estimated {outcome_words(design).chance} at each dose{of_drug(settings)} that has been tried, with its "
-        f"{settings.label}.",
-        lambda: figures.curve(design, history, rows, "Estimated risk", concerns.advised(values)),
+    caption += " All of these leave out the patients in follow-up." if meeting.values["pending"] else ""
+    figure_caption = (
+        f"{subject} that has been tried. Each bar is the {settings.label} from that dose's own patients, and each "
+        "dot is the estimate pooled with neighbouring doses."
     )
-    return [table, *committee.if_ended_now(design, history, values), figure]
+    return committee.doses_section(meeting, results, _POOLED, caption, figure_caption)

@@ -6,22 +6,36 @@ import numpy as np
 
 from clinbayes.core.arrays import Array
 from clinbayes.core.text import percent
-from clinbayes.designs.crm import Design, History
+from clinbayes.designs.crm import Design
 from clinbayes.designs.crm.closing import own_probability
-from clinbayes.designs.crm.reports.describe import DoseDesign, as_percent, closed, dose_name, outcome_words
+from clinbayes.designs.crm.history.record import counted
+from clinbayes.designs.crm.reports.describe import as_percent, closed, dose_name, outcome_words
+from clinbayes.designs.crm.reports.meeting import Meeting, advised
 from clinbayes.reports.report import Row
 
 SURPRISE = 0.02  # a two-sided predictive p-value under this is a conflict
 _OWN_CERTAINTY, _LEAST_EVENTS = 0.9, 2  # for a dose's own toxicity to be well above the target
 
 
-def advised(decision: Row) -> int:
-    """The dose to give next or, at a stop, the dose selected; 0 for none."""
-    return decision["next_dose"] or decision["mtd"] or 0
+def about_history(meeting: Meeting) -> list[str]:
+    """How the patients were read leaves the decision in doubt."""
+    design, history, values = meeting.design, meeting.history, meeting.values
+    concerns = list(history.concerns)
+    if history.guessed and values["rule"] == "coherence":
+        concerns.append(
+            "The data name no cohorts, and the recommendation rests on a guess at who is in the last cohort."
+        )
+    if design.patients and values["patients"] > design.patients:
+        concerns.append(
+            f"The data have {counted(values['patients'], 'patient')}, but the design plans only {design.patients:,}, "
+            "at which it stops. Check the planned size and the data: a larger trial might go on."
+        )
+    return concerns
 
 
-def about_dose(design: DoseDesign, history: History, dose: int) -> list[str]:
+def about_dose(meeting: Meeting) -> list[str]:
     """The advised dose's own patients speak against it, or did so earlier."""
+    design, history, dose = meeting.design, meeting.history, meeting.advised
     if design.outcome != "toxicity" or not dose:
         return []
     concerns, now = [], history.now
@@ -29,7 +43,7 @@ def about_dose(design: DoseDesign, history: History, dose: int) -> list[str]:
     above = float(own_probability(now.observed[0, dose - 1], events, design.target))
     if events >= _LEAST_EVENTS and above > _OWN_CERTAINTY:
         concerns.append(
-            f"At the recommended {dose_name(design, dose, history)}, {events} of {patients} patients had "
+            f"At the recommended {meeting.name(dose)}, {events} of {patients} patients had "
             f"{outcome_words(design).one}. On their outcomes alone, its risk is {percent(above)} likely to be above "
             f"the target of {as_percent(design.target)}."
         )
@@ -37,7 +51,7 @@ def about_dose(design: DoseDesign, history: History, dose: int) -> list[str]:
     if (after := np.flatnonzero(highest < dose)).size:
         concerns.append(
             f"The outcomes up to cohort {history.cohort_names[after[0] - 1]} {closed(design)} "
-            f"{dose_name(design, highest[after[0]] + 1, history)} and all above it, but more patients had it, and "
+            f"{meeting.name(highest[after[0]] + 1)} and all above it, but more patients had it, and "
             "their outcomes reopen it. If the protocol closes a dose for good, this recommendation does not stand."
         )
     return concerns

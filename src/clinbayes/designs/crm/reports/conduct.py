@@ -1,6 +1,6 @@
 """The meeting that picks the next dose."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -9,28 +9,27 @@ from clinbayes.core.distributions import Probability
 from clinbayes.core.posterior import Posterior
 from clinbayes.core.settings import Settings
 from clinbayes.core.text import percent
-from clinbayes.designs.crm import Design, History, read_history, rules
-from clinbayes.designs.crm.reports import committee, concerns, figures, scrutiny
+from clinbayes.designs.crm import Design, History, rules
+from clinbayes.designs.crm.reports import committee, scrutiny
+from clinbayes.designs.crm.reports.cohorts import trial_sections
 from clinbayes.designs.crm.reports.describe import (
     as_percent,
     cell,
     design_section,
-    dose_name,
     interval_risks,
     of_drug,
     outcome_words,
     require_design,
     risk,
     titled,
-    with_event_name,
-    with_unit,
 )
 from clinbayes.designs.crm.reports.fitting import Trial, after_the_data, before_the_data, dose_names, fit_trial
+from clinbayes.designs.crm.reports.meeting import Meeting, decided, read_trial
 from clinbayes.designs.crm.reports.methods import design_methods
 from clinbayes.designs.crm.states import DoseEstimates
 from clinbayes.reports.calls import reproducible
-from clinbayes.reports.report import Block, Code, Figure, Report, Row, Section
-from clinbayes.tables import OptionsWithFile, file_options
+from clinbayes.reports.report import Code, Report, Row, Section
+from clinbayes.tables import OptionsWithFile
 from clinbayes.workflow.fit import Fit, ModelFunction
 from clinbayes.workflow.parts.predictive import PredictiveCheck
 from clinbayes.workflow.quantities import Quantity
@@ -76,46 +75,37 @@ def crm_next(
     >>> values["model_dose"], values["next_dose"], values["mtd"], values["rule"]
     (4, 2, 1, 'no_skipping')
     """
-    settings = Settings.of(options)
     require_design(design)
-    design = with_event_name(design, settings)
-    history = read_history(
-        design, outcomes, window, followup_unit=followup_unit, ignore=ignore, **file_options(options)
-    )
-    design = with_unit(design if window is None else design.with_follow_up(), history)
+    design, history = read_trial(design, outcomes, window, followup_unit, ignore, options)
     trial = Trial(replace(design, estimate="mean") if model else design, history.now)
-    return _report(trial, history, fit_trial(trial, settings, model), window is not None, cross_check)
+    return _report(trial, history, fit_trial(trial, Settings.of(options), model), window is not None, cross_check)
 
 
 def _report(trial: Trial, history: History, fit: Fit, timed: bool, cross_check: bool) -> Report:
     design, settings = trial.design, fit.settings
     estimates, (prior, prior_estimates) = after_the_data(trial, fit), before_the_data(design, fit)
-    rows = _dose_results(trial, history, fit, estimates, prior, prior_estimates)
-    values = _values(trial, history, fit, estimates)
-    values["overdose_probability"] = (
-        committee.overdose_probability(values, rows) if design.outcome == "toxicity" else None
-    )
-    doubts = concerns.about_dose(design, history, concerns.advised(values))
+    results = _dose_results(trial, fit, estimates, prior, prior_estimates)
+    meeting = Meeting.of(design, history, settings, _decision(trial, fit, estimates), results)
     sections = [
-        Section("Doses", _doses(design, history, values, rows, settings), concerns=doubts),
-        *committee.trial_sections(design, history, values, replay_rules=not (timed or fit.own)),
+        _doses(design, meeting),
+        *trial_sections(meeting, replay_rules=not (timed or fit.own)),
         design_section(design, with_model=not fit.own),
-        *scrutiny.sections(trial, fit, rows, prior),
+        *scrutiny.sections(trial, fit, meeting.rows, prior),
     ]
     report = write_report(
         fit,
         titled("dose recommendation from the continual reassessment method", settings),
-        committee.answer(design, history, values, rows, _evidence(design, history, values, rows, settings), settings),
+        committee.answer(meeting, _evidence(design, meeting)),
         [Quantity(name) for name in (dose_names(design) if fit.own else fit.posterior.names())],
         sections,
         description=[Code(repr(design), source=True)],
         predictive=PredictiveCheck() if fit.own else None,
         cross_check=cross_check,
-        values=values,
-        checks=[] if fit.own else [_agreement(design, fit.posterior, rows)],
+        values=meeting.values,
+        checks=[] if fit.own else [_agreement(design, fit.posterior, meeting.rows)],
         reading=history.reading,
-        question=committee.question(design, values, settings),
-        first_page=("curve", "doses"),
+        question=committee.question(meeting),
+        first_page=committee.FIRST_PAGE,
         methods=design_methods(design, settings, timed),
     )
     probabilities = {
@@ -126,12 +116,9 @@ def _report(trial: Trial, history: History, fit: Fit, timed: bool, cross_check: 
     return replace(report, probabilities=probabilities, shows_medians=False)
 
 
-def _values(trial: Trial, history: History, fit: Fit, estimates: DoseEstimates) -> dict[str, Any]:
+def _decision(trial: Trial, fit: Fit, estimates: DoseEstimates) -> Row:
     design, now = trial.design, trial.now
-    decision = committee.decided(design, rules.decide(design, now, estimates) if fit.own else design.decide(now))
-    return {
-        **decision,
-        **committee.standing(design, history, decision),
+    return decided(design, rules.decide(design, now, estimates) if fit.own else design.decide(now)) | {
         "model_dose": int(rules.nearest(estimates.estimate, design.target)[0]),
         "estimate": design.estimate,
         "stop_probability": float(rules.stop_probability(design, estimates)[0]),
@@ -148,25 +135,25 @@ def _integrated(value: float) -> Probability:
 
 
 def _dose_results(
-    trial: Trial, history: History, fit: Fit, estimates: DoseEstimates, prior: Posterior, prior_estimates: DoseEstimates
-) -> list[Any]:
+    trial: Trial, fit: Fit, estimates: DoseEstimates, prior: Posterior, prior_estimates: DoseEstimates
+) -> Iterator[Row]:
     """A row for each dose, before and after the data."""
-    design, limit = trial.design, trial.design.overdose_above
-    intervals = fit.settings.level, fit.settings.interval
-    rows = committee.counts_by_dose(design, history)
-    for i, (row, name) in enumerate(zip(rows, dose_names(design), strict=True)):
-        row["rate"] = row["events"] / row["patients"] if row["patients"] else None
-        row |= {"estimate": estimates.estimate[0, i], **fit.posterior.summary(name, *intervals).row()}
-        row |= prior.summary(name, *intervals).row("prior_")
-        row["prior above"] = _probability(
-            replace(fit, posterior=prior), name, limit, prior_estimates.above[limit][0, i]
-        )
-        row["above"] = _probability(fit, name, limit, estimates.above[limit][0, i])
-    return rows
+    limit, intervals = trial.design.overdose_above, (fit.settings.level, fit.settings.interval)
+    patients, events = trial.now.patients[0].tolist(), trial.now.events[0].tolist()
+    before = replace(fit, posterior=prior)
+    for i, name in enumerate(dose_names(trial.design)):
+        yield {
+            "rate": events[i] / patients[i] if patients[i] else None,
+            "estimate": estimates.estimate[0, i],
+            **fit.posterior.summary(name, *intervals).row(),
+            **prior.summary(name, *intervals).row("prior_"),
+            "prior above": _probability(before, name, limit, prior_estimates.above[limit][0, i]),
+            "above": _probability(fit, name, limit, estimates.above[limit][0, i]),
+        }
 
 
-def _doses(design: Design, history: History, values: Row, rows: list[Any], settings: Settings) -> list[Block]:
-    chance, limit = outcome_words(design).chance, design.overdose_above
+def _doses(design: Design, meeting: Meeting) -> Section:
+    chance, limit, settings = outcome_words(design).chance, design.overdose_above, meeting.settings
     estimate = f"Estimated {chance.partition(' ')[0]}"
     results = {estimate: risk("estimate"), settings.label: interval_risks()}
     caption = (
@@ -178,25 +165,22 @@ def _doses(design: Design, history: History, values: Row, rows: list[Any], setti
         caption += f" An overdose is a risk above {as_percent(limit)}."
     else:
         results[f"Probability above {as_percent(limit)}"] = cell("above", "")
-    if values["pending"]:
+    if meeting.values["pending"]:
         caption += " A patient in follow-up counts by the share of the window completed."
-    figure = Figure(
-        "curve",
+    figure_caption = (
         f"The estimated {chance} at each dose{of_drug(settings)}, with its {settings.label}, beside the rates "
-        "observed and what was expected before the trial.",
-        lambda: figures.curve(design, history, rows, estimate, concerns.advised(values)),
+        "observed and what was expected before the trial."
     )
-    table = committee.doses_table(design, history, values, rows, results, caption)
-    return [table, *committee.if_ended_now(design, history, values), figure]
+    return committee.doses_section(meeting, results, estimate, caption, figure_caption)
 
 
-def _evidence(design: Design, history: History, values: Row, rows: list[Any], settings: Settings) -> list[str]:
+def _evidence(design: Design, meeting: Meeting) -> list[str]:
     """What the model says of the recommended dose or, if there is none, of the dose that came nearest to serving."""
-    dose, toxic = concerns.advised(values), design.outcome == "toxicity"
+    values, rows, dose, toxic = meeting.values, meeting.rows, meeting.advised, design.outcome == "toxicity"
     row = rows[(dose or (1 if toxic else design.levels)) - 1]
     sentence = (
-        f"At {dose_name(design, row['dose'], history)}, the estimated {outcome_words(design).chance} is "
-        f"{percent(row['estimate'])} ({settings.label} {interval_risks()(row)})"
+        f"At {meeting.name_again(row['dose'])}, the estimated {outcome_words(design).chance} is "
+        f"{percent(row['estimate'])} ({meeting.settings.label} {interval_risks()(row)})"
     )
     if values["rule"] == "too_toxic":
         sentence += (
@@ -215,7 +199,7 @@ def _evidence(design: Design, history: History, values: Row, rows: list[Any], se
     untried = "" if best["patients"] else ", which no patient has had"
     return [
         f"{sentence}.",
-        f"Without the safety rules, the model would choose {dose_name(design, best['dose'], history)}{untried}.",
+        f"Without the safety rules, the model would choose {meeting.name(best['dose'])}{untried}.",
     ]
 
 

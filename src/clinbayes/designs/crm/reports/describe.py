@@ -1,6 +1,6 @@
 """A design in words, for every dose-finding report."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,6 +13,7 @@ from clinbayes.designs.crm.history.strings import LETTERS
 from clinbayes.designs.crm.models import CURVES, slope
 from clinbayes.designs.crm.validate import LOG_SLOPE_PRIOR
 from clinbayes.plots import Axis
+from clinbayes.priors import Normal
 from clinbayes.reports.report import Block, Code, Row, Section, Table
 
 type DoseDesign = Design | Boin
@@ -47,7 +48,8 @@ _ESTIMATES = {
 }
 _EXAMPLES = {Design: "Design(skeleton=[0.1, 0.25], target=0.25)", Boin: "Boin(levels=5, target=0.3)"}
 _BOIN_NAMES = {"model": "Boundaries", "closed_dose": "Elimination"}
-_MOST_TICKS, _MOST_AMOUNTS = 20, 10  # on an axis of doses
+_MOST_TICKS, _MOST_AMOUNTS = 20, 15  # on an axis of doses
+_MOST_LISTED = 10
 
 
 def outcome_words(design: DoseDesign) -> OutcomeWords:
@@ -82,14 +84,6 @@ def require_design(design: DoseDesign, kind: type = Design) -> None:
     """Refuse a first argument of another kind."""
     if not isinstance(design, kind):
         raise InputError(f"The first argument is a design, as in cb.crm.{_EXAMPLES[kind]}.")
-
-
-def with_unit[D: (Design, Boin)](design: D, history: History) -> D:
-    """The design, with the unit of its doses if only the patient file gives it."""
-    ours, theirs = design.dose_unit, history.dose_unit
-    if ours and theirs and ours.casefold() != theirs.casefold():
-        raise InputError(f"The file's doses are in {theirs}, but --dose-unit is {ours}. Give --doses in {theirs}.")
-    return replace(design, dose_unit=theirs) if theirs and design.doses and not ours else design
 
 
 def amounts(design: DoseDesign, history: History | None = None) -> Mapping[int, float]:
@@ -136,14 +130,17 @@ def level_axis(levels: int) -> Axis:
 
 
 def dose_axis(design: DoseDesign, history: History | None = None) -> Axis:
-    """Dose levels, with their amounts if there is room."""
+    """The doses' amounts if all are known and there is room, and otherwise their levels."""
     axis, known, unit = level_axis(design.levels), amounts(design, history), _unit(design, history)
-    if not known or design.levels > _MOST_AMOUNTS:
+    if len(known) < design.levels or design.levels > _MOST_AMOUNTS:
         return axis
-    ticks: dict[float, str] = {
-        dose: f"{dose} ({known[dose]:g})" if dose in known else str(dose) for dose in range(1, design.levels + 1)
-    }
-    return replace(axis, label=f"Dose level ({unit or 'dose'})", ticks=ticks)
+    ticks: dict[float, str] = {dose: f"{amount:g}" for dose, amount in known.items()}
+    return replace(axis, label=f"Dose ({unit})" if unit else "Dose", ticks=ticks)
+
+
+def first_few(names: Sequence[str]) -> str:
+    """A list of cohorts, patients or doses that is short enough for a sentence."""
+    return listing([*names[:_MOST_LISTED], *["others"] * (len(names) > _MOST_LISTED)])
 
 
 def cell(key: str, style: str = ".3f") -> Callable[[Row], str]:
@@ -253,7 +250,7 @@ def rule_name(row: Row) -> str:
 def design_section(design: DoseDesign, with_model: bool = True) -> Section:
     """The rules, after the design's model and its priors unless another model took their place."""
     rows = [{"rule": Clause.key(rule), "clause": clause} for rule, clause in clauses(design).items()]
-    caption = "A limit can only lower the dose, and a stop with no dose overrides every other rule."
+    caption = "The design's rules. A safety rule can only lower the dose, and a stop with no dose overrides the rest."
     if isinstance(design, Boin):
         columns: dict[str, Any] = {"Rule": lambda row: _BOIN_NAMES.get(row["rule"], rule_name(row)), "Clause": "clause"}
         return Section("Design", [_interval(design), Table("rules", caption, rows, columns)])
@@ -284,8 +281,8 @@ def code_section(design: Design) -> Section:
 def _interval(design: Boin) -> str:
     return (
         f"The Bayesian optimal interval (BOIN) design has a target {outcome_words(design).chance} of "
-        f"{as_percent(design.target)}. Its boundaries best tell that risk from "
-        f"{as_percent(boin.TOO_LOW * design.target)}, which is too low, and from "
+        f"{as_percent(design.target)}. Its boundaries are those that best distinguish the target from a risk of "
+        f"{as_percent(boin.TOO_LOW * design.target)}, which is too low, and one of "
         f"{as_percent(boin.TOO_HIGH * design.target)}, which is too high. {selection_words(design)}"
     )
 
@@ -313,6 +310,7 @@ def model_words(design: Design) -> str:
         if design.outcome == "toxicity"
         else (f"complement of the {chance}", "skeleton's complement")
     )
+    scale, prior = "slope" if design.slope_prior else "log slope", design.slope_prior or design.log_slope_prior
     if design.model == "power":
         curve = f"In the power model, the {modelled} is the {guess} raised to the power of a slope."
     elif design.model == "logistic":
@@ -321,15 +319,19 @@ def model_words(design: Design) -> str:
             "dose's x is such that a slope of 1 gives the skeleton."
         )
     else:
+        reference = f"{design.reference_dose:g} {design.dose_unit or ''}".strip()
+        link = f"has a correlation of {design.correlation:g} with" if design.correlation else "is independent of"
         curve = (
-            f"In the two-parameter model, the logit of the {chance} is intercept + slope × log(dose / "
-            f"{design.reference_dose:g}). The prior on the intercept is {design.intercept_prior}, with a correlation "
-            f"of {design.correlation or 0:g} with the log slope."
+            f"In the two-parameter model, the logit of the {chance} is intercept + slope × log(dose / {reference}). "
+            f"The intercept's prior is {_prior_words(design.intercept_prior)}, and the intercept {link} the "
+            f"{scale} before the data."
         )
     if design.skeleton:
         guesses = listing(f"{100 * p:.4g}%" for p in design.skeleton)
         curve += f" The skeleton, which is the prior guess at the {chance} at each dose, is {guesses}."
-    prior = f"slope is {design.slope_prior}" if design.slope_prior else f"log slope is {design.log_slope_prior}"
-    if design.log_slope_prior == LOG_SLOPE_PRIOR:
-        prior += ", the customary weak prior with a variance of 1.34"
-    return f"{curve} The prior on the {prior}. {estimate}"
+    usual = ", which is the customary weak prior (variance 1.34)" if design.log_slope_prior == LOG_SLOPE_PRIOR else ""
+    return f"{curve} The prior on the {scale} is {_prior_words(prior)}{usual}. {estimate}"
+
+
+def _prior_words(prior: Any) -> str:
+    return f"normal with mean {prior.mean:.4g} and SD {prior.sd:.4g}" if isinstance(prior, Normal) else str(prior)

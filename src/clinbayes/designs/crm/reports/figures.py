@@ -8,6 +8,7 @@ import numpy as np
 from clinbayes.core.text import capital
 from clinbayes.designs.crm import Design, History, Pathway
 from clinbayes.designs.crm.reports.describe import DoseDesign, as_percent, dose_axis, level_axis, outcome_words, written
+from clinbayes.designs.crm.reports.meeting import Meeting
 from clinbayes.plots import Axis, Band, Bars, Intervals, Line, Mark, Panel, Plot, Points, Rule, Text
 from clinbayes.reports.report import Row
 
@@ -15,10 +16,11 @@ _MOVES = {"Fall": 0, "Stop": 1, "Rise": 2, "Stay": 6}  # each one's colour
 _MOST_BESIDE_NONE = 10  # doses, for the label of level 1 to fit beside that of no dose
 
 
-def curve(design: DoseDesign, history: History, rows: list[Any], label: str, recommended: int) -> Plot:
-    """Estimates and intervals by dose, over the observed rates and any prior."""
+def curve(meeting: Meeting, label: str) -> Plot:
+    """Estimates, called ``label``, and intervals by dose, over the observed rates and any prior."""
+    design, recommended = meeting.design, meeting.advised
     dose, estimate, lower, upper, prior, rate = (
-        np.array([row.get(key) for row in rows], float)
+        np.array([row.get(key) for row in meeting.rows], float)
         for key in ("dose", "estimate", "lower", "upper", "prior_median", "rate")
     )
     marks: list[Mark] = [Rule(design.target, vertical=False, label=f"Target, {as_percent(design.target)}")]
@@ -29,11 +31,10 @@ def curve(design: DoseDesign, history: History, rows: list[Any], label: str, rec
     marks += [
         Line(dose, estimate, width=1),
         Intervals(dose, estimate, lower, upper, horizontal=False, label=label),
-        Points(dose + 0.08, rate, 30, "x", colour=1, label="Observed rate"),
+        Points(dose + min(0.02 * design.levels, 0.25), rate, 30, "x", colour=1, label="Observed rate"),
     ]
-    chance = outcome_words(design).chance
-    y = Axis(capital(chance), percent=True, limits=(-0.03, 1.03))
-    return Plot([Panel(marks, dose_axis(design, history), y)])
+    y = Axis(capital(outcome_words(design).chance), percent=True, limits=(-0.03, 1.03))
+    return Plot([Panel(marks, dose_axis(design, meeting.history), y)], height=3)
 
 
 def boundaries(design: DoseDesign, rows: Sequence[Row]) -> Plot:

@@ -5,7 +5,6 @@ from clinbayes.core.text import listing
 from clinbayes.designs.crm import Boin, Clause, Design
 from clinbayes.designs.crm.reports.describe import (
     DoseDesign,
-    amount_text,
     as_percent,
     clauses,
     goal,
@@ -32,7 +31,8 @@ def design_methods(design: DoseDesign, settings: Settings, timed: bool = False, 
     ]
     rules = clauses(design)
     if with_levels:
-        doses = f" ({listing(amount_text(design, dose) for dose in design.doses)})" if design.doses else ""
+        unit = f" {design.dose_unit}" if design.dose_unit else ""
+        doses = f" ({listing(f'{dose:g}' for dose in design.doses)}{unit})" if design.doses else ""
         sentences.append(f"There are {design.levels} dose levels{doses}.")
     else:
         del rules[Clause.START]

@@ -9,10 +9,9 @@ from clinbayes.core.arrays import Array
 from clinbayes.core.errors import InputError
 from clinbayes.core.posterior import Posterior
 from clinbayes.core.settings import Settings
-from clinbayes.core.text import number, p_value
+from clinbayes.core.text import capital, number, p_value
 from clinbayes.designs.crm import Design, States, rules
 from clinbayes.designs.crm.reports import concerns
-from clinbayes.designs.crm.reports.committee import decided
 from clinbayes.designs.crm.reports.describe import (
     as_percent,
     cell,
@@ -23,6 +22,7 @@ from clinbayes.designs.crm.reports.describe import (
     rule_name,
 )
 from clinbayes.designs.crm.reports.fitting import Trial, dose_names
+from clinbayes.designs.crm.reports.meeting import decided
 from clinbayes.reports.report import Block, Later, Row, Section, Table
 from clinbayes.workflow.comparison.replication import replicate
 from clinbayes.workflow.fit import Fit
@@ -59,8 +59,8 @@ def _prior_table(design: Design, doses: list[Any], prior: Posterior, settings: S
     columns |= {"Weight in patients": lambda row: number(row["prior_weight"], 2)}
     rows = [{key: row[key] for key in row if key.startswith("prior") or key in ("dose", "amount")} for row in doses]
     caption = (
-        f"The {outcome_words(design).chance} before the data. A weight is that of the beta distribution with the same "
-        "mean and variance."
+        f"The {outcome_words(design).chance} before the data. The weight is the number of patients that the prior is "
+        "worth, from the beta distribution with the same mean and variance."
     )
     return Table("prior", caption, rows, columns)
 
@@ -74,7 +74,10 @@ def _sensitivity(design: Design, now: States) -> Section:
             rows[name] = {"prior": name, "power": power} | decision
         except InputError:
             blocks.append(f"The {name} prior is left out: its posterior cannot be integrated.")
-    columns: dict[str, Any] = {"Prior": "prior", "Next level": lambda row: str(row["next_dose"] or "stop")}
+    columns: dict[str, Any] = {
+        "Prior": lambda row: capital(row["prior"]),
+        "Next level": lambda row: str(row["next_dose"] or "stop"),
+    }
     columns |= {"Level selected": lambda row: str(row["mtd"] or "none"), "Rule": rule_name}
     caption = (
         "The decision if the prior had half or twice its weight, which doubles or halves a normal prior's variance."
@@ -126,6 +129,6 @@ def _fit_by_dose(trial: Trial, fit: Fit) -> Section:
         f"The {outcome_words(trial.design).several} observed, and the central {100 * level:g}% of the numbers that "
         "the model expects."
     )
-    columns = {"Level": "dose", "Observed": "observed", "Lower": "lower", "Upper": "upper"}
+    columns: dict[str, Any] = {"Level": "dose", "Observed": "observed", "Expected": "{lower} to {upper}".format_map}
     table = Table("predictive_check", caption, rows, columns)
     return Section("Predictive check", [table], True, Later(lambda: concerns.about_fit(trial.design, rows)))

@@ -47,8 +47,8 @@ _SHARES = {
 }
 _COUNTS = ("sample_size", "total_events", "overdose_patients", "duration")
 _ABOUT = {
-    "3+3": "3+3 takes no notice of the target, the cohort size or the sample size; it stops early when it "
-    "finds no dose.",
+    "3+3": "The 3+3 design does not use the target, the cohort size or the sample size. It counts as stopping early "
+    "when it finds no dose.",
     "BOIN": "BOIN has this design's target, cohorts and sample size, and eliminates a dose that its own patients show "
     "to be unsafe.",
 }
@@ -184,6 +184,7 @@ def _simulate(
         checks=[Check.close("every trial is counted", 1 + lost, 1, 1e-9, "The shares, with no dose, sum to 1.")],
         question=f"How often does this design find the {goal(design, settings)}, and how safely?",
         first_page=("selection", "grid"),
+        seeded=any(each[0].trials for each in found),
         methods=" ".join(
             [design_methods(design, settings, bool(accrual)), _evaluation(design, scenarios, list(others), accrual)]
         ),
@@ -242,7 +243,7 @@ def _answer(design: DoseDesign, rows: Sequence[Row], accrual: Accrual | None) ->
 
     right = dose_name(design, rows[0]["right_dose"]) if rows[0]["right_dose"] else "no dose"
     if len(rows) > 1:
-        opening = f"Over {len(rows)} scenarios the design makes the right choice"
+        opening = f"Over {len(rows)} scenarios, the design makes the right choice"
     else:
         opening = f"The design makes the right choice, {right},"
     source = "exact" if rows[0]["exact"] else f"from {rows[0]['trials']:,} simulated trials"

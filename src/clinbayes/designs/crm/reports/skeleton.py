@@ -27,7 +27,7 @@ def crm_skeleton(
     Examples
     --------
     >>> crm_skeleton(target=0.25, levels=3, prior_mtd=2).answer
-    'Use --skeleton 0.156741,0.25,0.3545 with the power model.'
+    'For the power model, the skeleton is 0.156741, 0.25, 0.3545.'
     """
     settings = Settings.of(options)
     values = skeleton(target, halfwidth, prior_mtd, levels, model, intercept, outcome)
@@ -41,7 +41,7 @@ def crm_skeleton(
     plot = Plot([Panel(marks, level_axis(len(values)), Axis(f"Prior probability of {name}", percent=True))], height=3)
     words = (
         f"In a large trial, this spacing settles on a dose whose probability of {name} lies from {100 * low:.4g}% to "
-        f"{100 * high:.4g}%, if there is one. Check a trial of your own size with crm simulate."
+        f"{100 * high:.4g}%, if there is one. Simulation shows how it performs at the planned size."
     )
     table = Table(
         "doses",
@@ -51,7 +51,7 @@ def crm_skeleton(
     )
     return Report(
         titled("skeleton for the continual reassessment method", settings),
-        f"Use --skeleton {','.join(f'{p:.{digits}g}' for p in values)} with the {model} model.",
+        f"For the {model} model, the skeleton is {', '.join(f'{p:.{digits}g}' for p in values)}.",
         [Section("Skeleton", [table, words, Figure("skeleton", "The prior guess at each dose.", lambda: plot)])],
         settings,
         "The calibration is in closed form.",
@@ -60,4 +60,5 @@ def crm_skeleton(
         methods=f"The skeleton of the {model} model was calibrated by the method of indifference intervals (Lee and "
         f"Cheung, Clin Trials 2009;6:227), for {levels} dose levels, a target of {100 * target:.4g}% at level "
         f"{prior_mtd}, and a half-width of {100 * halfwidth:.4g} percentage points.",
+        seeded=False,
     )

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Unpack
 
 from clinbayes.core.settings import Settings
-from clinbayes.designs.crm import Clause, Design, Pathway, pathways, read_history
+from clinbayes.designs.crm import Clause, Design, Pathway, pathways
 from clinbayes.designs.crm.history.strings import LETTERS
 from clinbayes.designs.crm.reports import figures
 from clinbayes.designs.crm.reports.describe import (
@@ -17,15 +17,14 @@ from clinbayes.designs.crm.reports.describe import (
     require_design,
     rule_name,
     titled,
-    with_event_name,
-    with_unit,
     written,
 )
+from clinbayes.designs.crm.reports.meeting import read_trial
 from clinbayes.designs.crm.reports.methods import design_methods
 from clinbayes.designs.crm.validate import whole
 from clinbayes.reports.calls import reproducible
 from clinbayes.reports.report import Block, Figure, Report, Row, Section, Table
-from clinbayes.tables import OptionsWithFile, file_options
+from clinbayes.tables import OptionsWithFile
 
 if TYPE_CHECKING:
     from clinbayes.tables import Source
@@ -56,12 +55,8 @@ def crm_pathways(
     """
     settings = Settings.of(options)
     require_design(design)
-    design = with_event_name(design, settings)
     cohorts = whole(cohorts, "The number of cohorts", MAX_COHORTS)
-    history = read_history(
-        design, outcomes, window, followup_unit=followup_unit, ignore=ignore, **file_options(options)
-    )
-    design = with_unit(design if window is None else design.with_follow_up(), history)
+    design, history = read_trial(design, outcomes, window, followup_unit, ignore, options)
     found = pathways(design, history.now, cohorts)
     now, rows = found[0], [_row(design, path, cohorts) for path in _leaves(found, cohorts)]
 
@@ -98,6 +93,7 @@ def crm_pathways(
         question=f"Which dose{of_drug(settings)} would follow each possible outcome of the next patients?",
         methods=f"{design_methods(design, settings, window is not None)} Dose transition pathways (Yap et al., Clin "
         "Cancer Res 2017;23:7440) were found by applying these rules to every possible outcome.",
+        seeded=False,
         build_model=lambda: design.pymc_model(history.now),
     )
 
