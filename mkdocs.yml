@@ -69,6 +69,7 @@ nav:
       - Dose finding by BOIN: boin.md
   - Combine studies:
       - Meta-analysis: meta.md
+      - Files for a meta-analysis: meta_data.md
       - Publication bias: publication_bias.md
       - Network meta-analysis: network.md
       - Historical controls: borrow.md

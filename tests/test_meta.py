@@ -358,3 +358,17 @@ def test_eolia_s_data_derived_priors():
     ours = [limits(row) for row in eolia.data_derived().blocks[-1].rows if row["source"] == "ours"]
     expected = [[0.709, 0.567, 0.926], [0.724, 0.567, 0.943], [0.740, 0.568, 0.972]]
     assert np.array(ours) == pytest.approx(np.array(expected), abs=1e-3)
+
+
+def test_an_effect_has_one_number_of_decimals_throughout():
+    report = cb.meta({"or": [0.2, 0.5, 0.45, 0.6], "lower": [0.05, 0.4, 0.35, 0.45], "upper": [0.8, 0.625, 0.58, 0.8]})
+    pooled = "{median:.2f} ({lower:.2f} to {upper:.2f})".format(**report.values["ratio"])
+    assert str(report).count(pooled) >= 3  # in the summary, among the estimates, and as stated among other priors
+    assert "0.20 (0.05 to 0.80)" in str(report)
+
+
+def test_the_answer_gives_a_moderators_effect():
+    data = {"log_or": [-0.1, -0.3, -0.5, -0.7, -0.9, -1.1], "se": [0.1] * 6, "site": [*"aaabbb"]}
+    answer = cb.meta(data, moderator="site", independent_rows=True).answer
+    assert "the odds ratio is multiplied by 0.55 (" in answer  # exp(-0.9 + 0.3), from the two sites' means
+    assert answer.endswith("where site is b, against a.")

@@ -257,3 +257,12 @@ def test_correlations_are_pooled_as_metafor_pools_them():
     named = cb.meta({"rho": LUI["r"], "n": LUI["n"]}, columns={"correlation": "rho"}, threshold=0.2)
     assert named.answer == report.answer
     assert cb.meta({"r": [0, 1, 1], "n": [20, 30, 40]}).values["measure"] == "proportion"
+
+
+def test_an_adjustment_for_a_bias_in_doubt_says_so(bem):
+    level_funnel = {"log_or": [-0.5, -0.45, -0.55, -0.5, -0.5], "se": [0.1, 0.15, 0.2, 0.25, 0.3]}
+    assert (
+        "If there is none, the adjustment understates"
+        in cb.meta(level_funnel, bias="negative", independent_rows=True).answer
+    )
+    assert "If there is none" not in bem.answer

@@ -1,12 +1,13 @@
 """The forest plot of the historical arms, and the mixture over the density that it stands for."""
 
 from collections.abc import Sequence
+from itertools import zip_longest
 
 import numpy as np
 
 from clinbayes.analyses.borrow.prior import Borrowed
+from clinbayes.core.decimals import intervals_alike
 from clinbayes.core.distributions import Summary
-from clinbayes.core.text import with_interval
 from clinbayes.plots import Axis, Band, Line, Mark, Panel, Plot
 from clinbayes.plots.forest import Entry, Forest
 from clinbayes.reports.report import Figure, Row
@@ -20,27 +21,28 @@ _TAIL = 0.004  # of the prediction, left out of its figure on each side
 
 def forest(fit: Fit, rows: Sequence[Row], prediction: Quantity, typical: Summary | None, positive: bool) -> Figure:
     """``rows`` are those of the table of studies, and ``typical`` is the population's median."""
-
-    quantity = prediction.title.rpartition(" in a new")[0]
-
-    def written(bar: Sequence[float]) -> str:
-        centre, lower, upper = (prediction.scale * value for value in bar)
-        return with_interval(centre, lower, upper).replace("-", "−")
-
-    def study(row: Row) -> Entry:
-        alone = [row[key] for key in _ALONE]
-        shrunken = [row[key] for key in _SHRUNKEN] if "median" in row else None
-        right = [written(alone), written(shrunken) if shrunken else ""]
-        return Entry("study", [row["study"], row["data"]], right, alone, shrunken, row["precision"])
+    quantity, scale = prediction.title.rpartition(" in a new")[0], prediction.scale
 
     def content() -> Forest:
         new = [getattr(prediction.summary(fit), key) for key in _SHRUNKEN]
-        entries = [*map(study, rows), Entry("heading")]
-        if typical:
-            centre = [getattr(typical, key) for key in _SHRUNKEN]
-            entries.append(Entry("pooled", ["Typical arm", ""], ["", written(centre)], centre))
+        own = [[row[key] for key in _ALONE] for row in rows]
+        shrunken = [[row[key] for key in _SHRUNKEN] for row in rows] if typical else []
+        centre = [[getattr(typical, key) for key in _SHRUNKEN]] if typical else []
+        bars = [(mid, low, high) for mid, low, high in (*own, *shrunken, *centre, new)]
+        texts = intervals_alike([(scale * mid, scale * low, scale * high) for mid, low, high in bars])
+        by_bar = dict(zip(bars, texts, strict=True))
+
+        def written(bar: Sequence[float] | None) -> str:
+            return by_bar[bar[0], bar[1], bar[2]].replace("-", "−") if bar else ""
+
+        entries = [
+            Entry("study", [row["study"], row["data"]], [written(bar), written(other)], bar, other, row["precision"])
+            for row, bar, other in zip_longest(rows, own, shrunken)
+        ]
+        entries.append(Entry("heading"))
+        entries += [Entry("pooled", ["Typical arm", ""], ["", written(bar)], bar) for bar in centre]
         entries.append(Entry("prediction", [f"New {fit.settings.control} arm", ""], ["", written(new)], new))
-        alone = np.array([[row[key] for key in _ALONE] for row in rows])
+        alone = np.array(own)
         core = np.r_[alone[:, 0], new]
         reach = 0.3 * np.ptp(core)  # so that one wide interval does not squeeze the rest
         low, high = max(min(alone.min(), new[1]), core.min() - reach), min(max(alone.max(), new[2]), core.max() + reach)

@@ -12,9 +12,10 @@ from clinbayes.analyses.borrow.scales import SCALES, each_alone, patient_sd, wor
 from clinbayes.core.text import capital, number
 from clinbayes.priors.adjust import rescaled
 from clinbayes.priors.conjugate import components
-from clinbayes.reports.report import Block, Code, Later, Report, Row, Section, Table, interval_cell
+from clinbayes.reports.report import Block, Code, Later, Report, Row, Section, Table, interval_cell, number_cell
 from clinbayes.workflow.fit import Fit
 from clinbayes.workflow.parts.estimates import result_section
+from clinbayes.workflow.parts.predictive import PredictiveCheck
 from clinbayes.workflow.parts.priors import Parameter, priors_section
 from clinbayes.workflow.parts.sensitivity import results_row, under_other_priors
 from clinbayes.workflow.quantities import Quantity
@@ -69,6 +70,9 @@ def report(history: ControlArms, fit: Fit, robust: float, cross_check: bool, def
         [prediction, tau],
         sections,
         description=[] if fit.own else [description],
+        predictive=PredictiveCheck(
+            labels={"mean": capital(quantity), "events": capital(settings.outcome_name or "events")}
+        ),
         cross_check=cross_check,
         values=values,
         reading=history.reading.replace("control arm", arm, 1),
@@ -151,11 +155,8 @@ def _use(history: ControlArms) -> str:
             "trial must not be among them."
         )
     update = "cb.gamma_poisson" if history.kind == "count" else "cb.normal_normal"
-    return (
-        f"In Python, cb.as_prior reads it, {update} updates it, and its to_pymc method puts it in a model of your own. "
-    ).strip() + " The commands size, sequential and interim take it as --control-prior." * (
-        history.kind == "continuous"
-    )
+    commands = "The commands size, sequential and interim take it as --control-prior. " * (history.kind == "continuous")
+    return f"{commands}In Python, cb.as_prior reads it, {update} updates it, and its to_pymc method puts it in a model."
 
 
 def _assumed_sd(history: ControlArms) -> list[Block]:
@@ -186,7 +187,7 @@ def _studies_section(history: ControlArms, fit: Fit, prediction: Quantity) -> Se
     def blocks() -> list[Block]:
         rows, unit = list(all_rows()), prediction.heading.removeprefix(prediction.title)
         columns: dict[str, Any] = {"Study": "study", "Data": "data"}
-        columns[f"Study alone{unit}"] = lambda row: number(prediction.scale * row["estimate"])
+        columns[f"Study alone{unit}"] = number_cell("estimate", prediction.scale)
         if not fit.own:
             columns[f"Shrunken{unit} ({settings.label})"] = interval_cell(scale=prediction.scale)
         caption = f"The {_quantity(history, fit)} in each earlier {settings.control} arm."

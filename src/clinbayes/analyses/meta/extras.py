@@ -21,6 +21,7 @@ from clinbayes.tables import Sheet
 from clinbayes.workflow.quantities import Quantity
 
 MAX_REFITS, MAX_EXACT_REFITS = 2000, 200
+_MOST_IN_ANSWER = 3  # moderators' effects
 _REFITS = {
     "leave_one_out": "We repeated the analysis without each study in turn.",
     "cumulative": "In a cumulative analysis, we added the studies one at a time.",
@@ -82,8 +83,25 @@ def regression(result: Result, moderators: Sequence[Moderator]) -> Part:
         figures.bubble(result, moderators, i) for i, one in enumerate(moderators) if one.block.values is not None
     ]
     slopes = listing(f"{row['prior']} for {row['name']}" for row in rows)
-    methods = f"The model was a meta-regression on {listing(one.name for one in moderators)}, with the priors {slopes}."
-    return Part(Section("Moderators", blocks, methods=methods), [*quantities.values()])
+    priors = "the prior" if len(rows) == 1 else "the priors"
+    methods = f"The model was a meta-regression on {listing(one.name for one in moderators)}, with {priors} {slopes}."
+    answer = _changes_in_words(result, moderators, rows)
+    return Part(Section("Moderators", blocks, methods=methods), [*quantities.values()], answer=answer)
+
+
+def _changes_in_words(result: Result, moderators: Sequence[Moderator], rows: Sequence[Row]) -> str:
+    """A sentence for the answer, if the effects are few and none is of a spline or an interaction."""
+    plain = all(one.linear or one.block.levels for one in moderators)
+    if not plain or len(rows) > _MOST_IN_ANSWER or result.studies.measure in ("proportion", "cor"):
+        return ""
+    owners, clauses = [one for one in moderators for _ in one.block.effects], []
+    for moderator, row in zip(owners, rows, strict=True):
+        level = row["name"].removeprefix(f"{moderator.name}[").removesuffix("]")
+        contrast = f"where {moderator.name} is {level}, {row['change']}"
+        size = result.change()(row).replace(" (", f" {result.unit} (", bool(result.unit and not result.multiplicative))
+        clauses.append(f"by {size} {f'for each unit of {level}' if moderator.linear else contrast}")
+    verb = "is multiplied" if result.multiplicative else "changes"
+    return f"Between studies, the {result.studies.name} {verb} {listing(clauses)}."
 
 
 def _effect(name: str) -> Quantity:

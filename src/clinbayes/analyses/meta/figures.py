@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from clinbayes.analyses.meta.moderators import Moderator
 from clinbayes.analyses.meta.result import LIMITS, Result
 from clinbayes.analyses.meta.studies import Studies
 from clinbayes.core.arrays import Array
-from clinbayes.core.text import capital, number
+from clinbayes.core.text import capital
 from clinbayes.plots import Axis, Band, Drawing, Intervals, Line, Mark, Panel, Plot, Points, Rule
 from clinbayes.plots.forest import Entry, Forest
 from clinbayes.reports.report import Figure, Row
@@ -47,20 +48,8 @@ def _limits(studies: Studies, bars: Array, core: Sequence[float] | Array) -> tup
     return (max(low, -12), min(high, 12)) if studies.ratio and low < 12 and high > -12 else (low, high)
 
 
-def _writer(studies: Studies, bars: Array) -> Callable[..., str]:
-    """Writes intervals with one number of decimals throughout, as journals do."""
-    scale = 100 if studies.percent else 1
-    width = scale * np.median(np.ptp(studies.shown(bars), axis=1))
-    decimals = int(np.clip(1 - np.floor(np.log10(width / 2)), max(2 * studies.ratio, scale > 1), 12))
-
-    def one(x: float) -> str:
-        if studies.one_arm and x < 1e-300:
-            return "0"
-        extreme = abs(x) >= 1e7 or (studies.ratio and x >= 1e4)
-        tiny = (studies.ratio or studies.one_arm) and x < 10**-decimals
-        return (f"{x:.2g}" if extreme or tiny else f"{x:z.{decimals}f}").replace("-", "−")
-
-    return lambda *values: "{} ({} to {})".format(*map(one, scale * studies.shown(np.array(values))))
+def _written(result: Result, bar: Sequence[float] | Array) -> str:
+    return result.text(bar[0], bar[1], bar[2], sign=False).replace("-", "−")
 
 
 def forest_caption(result: Result) -> str:
@@ -88,7 +77,7 @@ def forest(
     axis = effect_axis(result, _limits(studies, alone, np.ravel([pooled, *new])))
     if len(rows) > MAX_ROWS:
         return _caterpillar(studies, alone, shrunken, axis)
-    arms, write = studies.arm_texts(result.settings), _writer(studies, alone)
+    arms, write = studies.arm_texts(result.settings), partial(_written, result)
     blank = [""] * len(arms)
 
     def weight(places: Any) -> list[str]:
@@ -96,19 +85,19 @@ def forest(
 
     def study(i: int) -> Entry:
         left = [studies.labels[i], *(texts[i] for texts in arms.values())]
-        right = [write(*alone[i]), write(*shrunken[i]), *weight(i)]
+        right = [write(alone[i]), write(shrunken[i]), *weight(i)]
         return Entry("study", left, right, shown(alone[i]), shown(shrunken[i]), rows[i].get("weight", 1))
 
     entries = [] if groups else [*map(study, range(len(rows))), Entry("heading")]
     for places, row in groups:
         bar = [row[key] for key in LIMITS]
-        subtotal = Entry("pooled", ["Subgroup pooled", *blank], ["", write(*bar), *weight(places)], shown(bar))
+        subtotal = Entry("pooled", ["Subgroup pooled", *blank], ["", write(bar), *weight(places)], shown(bar))
         entries += [Entry("heading", [row["subgroup"]]), *map(study, places), subtotal, Entry("heading")]
     totals = blank
     if studies.counted:
         totals = ["{:.0f}/{:.10g}".format(*half) for half in studies.arms.sum(axis=1).reshape(-1, 2)]
-    entries.append(Entry("pooled", ["Pooled", *totals], ["", write(*pooled), *weight(...)], shown(pooled)))
-    entries += [Entry("prediction", ["New study"], ["", write(*bar)], shown(bar)) for bar in new]
+    entries.append(Entry("pooled", ["Pooled", *totals], ["", write(pooled), *weight(...)], shown(pooled)))
+    entries += [Entry("prediction", ["New study"], ["", write(bar)], shown(bar)) for bar in new]
     level, unit = f"{100 * result.settings.level:g}%", ", %" * (studies.measure == "proportion")
     under = {"binomial": "events/total", "poisson": "events/time", "": "mean (SD), n"}[studies.counted]
     return Forest(
@@ -116,7 +105,7 @@ def forest(
         ["Study", *(f"{heading}\n{under}" for heading in arms)],
         [f"Study alone{unit}\n({level} CI)", f"Shrunken{unit}\n({level} CrI)", *([] if shares is None else ["Weight"])],
         axis,
-        _footnote(result.fit, spread, result.question.modelled.studies.scale),
+        _footnote(result, spread),
         line=float(shown(pooled[0])) if studies.one_arm else None,
     )
 
@@ -129,14 +118,15 @@ def _caterpillar(studies: Studies, alone: Array, shrunken: Array, axis: Axis) ->
     return Plot([Panel(marks, axis, Axis("Rank"))], height=6)
 
 
-def _footnote(fit: Fit, spread: Sequence[Quantity], scale: str) -> str:
+def _footnote(result: Result, spread: Sequence[Quantity]) -> str:
+    scale = result.question.modelled.studies.scale
     styles: list[tuple[str, Callable[[float], str]]] = [
-        ("tau" if fit.own else f"SD of the {scale}", lambda x: number(spread[0].scale * x, 2)),
+        ("tau" if result.fit.own else f"SD of the {scale}", result.tau_text),
         ("I²", "{:.0%}".format),
     ]
     texts = []
     for quantity, (symbol, write) in zip(spread, styles, strict=False):
-        found = quantity.summary(fit)
+        found = quantity.summary(result.fit)
         texts.append(f"{symbol} = {write(found.median)} ({write(found.lower)} to {write(found.upper)})")
     return f"Heterogeneity: {', '.join(texts)}" if texts else ""
 
@@ -147,12 +137,12 @@ def refits(result: Result, name: str, title: str, heading: str, rows: Sequence[R
     def content() -> Drawing:
         bars, shown = np.array([[row[key] for key in LIMITS] for row in rows]), result.studies.shown
         studies, typical = result.studies, np.median(bars, axis=0)
-        axis, write = effect_axis(result, _limits(studies, bars, typical)), _writer(studies, bars)
+        axis, write = effect_axis(result, _limits(studies, bars, typical)), partial(_written, result)
         if len(rows) > MAX_ROWS:
             middle, low, high = shown(bars.T)
             return Plot([Panel([Intervals(np.arange(len(bars)), middle, low, high, width=0.3)], axis, Axis("Refit"))])
         entries = [
-            Entry("study", [row["study"]], [write(*bar), number(result.tau.scale * row["tau_median"], 2)], shown(bar))
+            Entry("study", [row["study"]], [write(bar), result.tau_text(row["tau_median"])], shown(bar))
             for row, bar in zip(rows, bars, strict=True)
         ]
         pooled = f"Pooled {studies.name}{', %' * (studies.measure == 'proportion')}"
@@ -225,9 +215,9 @@ def bubble(result: Result, moderators: Sequence[Moderator], index: int) -> Figur
         ]
         if block.levels:
             marks.append(Intervals(x + 0.15, middle, low, high, horizontal=False))
-            axis = Axis(name, limits=(-0.5, len(x) - 0.4), ticks=dict(enumerate(block.levels)))
+            axis = Axis(capital(name), limits=(-0.5, len(x) - 0.4), ticks=dict(enumerate(block.levels)))
         else:
-            marks, axis = [*marks, Band(x, low, high), Line(x, middle)], Axis(name)
+            marks, axis = [*marks, Band(x, low, high), Line(x, middle)], Axis(capital(name))
         return Plot([Panel(marks, axis, replace(effect_axis(result), favours=None))])
 
     caption = f"Studies, sized by weight, against {name}, and the fitted {studies.name} with its {result.kind}."

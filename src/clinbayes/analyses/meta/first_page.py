@@ -80,7 +80,7 @@ def title(result: Result, analysis: str) -> str:
     settings = result.settings
     if analysis:
         number, _, name = analysis.partition(" ")
-        return f"Meta-analysis: {name} (analysis {number})"
+        return f"Meta-analysis{f': {name}' if name not in ('', number) else ''} (analysis {number})"
     arms = settings.treatment_name
     if arms and compares_arms(result.studies, settings):
         arms = f"{arms} versus {settings.control}"

@@ -14,7 +14,7 @@ from clinbayes.analyses.meta.result import LIMITS, Part, Result
 from clinbayes.analyses.meta.study_table import studies_section, study_rows
 from clinbayes.core.distributions import Distribution, Mapped, Summary
 from clinbayes.core.settings import IntervalKind
-from clinbayes.reports.report import Block, Figure, Later, Report, Section
+from clinbayes.reports.report import Block, Figure, Later, Report, Row, Section
 from clinbayes.workflow.parts.estimates import estimates_table, probabilities_table
 from clinbayes.workflow.parts.predictive import PredictiveCheck
 from clinbayes.workflow.quantities import Quantity
@@ -53,7 +53,7 @@ def write(result: Result, reading: MetaReading, choices: Choices, parts: Sequenc
     report = write_report(
         fit,
         first_page.title(result, reading.title),
-        first_page.answer(result),
+        " ".join([first_page.answer(result), *(part.answer for part in parts if part.answer)]),
         quantities + [quantity for part in parts for quantity in part.quantities],
         sections,
         description=[_MODEL],
@@ -126,8 +126,13 @@ def _result_blocks(
 ) -> list[Block]:
     fit = result.fit
     table = estimates_table(fit, [*shown, *spread])
-    quantity, interval = [*table.columns.values()][:2]
-    columns: Mapping[str, Any] = {"Quantity": quantity, f"Median ({result.kind})": interval}
+    writers = {"tau": result.tau_text, "i2": lambda share: f"{100 * share:.0f}"}
+
+    def interval(row: Row) -> str:
+        write = writers.get(row["name"], result.number)
+        return "{} ({} to {})".format(*(write(row[key]) for key in LIMITS))
+
+    columns: Mapping[str, Any] = {"Quantity": table.columns["Quantity"], f"Median ({result.kind})": interval}
     caption = f"The pooled {result.studies.name}, and how much it differs between studies."
     blocks: list[Block] = [replace(table, caption=caption, columns=columns)]
     if not fit.own and len(result.studies) - len(result.studies.contrasts) < FEW:

@@ -27,13 +27,14 @@ LIMITS = ("median", "lower", "upper")
 
 @dataclass(frozen=True)
 class Part:
-    """What an option adds to the report. ``groups`` are the places and pooled row of each subgroup."""
+    """What an option adds to the report and its ``answer``. ``groups`` are each subgroup's places and pooled row."""
 
     section: Section
     quantities: Sequence[Quantity] = ()
     values: Mapping[str, Any] = field(default_factory=dict)
     checks: Sequence[Check] = ()
     groups: Sequence[tuple[Array, Row]] = ()
+    answer: str = ""
 
 
 class Shown(Mapped):
@@ -203,16 +204,40 @@ class Result:
     def pooled_columns(self) -> dict[str, Any]:
         """The columns for such rows."""
         null = {} if self.studies.one_arm else {f"P({self.short_name} < {self.studies.ratio:d})": "below_null"}
-        return {self.heading: self.cell(), **null, "Tau": lambda row: number(self.tau.scale * row["tau_median"])}
+        return {self.heading: self.cell(), **null, "Tau": lambda row: self.tau_text(row["tau_median"])}
 
-    def text(self, centre: float, lower: float, upper: float, kind: str = "") -> str:
-        """A value of the analysis scale and its interval, as they are shown."""
-        scale, unit = 100 if self.studies.percent else 1, "%" * (self.studies.measure == "proportion")
-        values = np.array([centre, lower, upper])
-        centre, lower, upper = np.where(np.isneginf(values), 0, scale * self.studies.shown(values)).tolist()
-        if self.studies.ratio and lower > 0.1 and lower + 0.1 < upper < 10:  # as journals and the forest plot do
-            return f"{centre:.2f} ({kind + ' ' if kind else ''}{lower:.2f} to {upper:.2f})"
-        return with_interval(centre, lower, upper, unit, kind)
+    @cached_property
+    def decimals(self) -> int:
+        """Those of every effect in the report: two figures of the pooled interval's width, or of a usual study's."""
+        studies, pooled = self.studies, Quantity("mu").summary(self.fit)
+        own = np.ptp(studies.shown(studies.estimate + self.z * np.outer([-1, 1], studies.se)), axis=0)
+        width = min(np.median(own), np.ptp(studies.shown(np.array([pooled.lower, pooled.upper]))))
+        fewest = 2 if studies.ratio or studies.measure in ("smd", "cor") else int(studies.percent)
+        return int(np.clip(1 - np.floor(np.log10(max(self._scale * width, 1e-30))), fewest, 30))
+
+    @property
+    def _scale(self) -> int:
+        return 100 if self.studies.percent else 1
+
+    def number(self, shown: float) -> str:
+        """One value of the measure itself. A ratio or a risk that would round to 0 keeps two figures."""
+        value = self._scale * shown
+        if self.multiplicative and value < 1e-300:
+            return "0"
+        is_tiny = self.multiplicative and value < 10**-self.decimals
+        is_huge = abs(value) >= (1e4 if self.studies.ratio else 1e7) and self.transformed
+        return number(value, 2) if is_tiny or is_huge else f"{value:z,.{self.decimals}f}"
+
+    def tau_text(self, tau: float) -> str:
+        """Tau has the effect's decimals if it is on the effect's scale."""
+        return f"{tau:,.2f}" if self.transformed or self.studies.standardised else self.number(tau)
+
+    def text(self, centre: float, lower: float, upper: float, kind: str = "", sign: bool = True) -> str:
+        """A value of the analysis scale and its interval, as they are shown. A proportion may have its ``sign``."""
+        values, unit = np.array([centre, lower, upper]), "%" * (sign and self.studies.measure == "proportion")
+        shown = np.where(np.isneginf(values), 0, self.studies.shown(values)).tolist()
+        middle, low, high = (self.number(value) + unit for value in shown)
+        return f"{middle} ({kind + ' ' if kind else ''}{low} to {high})"
 
     def in_words(self, found: Summary, kind: str = "") -> str:
         """The same with its unit, for a sentence."""

@@ -25,7 +25,7 @@ from clinbayes.workflow import evidence
 from clinbayes.workflow.fit import Fit
 from clinbayes.workflow.parts.priors import Parameter, priors_section
 from clinbayes.workflow.parts.sensitivity import sensitivity_section, under_other_priors
-from clinbayes.workflow.quantities import POINTS, Quantity
+from clinbayes.workflow.quantities import Quantity
 from clinbayes.workflow.synthesis import empirical_in_words
 
 _LEVELS = (np.arange(40) + 0.5) / 40
@@ -78,9 +78,10 @@ def prior_sections(result: Result, choices: defaults.Choices, tau: Sequence[Quan
             "",
         )
 
-    columns = {"Changed to": changed} | (
-        {"Bayes factor for an effect": factor} if "mu" in _tested(result, choices) else {}
-    )
+    columns = {pooled.heading: lambda row: result.text(row["median"], row["lower"], row["upper"], sign=False)}
+    columns["Changed to"] = changed
+    if "mu" in _tested(result, choices):
+        columns["Bayes factor for an effect"] = factor
     # A default prior on mu is too wide to decide a conclusion, and tau's has a concern of its own.
     judged = [] if "mu" in choices.defaults else Later(lambda: others[:1])
     section = sensitivity_section(
@@ -201,7 +202,7 @@ def classical(result: Result) -> Table:
     columns: dict[str, Any] = {"Method": "method"}
     columns[result.heading] = lambda row: result.text(row["estimate"], row["lower"], row["upper"])
     columns |= {
-        "Tau": lambda row: number((100 if result.studies.in_points else 1) * row["tau"]),
+        "Tau": lambda row: (result.tau_text if result.transformed else result.number)(row["tau"]),
         "I²": lambda row: f"{row['i2']:.0%}",
     }
     caption = (
@@ -235,8 +236,11 @@ def outliers(result: Result) -> list[Table]:
         return [{"study": studies.labels[i], "estimate": studies.estimate[i], "p": p[i]} for i in furthest]
 
     columns: dict[str, Any] = {"Study": "study"}
-    scale, unit = (100, f", {POINTS if studies.in_points else '%'}") if studies.percent else (1, "")
-    columns[f"Its own {studies.name}{unit}"] = lambda row: number(scale * studies.shown(row["estimate"]))
+    if result.studies.standardised:
+        columns["Its own odds ratio"] = lambda row: number(studies.shown(row["estimate"]))
+    else:
+        unit = ", %" if studies.measure == "proportion" else result.unit_heading
+        columns[f"Its own {studies.name}{unit}"] = lambda row: result.number(float(studies.shown(row["estimate"])))
     caption = (
         "Predictive check: the studies furthest from what the model expects of a new study like them. Among "
         f"{len(studies):,}, a p-value under {number(0.05 / len(studies), 1)} marks an outlier."

@@ -20,6 +20,7 @@ from clinbayes.reports.report import Block, Later, Report, Row, Section, Table
 from clinbayes.workflow.parts.model import model_section
 
 MAX_ERROR = 0.005  # the standard error of a probability
+_NOTABLE = 0.05  # an adjustment, as a share of the unadjusted interval
 _OTHER_FACTORS = (
     "This section is about the usual random-effects model alone, under its own priors. The Bayes factors of the main "
     "result differ because they compare all the averaged models, under the priors for averaging. Quote those with it."
@@ -73,11 +74,24 @@ def _answer(averaging: Averaging) -> str:
         sentences = [f"{start} {main}, averaged over models with and without an effect.", absolute]
     chances = listing(f"{_CLAUSES[each]} is {ensemble.probability(COMPONENTS[each])}" for each in averaging.components)
     sentences.append(f"The probability {chances}; each was 50% before the data.")
+    if _adjusts_in_doubt(averaging):
+        sentences.append(
+            "The data cannot tell whether there is publication bias. If there is none, the adjustment understates the "
+            "effect, and the unadjusted estimate is the one to use."
+        )
     if ensemble.factor(COMPONENTS["effect"]).value < TELLING:
         sentences += [] if is_telling(ensemble, "effect") else ["The data cannot tell whether there is an effect."]
         if_any = averaging.text(f"{averaging.main}_if_effect")
         sentences.append(f"If there is an effect, the {_adjective(averaging)} {result.studies.name} is {if_any}.")
     return " ".join(filter(None, sentences))
+
+
+def _adjusts_in_doubt(averaging: Averaging) -> bool:
+    """Whether the estimate is moved towards no effect, by a bias that the data neither show nor rule out."""
+    if not averaging.literature or is_telling(averaging.ensemble, "bias"):
+        return False
+    adjusted, unadjusted = (averaging.estimates[name] for name in ("mu_adjusted", "mu_averaged"))
+    return abs(unadjusted.median) - abs(adjusted.median) > _NOTABLE * (unadjusted.upper - unadjusted.lower)
 
 
 def _summary(averaging: Averaging) -> Table:
