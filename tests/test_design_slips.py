@@ -7,6 +7,7 @@ import pytest
 from pytest import approx
 
 import clinbayes as cb
+from clinbayes.reports.report import Code
 
 CURE = "interim --treatment 62/100 --control 45/100 --final 200 200 --predictive-futility 0.1"
 MEANS = "interim --means 11.2 13.9 --sds 8.1 7.6 --sizes 48 50 --final 100 100"
@@ -19,8 +20,8 @@ def run(cli):
 
 
 def final_command(report):
-    texts = [block for section in report.sections for block in section.blocks if isinstance(block, str)]
-    return next(text for text in texts if "same way" in text).partition("way: clinbayes ")[2]
+    (command,) = (block for section in report.sections for block in section.blocks if isinstance(block, Code))
+    return command.text.removeprefix("clinbayes ")
 
 
 @pytest.mark.parametrize(
@@ -121,7 +122,7 @@ def test_the_interim_figure_keeps_to_probabilities_and_the_command_has_its_own_s
     report = cb.interim("10/50", "16/50", final=[100, 100])
     panel = report.blocks(cb.Figure)["conditional_power"].content().panels[0]
     assert panel.y.limits[0] == 0 and all(min(mark.y) >= 0 for mark in panel.marks[1:])
-    assert report.sections[-1].title == "Final analysis" and "same way" in report.sections[-1].blocks[-1]
+    assert report.sections[-1].title == "Final analysis" and "same way" in report.sections[-1].blocks[-2]
 
 
 def test_more_patients_than_planned_are_a_concern(run):

@@ -34,6 +34,13 @@ def test_what_the_remaining_patients_must_show_is_where_trial_succeeds():
         assert at.probabilities["rr < 1"].value > 0.975 > past.probabilities["rr < 1"].value
 
 
+def test_unequal_arms_have_the_default_priors_of_their_design():
+    planned = cb.size(control=0.3, treatment=0.2, size=300, allocation=2 / 3).values["methods"]
+    monitored = cb.interim("20/100", "15/50", final=[200, 100]).values["methods"]
+    priors = "beta(1.22, 1.22) on the risk with treatment and beta(0.78, 0.78) on that with control"
+    assert priors in planned and priors in monitored and "seed" not in planned + monitored
+
+
 def test_lee_and_lius_single_arm():
     design = {"final": 40, "benchmark": 0.6, "outcome": "desirable", "certainty": 0.9}
     report = cb.interim("16/23", **design, treatment_prior="beta(0.6, 0.4)", predictive_futility=0.1)

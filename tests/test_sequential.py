@@ -108,7 +108,7 @@ def test_both_binary_rules_agree_and_swapping_arms_mirrors_them(control, treated
     pairs = np.array(list(product(*goods)))
     counts = np.stack([sizes - pairs, pairs], axis=-1)
     chances = outcome.chances(counts)
-    assert chances == approx(outcome.table(goods, sizes).reshape(3, -1), abs=1e-4)
+    assert chances == approx(outcome.endpoint.table(goods, sizes).reshape(3, -1), abs=1e-4)
     assert chances[0] == approx(outcome.chances(counts[:, ::-1])[2], abs=1e-4)
 
 
@@ -159,7 +159,7 @@ def test_calibration_finds_pococks_boundary():
 def test_calibration_keeps_the_interim_thresholds_and_holds_on_fresh_trials():
     report = cb.sequential(looks=[100, 200], control=0.3, superiority=[0.999, 0.9], adaptive=True, calibrate=0.05)
     error = report.values["type_1_error"]
-    assert "in place of 0.9." in report.answer
+    assert "in place of 90%" in report.answer
     assert report.values["superiority"][0] == 0.999 and abs(error.value - 0.05) < 4 * np.sqrt(2) * error.error
 
 

@@ -57,7 +57,7 @@ def test_schmidlis_designs(prior, controls, errors, powers):
 
 def test_the_counts_that_succeed():
     outcome = Binary(Beta(0.5, 1), control_prior=cb.as_prior(ROBUST))
-    table = outcome.table([np.arange(7), np.arange(25)], np.array([6, 24]))[0]
+    table = outcome.endpoint.table([np.arange(7), np.arange(25)], np.array([6, 24]))[0]
     assert ((table <= 0.95).sum(axis=1) - 1).tolist() == [9, 10, 12, 16, 20, 23, 24]
     assert table[1, 14] == approx(0.9913233, abs=1e-7)  # as printed
     counts = np.array([[[6 - c, c], [24 - t, t]] for c in range(7) for t in range(25)])
@@ -94,7 +94,7 @@ def test_simulation_and_shared_tables_agree_with_the_recursion():
     outcome, rules = Binary(Beta(1, 1), 0.9, 1.2, cb.as_prior(ROBUST)), Rules([40, 80], 0.97, 0.1, allocation=0.7)
     truth = np.array([[0.55, 0.45], [0.45, 0.55]])
     stops = exact(outcome, rules, truth)(rules).stops
-    assert exact_for_many(outcome, rules)(truth)(rules).stops == approx(stops, abs=1e-8)
+    assert exact_for_many(outcome.endpoint, rules)(truth)(rules).stops == approx(stops, abs=1e-8)
     simulated = cb.monitoring.simulate(outcome, rules, truth, 20_000, np.random.default_rng(1))(rules).stops
     assert simulated == approx(stops, abs=0.012)
 

@@ -8,6 +8,12 @@ from pytest import approx
 from scipy import stats
 
 import clinbayes as cb
+from clinbayes.designs.monitoring import CaseSplit, Rules
+from clinbayes.designs.monitoring.calibration import PowerAtError, calibrate
+from clinbayes.designs.monitoring.predictive import predictive_table
+from clinbayes.designs.monitoring.scale import Measure
+from clinbayes.designs.monitoring.specification import endpoint_of, model_of
+from clinbayes.designs.monitoring.variance import SDs
 
 ONE_ARM = {"benchmark": 0.2, "treatment": 0.4, "event": "desirable", "prior": "beta(0.2, 0.8)"}
 FLAT = "normal(0, sd=100)"
@@ -154,6 +160,36 @@ def test_predictive_futility_stops_where_interim_says(priors):
     assert report.tables["scenarios"].futility[1] == approx(expected)
 
 
+@pytest.mark.parametrize("priors", [{}, {"prior": "normal(mean=0, sd=2)", "noninferiority": 1.3}])
+def test_a_large_trials_predictive_table_is_what_interim_gives(priors):
+    """`interim` sums over the remaining patients, where the table applies Bayes' rule to the final counts."""
+    model = model_of(Measure("rr", harmful=True), SDs(), priors.get("prior"))
+    endpoint, goods = endpoint_of(model, None, priors.get("noninferiority"), None, None), np.arange(1900, 2150)
+    table = predictive_table(endpoint, 0.975, (4500, 4500), [goods + 250 * bool(priors), goods], (3000, 3000))
+    for row in (0, 100):
+        column = np.argmin(abs(table[row] - 0.1))
+        counts = (3000 - goods[column], 3000), (3000 - goods[row] - 250 * bool(priors), 3000)
+        expected = cb.interim(*counts, final=[4500, 4500], **priors).values["predictive_probability"].value
+        assert 0.05 < expected < 0.15 and table[row, column] == approx(expected, abs=1e-5)
+
+
+def test_the_quick_verdict_of_a_search_is_that_of_a_full_calibration():
+    quick, outcome, verdicts = PowerAtError(0.8, 0.025), CaseSplit(cb.priors.Beta(0.5, 0.5)), []
+    for cases in range(30, 70):
+        rules = Rules([cases // 2, cases], futility=0.2)
+        null, hoped = outcome.trials(rules, 0), outcome.trials(rules, 0.6)
+        verdicts.append(hoped(calibrate([null], rules, 0.025)).chance("superiority").value >= 0.8)
+        assert quick.is_reached([null], hoped, rules) == verdicts[-1]
+    assert 5 < sum(verdicts) < 35
+
+
+def test_a_non_inferiority_design_never_claims_superiority_and_an_exact_one_gives_no_seed():
+    report = cb.sequential("survival", looks=[300, 600], noninferiority=1.3, hazard_ratio=1)
+    headings = [heading for table in report.blocks(cb.Table).values() for heading in table.columns]
+    text = " ".join([report.answer, report.values["methods"], *headings]).lower()
+    assert "stops for non-inferiority" in text and "superior" not in text and "seed" not in text
+
+
 def test_survivals_futility_boundary_is_where_interim_says():
     prior = "0.8*normal(-0.2, sd=0.15) + 0.2*studentt(3, 0, scale=1)"
     report = cb.sequential("survival", looks=[150, 400], prior=prior, predictive_futility=0.1, superiority=0.98)
@@ -214,7 +250,7 @@ def test_the_power_curve_is_computed_between_the_scenarios():
         ("--control 0.3 --allocation 1", "for 1:1 write 0.5"),
         ("--control 0.3 --futility 0.1 --predictive-futility 0.1", "one futility rule"),
         ("--control 0.3 --futility 0.9", "below 0.5"),
-        ("--control 0.3 --predictive-futility 0.1 --looks 3000,6000", "use --futility"),
+        ("--control 0.3 --noninferiority 1.3", "Say which ratio --noninferiority is"),
         ("--control 0.3 --predictive-futility 0.1 --adaptive", "fixed allocation"),
         ("--control 0.3 --relevant 1.2", "benefit lies below"),
         ("--control 0.3 --looks 10:36:5", "a step that ends on it"),

@@ -199,7 +199,7 @@ def test_an_ordinary_report_has_a_curve_and_no_concerns_and_its_command_runs(cli
     report = cb.size(control=0.3, treatment=0.2, power=0.8, allocation=0.667)
     assert not report.concerns and report.values["size"] % 3 == 0
     assert len(report.blocks(cb.Figure)["curve"].content().panels[0].marks[0].x) > 50
-    command = report.sections[-1].blocks[-1].partition("way: clinbayes ")[2].replace("EVENTS/TOTAL", "20/100")
+    command = report.sections[-1].blocks[-1].text.removeprefix("clinbayes ").replace("EVENTS/TOTAL", "20/100")
     assert cli(*shlex.split(command)).status == 0
 
 

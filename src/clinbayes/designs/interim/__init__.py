@@ -1,6 +1,5 @@
 """The predictive probability that a trial will succeed, from its data so far."""
 
-from collections.abc import Sequence
 from typing import Literal, Unpack
 
 from clinbayes.core.errors import InputError
@@ -10,13 +9,11 @@ from clinbayes.designs.interim.forecast import Forecast
 from clinbayes.designs.interim.panel import panel_of
 from clinbayes.designs.interim.report import write
 from clinbayes.designs.monitoring.final import final_analysis
-from clinbayes.designs.monitoring.specification import endpoint_of, model_of, require_certainty, sds_of
+from clinbayes.designs.monitoring.specification import Numbers, endpoint_of, model_of, require_certainty, sds_of
 from clinbayes.priors import PriorLike, PriorsLike, named_priors
 from clinbayes.reports.calls import reproducible
 from clinbayes.reports.report import Report
 from clinbayes.tables.counts import CountsLike
-
-type Numbers = float | Sequence[float]
 
 
 @reproducible
@@ -68,8 +65,8 @@ def interim(
         The rule for success, as in `size`. With no ``outcome``, it is taken as harmful, and data that clearly favour
         the other direction raise a concern.
     prior, treatment_prior, control_prior
-        Those of the final analysis, as in `sequential`, except that risks are uniform by default. After the first
-        ``prior``, others join the panel. Each may have a name, as in ``"Earlier trials: normal(mean=-0.2, sd=0.1)"``.
+        Those of the final analysis, as in `sequential`. After the first ``prior``, others join the panel. Each may have
+        a name, as in ``"Earlier trials: normal(mean=-0.2, sd=0.1)"``.
     design_prior
         A prior that predicts the remaining data, if the analysis prior should not.
     expected
@@ -88,7 +85,8 @@ def interim(
     data = read(treatment, control, continuous, survival, final, measure, outcome or "harmful", benchmark)
     priors = list(named_priors(prior).items())
     patient_sds = sds_of(data.scale, sds, known_sd, treatment_prior is not None or control_prior is not None)
-    model = model_of(data.scale, patient_sds, priors[0][1] if priors else None, treatment_prior, control_prior)
+    analysis_prior = priors[0][1] if priors else None
+    model = model_of(data.scale, patient_sds, analysis_prior, treatment_prior, control_prior, data.allocation)
     endpoint = endpoint_of(model, margin, noninferiority, relevant, relevant_certainty)
     if not endpoint.can_analyse(data.seen.patients):
         raise InputError("An arm's SD needs two patients or more.")

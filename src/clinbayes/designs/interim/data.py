@@ -13,6 +13,7 @@ from clinbayes.designs.monitoring.specification import allocation_of, refuse, sc
 from clinbayes.designs.monitoring.truth import Pair, Seen
 from clinbayes.tables.counts import CountsLike, as_counts
 
+_BY_CHANCE = 0.05  # how far from a half the share on treatment can end, under equal allocation
 _FORMS = (
     "Give the results so far in one form: counts (--treatment 10/50 --control 16/50), means (--means, --sds and "
     "--sizes), or a hazard ratio (--ratio and --events)."
@@ -31,6 +32,12 @@ class InterimData:
     def remaining(self) -> Pair:
         """The patients or events still to come."""
         return self.final[0] - self.seen.patients[0], self.final[1] - self.seen.patients[1]
+
+    @property
+    def allocation(self) -> float:
+        """The share on treatment that was planned. Nearly equal arms are taken to differ by chance."""
+        share = self.final[1] / sum(self.final)
+        return 0.5 if abs(share - 0.5) < _BY_CHANCE else share
 
     @property
     def observed(self) -> Pair:

@@ -12,13 +12,10 @@ from clinbayes.designs.interim.data import InterimData
 from clinbayes.designs.interim.forecast import Forecast
 from clinbayes.designs.interim.panel import OPINIONATED
 from clinbayes.designs.monitoring import wording
-from clinbayes.designs.monitoring.risks import ArmRisks
+from clinbayes.designs.monitoring.display import effect_axis, margin_rule
 from clinbayes.designs.monitoring.slips import unlogged_ratios
-from clinbayes.designs.monitoring.specification import neutral_prior
-from clinbayes.designs.sequential.text import effect_axis, margin_rule
 from clinbayes.plots import Axis, Line, Mark, Panel, Plot, Points
-from clinbayes.priors.arms import FLAT
-from clinbayes.reports.report import Block, Figure, Report, Row, Section, Table
+from clinbayes.reports.report import Block, Figure, Report, Row, Section, Table, number_cell
 
 _RESOLUTION = 1e-4
 _CURVE_POINTS, _CURVE_TAIL = 41, 0.002
@@ -87,7 +84,7 @@ def write(
             and f"The prediction was repeated with the same final analysis under other priors: {others}.",
         ),
         Section("Assumptions", [_ASSUMPTIONS]),
-        Section("Final analysis", [rule, analysis, *command, *_other_default(forecast)]),
+        Section("Final analysis", [rule, analysis, *command]),
     ]
     return Report(
         wording.title("Interim analysis", scale, settings),
@@ -101,6 +98,7 @@ def write(
         question=f"If the trial of {wording.comparison(scale, settings)} goes on to its end, will it succeed?",
         first_page=("conditional_power", "data"),
         methods=" ".join([_prediction_in_words(priors[0], futility), rule, analysis]),
+        seeded=False,
     )
 
 
@@ -135,20 +133,6 @@ _ASSUMPTIONS = (
     "true effect. It assumes that the remaining patients are like those so far, and that the trial runs to its end. It "
     "concerns this one outcome: it informs the committee's recommendation, and does not make it."
 )
-
-
-def _other_default(forecast: Forecast) -> list[str]:
-    """Uniform priors are not what a design with unequal arms has by default."""
-    data = forecast.data
-    if forecast.final.endpoint.model != ArmRisks(data.scale, FLAT, FLAT):
-        return []
-    control, treatment = (neutral_prior(size / sum(data.final)) for size in data.final)
-    if control == treatment:
-        return []
-    return [
-        f"For these unequal arms, the commands size and sequential default to --treatment-prior '{treatment}' "
-        f"--control-prior '{control}'. If the trial was designed with those priors, this analysis should use them too."
-    ]
 
 
 def _under(forecast: Forecast, label: str, model: Any, settings: Settings) -> Row:
@@ -275,7 +259,7 @@ def _estimates_needed(forecast: Forecast, settings: Settings) -> tuple[list[str]
 
     at_end = f"Success needs an observed {scale.label} {scale.beyond} {amount(whole)} at the end."
     sentence = (
-        f"The remaining {round(sum(data.remaining)):,} {scale.unit} would have to show a {scale.label} {scale.beyond} "
+        f"The remaining {round(sum(data.remaining)):,} {scale.unit} would have to show {scale.a_label} {scale.beyond} "
         f"{amount(rest)}."
     )
     sentences = [at_end] if np.isnan(rest) else [at_end, sentence]
@@ -305,7 +289,7 @@ def _powers_table(forecast: Forecast, rows: Sequence[Row], settings: Settings) -
     if scale.is_binary and not scale.is_one_arm:
         caption += f" The risk on {settings.control} is held at {percent(forecast.control)}."
     columns: dict[str, Any] = {"If the truth is": "truth"}
-    columns[wording.heading(scale, settings)] = lambda row: number(wording.factor(scale) * row["effect"])
+    columns[wording.heading(scale, settings)] = number_cell("effect", wording.factor(scale))
     columns["Conditional power"] = lambda row: _chance(row["conditional_power"])
     return Table("conditional_power", caption, rows, columns)
 
@@ -325,15 +309,15 @@ def _curve(forecast: Forecast, estimate: Summary, settings: Settings) -> Figure:
         marks: list[Mark] = [
             margin_rule(scale, forecast.final.endpoint.margin),
             Line(effects, [forecast.conditional(effect) for effect in effects], label="Conditional power"),
-            Line(interval, powers, width=4, colour=1, label=f"Estimate and {estimate.kind}"),
-            Points([estimate.median], [forecast.conditional(estimate.median)], size=70, colour=1),
+            Line(interval, powers, width=9, alpha=0.3, label=f"Estimate and {estimate.kind}"),
+            Points([estimate.median], [forecast.conditional(estimate.median)], size=50),
         ]
         y = Axis("Chance of success", percent=True, limits=(0, 1.02))
         return Plot([Panel(marks, effect_axis(scale, settings), y)])
 
     caption = (
         f"The chance that the trial ends in success, for each true effect of {settings.treatment} (the conditional "
-        "power). The thick part covers the plausible effects, given the results so far, and the dot is their estimate."
+        "power). The pale band covers the plausible effects, given the results so far, and the dot is their estimate."
     )
     return Figure("conditional_power", caption, content)
 
@@ -342,13 +326,18 @@ def _priors_table(forecast: Forecast, rows: Sequence[Row], name: str, settings: 
     scale = forecast.data.scale
     margin = wording.amount(scale, forecast.final.endpoint.margin, settings)
     columns: dict[str, Any] = {
-        "Prior": lambda row: f"{name} (analysis)" if name and row["label"] == "analysis" else row["label"],
+        "Prior": lambda row: f"{name} (analysis)" if name and row["label"] == "analysis" else _label(row),
         "Stated as": "prior",
         f"P({scale.name} {scale.side} {margin}) now": lambda row: _chance(row["posterior_probability"]),
         "Predictive probability": lambda row: percent(row["predictive_probability"]),
     }
     caption = "Each prior, updated by the data so far, predicts the rest. The final analysis keeps the analysis prior."
     return Table("sensitivity", caption, rows, columns)
+
+
+def _label(row: Row) -> str:
+    """A prior that is labelled by its own text keeps its case."""
+    return row["label"] if row["prior"].startswith(row["label"]) else capital(row["label"])
 
 
 def _chance(probability: float) -> str:

@@ -18,9 +18,10 @@ Examples
 """
 
 from clinbayes.designs.monitoring.binary import Binary, exact
+from clinbayes.designs.monitoring.calibration import calibrate
 from clinbayes.designs.monitoring.cases import CaseSplit
 from clinbayes.designs.monitoring.ordinal import Ordinal
-from clinbayes.designs.monitoring.rules import STOPS, Characteristics, Rules, Trials, calibrate
+from clinbayes.designs.monitoring.rules import STOPS, Characteristics, Rules, Trials
 from clinbayes.designs.monitoring.simulation import simulate
 
 __all__ = [

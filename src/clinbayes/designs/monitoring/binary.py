@@ -14,13 +14,13 @@ from clinbayes.designs.monitoring.predictive import predictive_table
 from clinbayes.designs.monitoring.risks import TAIL, ArmRisks, BetaPart, logit_cdf, posterior_parts
 from clinbayes.designs.monitoring.rules import CONTINUE, FUTILITY, Characteristics, Rules, Trials
 from clinbayes.designs.monitoring.scale import Measure
-from clinbayes.designs.monitoring.truth import Pair
 from clinbayes.engines.conjugate import log_choose
 from clinbayes.priors import Prior
 
 _STEPS = np.linspace(-3.2, 3.2, 23)
 _FEW_EVENTS, _SHORT_TAIL = 8, 0.7  # few events make a long tail; with more, the steps shrink by this factor
 _SPREAD = 1.4  # of the nodes, in standard deviations
+_NEGLIGIBLE = 1e-50  # much lower probabilities make the arithmetic slow
 _MOST_SHARED = 5_000_000  # pairs of counts, over all looks, that are tabulated once for many truths
 
 
@@ -55,10 +55,6 @@ class Binary:
         beats, matters, helps = np.asarray(above)[places]
         return np.array([beats, matters, 1 - helps])
 
-    def table(self, goods: list[Array], patients: Pair) -> Array:
-        """`chances` at every pair of the control and treatment arms' counts of the good outcome, to about 1e-8."""
-        return self.endpoint.table(goods, patients)
-
 
 def _above(control: BetaPart, treatment: BetaPart, cuts: Array) -> Array:
     """P(log odds ratio > cut) for two betas: the wider one's distribution function, averaged over the narrower."""
@@ -85,9 +81,9 @@ def exact(outcome: Binary | Endpoint[CountModel], rules: Rules, truth: Array) ->
     return _recursion(endpoint, rules, truth, lambda look, goods: endpoint.table(goods, sizes[look]))
 
 
-def exact_for_many(outcome: Binary | Endpoint[CountModel], rules: Rules) -> Callable[[Array], Trials]:
+def exact_for_many(endpoint: Endpoint[CountModel], rules: Rules) -> Callable[[Array], Trials]:
     """`exact` as a function of the truth. Unless the trial is large, all truths share one table for each look."""
-    endpoint, sizes = outcome.endpoint if isinstance(outcome, Binary) else outcome, rules.arms()
+    sizes = rules.arms()
     if (np.array(sizes) + 1).prod(axis=1).sum() > _MOST_SHARED:
         return lambda truth: exact(endpoint, rules, truth)
 
@@ -121,7 +117,8 @@ def _recursion(
         for old, total, added, p in zip(before, sizes[look], more, truth[:, 1], strict=True):
             goods.append(np.flatnonzero(binomial(np.arange(total + 1), total, p) > TAIL))
             gains = goods[-1][:, None] - old
-            moves.append(binomial(np.arange(gains.min(), gains.max() + 1), added, p)[gains - gains.min()])
+            chances = binomial(np.arange(gains.min(), gains.max() + 1), added, p)
+            moves.append((chances * (chances > _NEGLIGIBLE))[gains - gains.min()])
         before = goods
         steps.append((moves, goods, table(look, goods)))
 

@@ -50,11 +50,19 @@ class RatioOfRisks:
 
     def beats(self, effects: Sequence[float], control: Array, treatment: Array, patients: Pair) -> Array:
         """The probability of a better ratio than each, shaped (effect, control count, treatment count), to 1e-4."""
-        return self._table(effects, (control, treatment), patients)[1:]
+        counts = control, treatment
+        mesh = self._mesh(*self._ratios(effects, counts, patients), counts, patients)
+        better = self.scale.sign * (mesh.log_ratio - np.log(effects)[:, None]) > 0
+        table = np.empty((len(effects), *map(len, counts)))
+        tiles = (np.array_split(np.arange(len(each)), -(-len(each) // _TILE)) for each in counts)
+        for rows, columns in product(*tiles):
+            table[:, rows[:, None], columns] = _tile(mesh, better, (control[rows], treatment[columns]), patients)[1:]
+        return table
 
-    def log_evidence(self, control: Array, treatment: Array, patients: Pair) -> Array:
-        """The log probability of each pair of counts, before any data."""
-        return self._table([], (control, treatment), patients)[0]
+    def log_evidence(self, effects: Sequence[float], control: Array, treatment: Array, patients: Pair) -> Array:
+        """The log probability of each pair of counts before any data. It is most accurate near these ``effects``."""
+        mesh = self._mesh(*self._ratios(effects, (control, treatment), patients), (control, treatment), patients)
+        return _tile(mesh, np.zeros((0, mesh.log_ratio.size), bool), (control, treatment), patients)[0]
 
     def belief(self, seen: Seen, effects: Sequence[float], final: Pair) -> Dependent:
         """The posterior of both arms, finely enough to predict whether ``final`` patients will show those effects."""
@@ -129,16 +137,6 @@ class RatioOfRisks:
         good_and_bad = (log_none, log_event) if self.scale.harmful else (log_event, log_none)
         return _Mesh(log_ratios.repeat(baselines.size), np.add.outer(np.log(masses), log_masses).ravel(), *good_and_bad)
 
-    def _table(self, effects: Sequence[float], counts: Sequence[Array], patients: Pair) -> Array:
-        """The log evidence, and then the probability of beating each effect."""
-        mesh = self._mesh(*self._ratios(effects, counts, patients), counts, patients)
-        better = self.scale.sign * (mesh.log_ratio - np.log(effects)[:, None]) > 0
-        table = np.empty((1 + len(effects), *map(len, counts)))
-        tiles = (np.array_split(np.arange(len(each)), -(-len(each) // _TILE)) for each in counts)
-        for rows, columns in product(*tiles):
-            table[:, rows[:, None], columns] = _tile(mesh, better, (counts[0][rows], counts[1][columns]), patients)
-        return table
-
 
 def _log_joint(mesh: _Mesh, seen: Seen) -> Array:
     good, totals = np.array(seen)
@@ -146,7 +144,10 @@ def _log_joint(mesh: _Mesh, seen: Seen) -> Array:
 
 
 def _tile(mesh: _Mesh, better: Array, counts: Sequence[Array], patients: Pair) -> Array:
-    """Only the nodes that matter to some pair of these counts are summed."""
+    """The log evidence, and then the probability of each set of ``better`` nodes.
+
+    Only the nodes that matter to some pair of these counts are summed.
+    """
 
     def saturated(arm: int, count: Numeric) -> Numeric:
         share = count / patients[arm]

@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betainc, betaincinv, betaln, expit, log_expit, logit, logsumexp, softmax
+from scipy.special import betainc, betaincinv, betaln, expit, log_expit, logit, softmax
 
 from clinbayes.core.arrays import Array
 from clinbayes.core.distributions import Distribution
@@ -47,7 +47,8 @@ class ArmRisks:
     control: Prior
 
     @cached_property
-    def _on_good(self) -> list[Prior]:
+    def on_good(self) -> list[Prior]:
+        """The priors on the chance of the good outcome, on control and on treatment."""
         return [on_good_outcome(prior, self.scale.harmful) for prior in (self.control, self.treatment)]
 
     def before(self, effect: float) -> float:
@@ -56,7 +57,7 @@ class ArmRisks:
 
     def beats(self, effects: Sequence[float], control: Array, treatment: Array, patients: Pair) -> Array:
         """Shaped (effect, control count, treatment count). Good to about 1e-8, or 3e-4 for a margin on RR or RD."""
-        controls = posterior_parts(self._on_good[0], control, patients[0] - control)
+        controls = posterior_parts(self.on_good[0], control, patients[0] - control)
         if self.scale.measure == "or" or set(effects) == {self.scale.no_effect}:
             return self._beats(effects, controls, treatment, patients[1], 1)
         # Such a margin can take a risk to 0 or 1. That makes a corner in the integrand if the arm's count is near it.
@@ -73,7 +74,7 @@ class ArmRisks:
     ) -> Array:
         """The treatment arm's distribution function, averaged over a grid of the control arm's log odds."""
         every_count = np.arange(treatment.min(), treatment.max() + 1)
-        treated = posterior_parts(self._on_good[1], every_count, patients - every_count)
+        treated = posterior_parts(self.on_good[1], every_count, patients - every_count)
         low = min(logit(betaincinv(a.min(), b.max(), TAIL)) for _, a, b in controls)
         high = max(-logit(betaincinv(b.min(), a.max(), TAIL)) for _, a, b in controls)
         sds = [np.sqrt(1 / a + 1 / b).min() for _, a, b in controls]
@@ -101,13 +102,9 @@ class ArmRisks:
         treated = logit(scale.treated(expit(scale.sign * x), effect))
         return scale.sign * np.clip(treated, -_FARTHEST_LOGIT, _FARTHEST_LOGIT)
 
-    def log_evidence(self, control: Array, treatment: Array, patients: Pair) -> Array:
-        """The log probability of each pair of counts, before any data."""
-        return np.add.outer(*map(log_beta_binomial, self._on_good, (control, treatment), patients))
-
     def belief(self, seen: Seen, *_: object) -> Independent:
         """The posterior of both arms."""
-        return Independent(*(beta_binomial(*each)[0] for each in zip(self._on_good, *seen, strict=True)))
+        return Independent(*(beta_binomial(*each)[0] for each in zip(self.on_good, *seen, strict=True)))
 
     def effect(self, seen: Seen) -> Distribution:
         """The posterior of the effect."""
@@ -123,8 +120,9 @@ class OneRisk:
     prior: Prior
 
     @cached_property
-    def _on_good(self) -> Prior:
-        return on_good_outcome(self.prior, self.scale.harmful)
+    def on_good(self) -> list[Prior]:
+        """The priors on the chance of the good outcome. That of the empty control arm has no effect."""
+        return [on_good_outcome(self.prior, self.scale.harmful)] * 2
 
     def before(self, effect: float) -> float:
         """The prior probability of a better effect than this."""
@@ -132,17 +130,13 @@ class OneRisk:
 
     def beats(self, effects: Sequence[float], _: Array, treatment: Array, patients: Pair) -> Array:
         """Shaped (effect, 1, count)."""
-        parts = posterior_parts(self._on_good, treatment, patients[1] - treatment)
+        parts = posterior_parts(self.on_good[1], treatment, patients[1] - treatment)
         bad = 1 - self.scale.good(np.array(effects))
         return np.sum([w * betainc(b, a, bad) for w, a, b in parts], axis=0).T[:, None]
 
-    def log_evidence(self, _: Array, treatment: Array, patients: Pair) -> Array:
-        """The log probability of each count, before any data."""
-        return log_beta_binomial(self._on_good, treatment, patients[1])[None]
-
     def belief(self, seen: Seen, *_: object) -> Independent:
         """The posterior of the arm."""
-        return Independent(0, beta_binomial(self._on_good, seen.values[1], seen.patients[1])[0])
+        return Independent(0, beta_binomial(self.on_good[1], seen.values[1], seen.patients[1])[0])
 
     def effect(self, seen: Seen) -> Distribution:
         """The posterior of the risk."""
@@ -168,7 +162,7 @@ def log_beta_binomial(prior: Prior, counts: Array, total: float) -> Array:
     """The log probability of each count, if the chance is drawn from this prior."""
     weights, a, b = parameters(prior)[..., None]
     terms = np.log(weights) + betaln(a + counts, b + total - counts) - betaln(a, b)
-    return log_choose(total, counts) + logsumexp(terms, axis=0)
+    return log_choose(total, counts) + np.logaddexp.reduce(terms, axis=0)
 
 
 def _grid(low: float, high: float, step: float, modes: Array) -> tuple[Array, Array]:

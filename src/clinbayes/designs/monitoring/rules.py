@@ -1,7 +1,8 @@
-"""Stopping rules, a design's operating characteristics, and the calibration of one by the other."""
+"""Stopping rules, and a design's operating characteristics."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -91,7 +92,7 @@ class Rules:
         if self.adaptive and not least <= self.allocation <= 1 - least:
             raise InputError(f"The allocation {self.allocation:g} leaves an arm under the least share, {least:g}.")
 
-    @property
+    @cached_property
     def thresholds(self) -> Array:
         """Shaped (look, stop). At the last look there is nothing left to predict."""
         thresholds = np.array([np.broadcast_to(getattr(self, stop), len(self.looks)) for stop in STOPS], float).T
@@ -110,10 +111,15 @@ class Rules:
     def decide(self, look: int, chances: Array) -> Array:
         """The index in `STOPS`, or 3 to go on, from probabilities shaped (stop, ...). Harm wins, then superiority."""
         superiority, futility, harm = self.thresholds[look]
-        beats, matters, harms = np.clip(chances, 0, 1)
-        return np.select(
-            [harms > harm, beats > superiority, matters < futility], [HARM, SUPERIORITY, FUTILITY], CONTINUE
-        )
+        beats, matters, harms = chances
+        decisions = np.full(beats.shape, CONTINUE)
+        if futility > 0:
+            decisions[matters < futility] = FUTILITY
+        if superiority < 1:
+            decisions[beats > superiority] = SUPERIORITY
+        if harm < 1:
+            decisions[harms > harm] = HARM
+        return decisions
 
     def non_binding(self) -> Self:
         """The rules of a committee that ignores futility and harm."""
@@ -158,31 +164,3 @@ class Characteristics:
 
 
 type Trials = Callable[[Rules], Characteristics]  # the rules may differ in their thresholds only
-
-
-def calibrate(nulls: Sequence[Trials], rules: Rules, type_1_error: float, other_advice: str = "") -> Rules:
-    """Find the lowest superiority threshold, to six decimals, whose type I error is no more than that wanted.
-
-    One threshold for all looks is replaced. Of one for each look, the last is replaced and the others are kept.
-    ``other_advice`` ends the refusal if no threshold will do.
-    """
-    if require_fraction(type_1_error, "The type I error") >= 0.5:
-        raise InputError(f"The type I error is one-sided and below 0.5, such as 0.025; not {type_1_error:g}.")
-    kept = tuple(np.atleast_1d(rules.superiority)[:-1].tolist())
-
-    def at(millionths: int) -> Rules:
-        return replace(rules, superiority=(*kept, millionths / 1e6) if kept else millionths / 1e6)
-
-    def error(millionths: int) -> float:
-        return max(null(at(millionths)).chance("superiority").value for null in nulls)
-
-    low, high = 499_999, 999_999
-    if error(high) > type_1_error:
-        advice = "Raise the earlier looks' thresholds" if kept else "Allow a larger one"
-        raise InputError(
-            f"No threshold gives a type I error under {error(high):.3g} in this design. {advice}{other_advice}."
-        )
-    while high - low > 1:
-        middle = (low + high) // 2
-        low, high = (middle, high) if error(middle) > type_1_error else (low, middle)
-    return at(high)

@@ -42,9 +42,19 @@ class Measure:
         return "response rate" if self.measure == "risk" and not self.harmful else _LABELS[self.measure]
 
     @property
+    def a_label(self) -> str:
+        """For example ``an odds ratio``."""
+        return f"{'an' if self.label[0] in 'aeiou' else 'a'} {self.label}"
+
+    @property
     def name(self) -> str:
         """A shorter label, as in ``P(HR < 1)``."""
         return self.measure.upper() if len(self.measure) == 2 else self.label
+
+    @property
+    def arm_noun(self) -> str:
+        """What one arm's true value is called."""
+        return "risk" if self.is_binary else "mean"
 
     @property
     def is_ratio(self) -> bool:
@@ -88,11 +98,15 @@ class Measure:
 
     def named(self, effect: float) -> str:
         """For example ``an odds ratio of 0.75``."""
-        return f"{'an' if self.label[0] in 'aeiou' else 'a'} {self.label} of {written(effect)}"
+        return f"{self.a_label} of {written(effect)}"
 
     def is_better(self, effect: float, than: float) -> bool:
         """Whether one effect is better than another, by more than rounding."""
         return bool(self.sign * (effect - than) > 1e-9 * max(abs(effect), abs(than)))
+
+    def allows_loss(self, margin: float) -> bool:
+        """Whether this margin makes a test of non-inferiority."""
+        return self.is_better(self.no_effect, margin)
 
     def link(self, effect: Numeric) -> Numeric:
         """An effect on the scale of its prior."""

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from clinbayes.designs.monitoring.scale import Measure
+
 _LARGEST_BLOCK, _NEAR = 10, 0.005  # an allocation this near to a ratio of small numbers is taken to be in such blocks
 
 
@@ -61,11 +63,13 @@ def search(reaches: Callable[[int], bool], sizes: range, tooth: Callable[[int], 
     return Sizes(sizes[smallest], sizes[min(lasting, len(sizes) - 1)])
 
 
-def one_arm_tooth(risk: float) -> Callable[[int], float]:
-    """A generous bound on the patients between two jumps in power. The critical count changes once in 1 / risk."""
-    return lambda _: 4 / min(risk, 1 - risk) + 20
+def tooth_of(scale: Measure, allocation: float = 0.5) -> Callable[[int], float]:
+    """For each size, a generous bound on the patients between two jumps in power.
 
-
-def two_arm_tooth(size: int) -> float:
-    """The same for two arms, whose critical difference in counts grows as the square root of the size."""
-    return float(2.5 * np.sqrt(size) + 12)
+    A single critical count changes once in 1 / risk patients. The critical difference between two arms' counts grows as
+    the square root of the size. With means and hazard ratios there are no jumps.
+    """
+    if scale.measure in ("risk", "efficacy"):
+        risk = scale.benchmark if scale.is_one_arm else allocation / 2
+        return lambda _: 4 / min(risk, 1 - risk) + 20
+    return lambda size: 2.5 * size**0.5 + 12 if scale.is_binary else 0

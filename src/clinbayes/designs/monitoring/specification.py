@@ -20,6 +20,8 @@ from clinbayes.priors.approximation import rounded
 from clinbayes.priors.arms import arm_priors
 from clinbayes.priors.panel import WEAK_SD, WEAK_SDS, given_priors
 
+type Numbers = float | Sequence[float]
+
 MEASURES = ("rr", "or", "rd", "hr", "md")
 _LEAST_MARGIN = 0.2  # a ratio this small is taken for a difference in risks
 _NEUTRAL = 1 / 3  # the shapes of the beta whose posterior median is nearly the observed risk
@@ -69,7 +71,7 @@ def allocation_of(scale: Measure, allocation: float | None) -> float:
     return 0.5 if allocation is None else require_fraction(allocation, "The share allocated to treatment")
 
 
-def sds_of(scale: Measure, sd: float | Sequence[float] | None, known_sd: bool, has_arm_prior: bool) -> SDs:
+def sds_of(scale: Measure, sd: Numbers | None, known_sd: bool, has_arm_prior: bool) -> SDs:
     """From one value, or from two with treatment first. With a prior on one of two arms, they are taken as known."""
     if scale.measure not in ("md", "mean"):
         refuse("Only a continuous outcome has an SD.", sd=sd, known_sd=known_sd)

@@ -11,6 +11,8 @@ from clinbayes.designs.monitoring.normal import NormalArms, NormalEffect
 from clinbayes.designs.monitoring.ratio import RatioOfRisks
 from clinbayes.designs.monitoring.risks import ArmRisks, OneRisk
 from clinbayes.designs.monitoring.scale import Measure, written
+from clinbayes.designs.monitoring.truth import Pair
+from clinbayes.reports.report import Block, Code
 
 _SHARES = {"rd": "percentage points", "risk": "%", "efficacy": "%"}  # the measures that are shown times 100
 _LEAST_LOSS = 1 / 3  # `trial` takes a lower ratio as a threshold, but not as a non-inferiority margin
@@ -38,7 +40,7 @@ def amount(scale: Measure, effect: float, settings: Settings) -> str:
 
 def named(scale: Measure, effect: float, settings: Settings) -> str:
     """For example ``a risk difference of -5 percentage points``."""
-    return f"{'an' if scale.label[0] in 'aeiou' else 'a'} {scale.label} of {amount(scale, effect, settings)}"
+    return f"{scale.a_label} of {amount(scale, effect, settings)}"
 
 
 def heading(scale: Measure, settings: Settings) -> str:
@@ -63,35 +65,40 @@ def title(kind: str, scale: Measure, settings: Settings) -> str:
     return f"{kind}: {comparison(scale, settings)}" if settings.treatment_name or settings.outcome_name else kind
 
 
-def success_rule(endpoint: Endpoint[Any], certainty: float, settings: Settings) -> str:
-    """A sentence."""
-    scale = endpoint.scale
-    clauses = (
-        f"the {scale.label} is {scale.beyond} {amount(scale, effect, settings)} with a posterior probability over "
-        f"{100 * least:g}%"
-        for effect, least in endpoint.hurdles(certainty).items()
-    )
-    kind = " (non-inferiority)" if scale.is_better(scale.no_effect, endpoint.margin) else ""
-    return f"The trial succeeds if {', and '.join(clauses)}{kind}."
+def span(scale: Measure, ends: Pair, settings: Settings) -> str:
+    """A range of one arm's risks or means."""
+    return " to ".join(level(scale.is_binary, end, settings) for end in ends)
+
+
+def threshold(probability: float) -> str:
+    """A rule's probability as a percentage, with every digit that the protocol needs."""
+    return f"{100 * probability:.8g}%"
 
 
 def direction(scale: Measure, settings: Settings) -> str:
-    """The answer's sentence on which way benefit lies."""
+    """A sentence on which way benefit lies."""
     noun = "chance" if scale.is_binary else "hazard" if scale.measure == "hr" else "value"
     return f"A {'lower' if scale.harmful else 'higher'} {noun} of {settings.outcome} is taken as better."
 
 
-def success(scale: Measure, hurdles: Mapping[float, float], settings: Settings, when: str = "") -> str:
-    """The answer's words on what counts as success. The ``hurdles`` are as in `Endpoint`, with the margin first."""
+def success(
+    scale: Measure, hurdles: Mapping[float, float], settings: Settings, when: str = "", kind: str = "probability"
+) -> str:
+    """What counts as success. The ``hurdles`` are as in `Endpoint`, with the margin first."""
     clauses = (
-        f"over {100 * least:g}% that the {scale.label} is {scale.beyond} {amount(scale, effect, settings)}"
+        f"over {threshold(least)} that the {scale.label} is {scale.beyond} {amount(scale, effect, settings)}"
         for effect, least in hurdles.items()
     )
-    sentence = f"Success needs a probability {', and '.join(clauses)}{when}."
-    if not scale.is_better(scale.no_effect, next(iter(hurdles))):
+    sentence = f"Success needs a {kind} {', and '.join(clauses)}{when}."
+    if not scale.allows_loss(next(iter(hurdles))):
         return sentence
     other = "the benchmark" if scale.is_one_arm else settings.control
     return f"{sentence} This tests non-inferiority: {settings.treatment} may be worse than {other}, up to that margin."
+
+
+def success_rule(endpoint: Endpoint[Any], certainty: float, settings: Settings) -> str:
+    """`success`, for a protocol."""
+    return success(endpoint.scale, endpoint.hurdles(certainty), settings, kind="posterior probability")
 
 
 def counted(scale: Measure) -> str:
@@ -113,7 +120,7 @@ def count_needed(scale: Measure, good: int, patients: float, which: str = "") ->
 def priors_in_words(model: CountModel | NormalModel, settings: Settings) -> str:
     """A phrase, such as ``beta(1, 1) on each arm's risk``."""
     if isinstance(model, ArmRisks | NormalArms):
-        what = "risk" if model.scale.is_binary else "mean"
+        what = model.scale.arm_noun
         if model.treatment == model.control:
             return f"{model.treatment} on each arm's {what}"
         return (
@@ -126,8 +133,7 @@ def priors_in_words(model: CountModel | NormalModel, settings: Settings) -> str:
 def analysis(model: CountModel | NormalModel, settings: Settings) -> str:
     """The model and its prior, for the report and for a protocol."""
     scale = model.scale
-    noun = "probability" if scale.is_binary else "hazard" if scale.measure == "hr" else "value"
-    words = f"A {'lower' if scale.harmful else 'higher'} {noun} of {settings.outcome} is better. "
+    words = direction(scale, settings) + " "
     if scale.measure == "hr":
         words += (
             "Hazards are taken as proportional, and the estimated log hazard ratio as normal, with a variance of 4 / "
@@ -143,10 +149,10 @@ def analysis(model: CountModel | NormalModel, settings: Settings) -> str:
     return f"{words} The analysis prior is {priors_in_words(model, settings)}."
 
 
-def same_analysis(endpoint: Endpoint[Any], certainty: float) -> list[str]:
-    """A paragraph on how to get the probabilities that decide success from the trial's results, if a command can."""
+def same_analysis(endpoint: Endpoint[Any], certainty: float) -> list[Block]:
+    """The command that gives the probabilities that decide success from the trial's results, if there is one."""
     command = _command(endpoint, certainty)
-    return [f"This command analyses the final results in the same way: {command}"] if command else []
+    return ["This command analyses the final results in the same way.", Code(command)] if command else []
 
 
 def _command(endpoint: Endpoint[Any], certainty: float) -> str:
@@ -173,7 +179,7 @@ def _command(endpoint: Endpoint[Any], certainty: float) -> str:
             return ""
     options = [] if scale.measure == "md" else [f"--measure {scale.measure}"]
     options.append(f"--outcome {'harmful' if scale.harmful else 'desirable'}")
-    if scale.is_better(scale.no_effect, endpoint.margin) and (not scale.is_ratio or endpoint.margin > _LEAST_LOSS):
+    if scale.allows_loss(endpoint.margin) and (not scale.is_ratio or endpoint.margin > _LEAST_LOSS):
         options.append(f"--noninferiority {abs(effects.pop(0)):.10g}")
     options.append(_thresholds([effect for effect in effects if effect != scale.no_effect]))
     options += [f"--certainty {certainty:.10g}"] * bool(0.5 < certainty < 1)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any, Literal, Unpack
 
 import numpy as np
@@ -10,14 +9,14 @@ import numpy as np
 from clinbayes.core.errors import InputError
 from clinbayes.core.parallel import spread
 from clinbayes.core.settings import Options, Settings
+from clinbayes.designs import monitoring
 from clinbayes.designs.monitoring import CaseSplit, Ordinal, Rules
 from clinbayes.designs.monitoring.endpoint import Endpoint
 from clinbayes.designs.monitoring.ratio import RatioOfRisks
 from clinbayes.designs.monitoring.slips import blaming
-from clinbayes.designs.monitoring.specification import allocation_of, endpoint_of, model_of, refuse, sds_of
-from clinbayes.designs.sequential.borrowing import calibrated_across, compare
+from clinbayes.designs.monitoring.specification import Numbers, allocation_of, endpoint_of, model_of, refuse, sds_of
+from clinbayes.designs.sequential.borrowing import compare
 from clinbayes.designs.sequential.design import (
-    Scenario,
     SequentialDesign,
     in_own_terms,
     levels_or_cases,
@@ -30,8 +29,6 @@ from clinbayes.designs.sequential.sizing import smallest_looks, with_power
 from clinbayes.priors import PriorLike
 from clinbayes.reports.calls import reproducible
 from clinbayes.reports.report import Report
-
-type Numbers = float | Sequence[float]
 
 
 @reproducible
@@ -161,9 +158,9 @@ def sequential(
         judged = levels_or_cases(scale, rules, prior, margin, noninferiority, important)
     else:
         model = model_of(scale, sds, prior, treatment_prior, control_prior, allocation)
-        if isinstance(model, RatioOfRisks) and measure is None:
-            raise InputError("Say which ratio the prior is on: --measure rr or --measure or.")
         judged = endpoint_of(model, margin, noninferiority, relevant, relevant_certainty, important)
+        if scale.measure == "or" and measure is None:
+            _require_measure(model, noninferiority, relevant, bool(np.size(odds_ratio)))
         if any(arm_priors.values()) and not scale.is_one_arm:
             plain = replace(judged, model=model_of(scale, sds, prior))
     if plausible is not None and plain is None:
@@ -172,11 +169,13 @@ def sequential(
     effects = {"odds_ratio": odds_ratio, "difference": difference, "hazard_ratio": hazard_ratio, "efficacy": efficacy}
     truths = scenarios(plan, control=control, treatment=treatment, **effects)
 
-    calibrated = partial(_calibrated, truths=truths, plausible=plausible, target=calibrate)
     with blaming(plan.slips):
-        plan, found = (plan, None) if power is None else with_power(plan, looks, truths, power, calibrated)
+        plan, found = (plan, None) if power is None else with_power(plan, looks, truths, power, calibrate, plausible)
         comparison = compare(plan, truths, plausible, not np.size(odds_ratio), calibrate) if plain else None
-        plan = replace(plan, rules=comparison.borrowing.rules) if comparison else calibrated(plan)
+        if comparison:
+            plan = replace(plan, rules=comparison.borrowing.rules)
+        elif calibrate is not None:
+            plan = replace(plan, rules=monitoring.calibrate(plan.nulls(truths), plan.rules, calibrate))
     is_replaced = calibrate is not None and not np.array_equal(superiority, Rules.superiority)
     targets = Targets(calibrate, rules.thresholds[-1, 0] if is_replaced else None, power, found)
     return write(plan, truths, spread(plan.run, truths, jobs, scheduler), targets, settings, comparison)
@@ -194,12 +193,13 @@ def _require_used(
         raise InputError("Give one futility rule: --futility or --predictive-futility.")
 
 
-def _calibrated(
-    plan: SequentialDesign, truths: Sequence[Scenario], plausible: Sequence[float] | None, target: float | None
-) -> SequentialDesign:
-    if target is None:
-        return plan
-    return calibrated_across(plan, truths, plausible, target) if plan.plain else plan.calibrated(truths, target)
+def _require_measure(model: object, noninferiority: float | None, relevant: float | None, has_odds: bool) -> None:
+    """Refuse a ratio of unstated kind, which `size` and `interim` would take for a risk ratio."""
+    if isinstance(model, RatioOfRisks):
+        raise InputError("Say which ratio the prior is on: --measure rr or --measure or.")
+    if (noninferiority, relevant) != (None, None) and not has_odds:
+        option = "--relevant" if noninferiority is None else "--noninferiority"
+        raise InputError(f"Say which ratio {option} is: --measure rr or --measure or.")
 
 
 def _at_end(superiority: Numbers, looks: int) -> list[float]:

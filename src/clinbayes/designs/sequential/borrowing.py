@@ -17,6 +17,7 @@ from clinbayes.designs.monitoring import Rules, Trials
 from clinbayes.designs.monitoring.binary import exact_for_many
 from clinbayes.designs.monitoring.endpoint import Endpoint
 from clinbayes.designs.monitoring.plausible import PLAUSIBLE, central_range, spread_over
+from clinbayes.designs.monitoring.scale import Measure
 from clinbayes.designs.sequential.design import Scenario, SequentialDesign
 
 _EXACT_RISKS, _SIMULATED_RISKS = 41, 9  # spread over the range
@@ -37,7 +38,7 @@ class Curve:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class BorrowingTradeOff:
     """The design as stated, and with the ``plain`` prior in both arms.
 
     For a continuous outcome, the risks are means.
@@ -60,7 +61,7 @@ class Comparison:
     tabulated: Array
     treated: Array
     effect: str
-    noun: str  # "risk" or "mean"
+    scale: Measure
 
 
 def compare(
@@ -69,22 +70,22 @@ def compare(
     plausible: Sequence[float] | None,
     by_difference: bool,
     target: float | None,
-) -> Comparison:
+) -> BorrowingTradeOff:
     """With a ``target``, each design's threshold is first set to hold the type I error at every plausible risk."""
     assert plan.plain
     (low, high), source, risks, tabulated = _controls(plan, scenarios, plausible)
     treated, effect = _alternative(plan, scenarios, risks, by_difference)
     curves = [_curve(each, risks, treated, target) for each in (plan, replace(plan, outcome=plan.plain))]
-    shown, noun = np.isin(risks, tabulated), "risk" if plan.scale.is_binary else "mean"
-    return Comparison(curves[0], curves[1], (low, high), source, risks, shown, treated, effect, noun)
+    shown = np.isin(risks, tabulated)
+    return BorrowingTradeOff(curves[0], curves[1], (low, high), source, risks, shown, treated, effect, plan.scale)
 
 
 def calibrated_across(
     plan: SequentialDesign, scenarios: Sequence[Scenario], plausible: Sequence[float] | None, target: float
-) -> SequentialDesign:
-    """With the threshold that `compare` would find."""
+) -> Rules:
+    """The rules with the threshold that `compare` would find."""
     _, _, risks, _ = _controls(plan, scenarios, plausible)
-    return replace(plan, rules=_curve(plan, risks, np.full(risks.size, np.nan), target).rules)
+    return _curve(plan, risks, np.full(risks.size, np.nan), target).rules
 
 
 def _controls(

@@ -6,28 +6,23 @@ import numpy as np
 
 from clinbayes.core.settings import Settings
 from clinbayes.designs.monitoring import wording
-from clinbayes.designs.sequential.borrowing import Comparison
-from clinbayes.designs.sequential.text import chance_cell, share
+from clinbayes.designs.monitoring.display import chance_cell, largest_error, share
+from clinbayes.designs.sequential.borrowing import BorrowingTradeOff
 from clinbayes.plots import Axis, Line, Mark, Panel, Plot, Rule
 from clinbayes.reports.report import Block, Figure, Row, Section, Table
 
 
-def _range(found: Comparison, settings: Settings) -> str:
-    return " to ".join(wording.level(found.noun == "risk", end, settings) for end in found.plausible)
-
-
-def largest_error(found: Comparison, settings: Settings) -> str:
+def worst_case(found: BorrowingTradeOff, settings: Settings) -> str:
     """The answer's sentence."""
-    is_risk = found.noun == "risk"
+    scale, is_risk = found.scale, found.scale.is_binary
     worst = wording.level(is_risk, float(f"{found.borrowing.worst_risk:.{2 if is_risk else 4}g}"), settings)
     return (
-        f"Over plausible {found.noun}s on {settings.control}, {_range(found, settings)}, it reaches "
-        f"{share(found.borrowing.largest)}, at a {found.noun} of {worst}; with no borrowing it reaches "
-        f"{share(found.plain.largest)}."
+        f"{largest_error(scale, found.plausible, found.borrowing.largest, settings)}, at a {scale.arm_noun} of "
+        f"{worst}; with no borrowing it reaches {share(found.plain.largest)}."
     )
 
 
-def power_without(found: Comparison, control: float) -> list[str]:
+def power_without(found: BorrowingTradeOff, control: float) -> list[str]:
     """The answer's sentence on what borrowing does to the power at one control risk."""
     place = int(np.argmin(np.abs(found.risks - control)))
     power, plain = found.borrowing.powers[place], found.plain.powers[place]
@@ -37,7 +32,7 @@ def power_without(found: Comparison, control: float) -> list[str]:
     return [f"For {found.effect}, borrowing {change} the power from {share(plain)} to {share(power)}."]
 
 
-def values(found: Comparison) -> dict[str, Any]:
+def values(found: BorrowingTradeOff) -> dict[str, Any]:
     """For programs."""
     return {
         "type_1_error_largest": found.borrowing.largest,
@@ -48,23 +43,24 @@ def values(found: Comparison) -> dict[str, Any]:
     }
 
 
-def section(found: Comparison, plain: str, target: float | None, settings: Settings) -> Section:
+def section(found: BorrowingTradeOff, plain: str, target: float | None, settings: Settings) -> Section:
     """``plain`` describes the prior with no borrowing, and ``target`` is the type I error of a calibration."""
+    noun, span = found.scale.arm_noun, wording.span(found.scale, found.plausible, settings)
     words = (
-        f"The plausible {found.noun}s on {settings.control} are {_range(found, settings)} ({found.source}). The design "
-        f"is compared over that range with one that does not borrow, whose prior is {plain}."
+        f"The plausible {noun}s on {settings.control} are {span} ({found.source}). The design is compared over that "
+        f"range with one that does not borrow, whose prior is {plain}."
     )
     if target is not None:
         words += (
-            f" Each design's threshold holds the type I error at all of those {found.noun}s; with no borrowing it is "
-            f"{found.plain.rules.thresholds[-1, 0]:g}. Borrowing gains little or no power under so strict a "
-            "condition, unless the range is narrow."
+            f" Each design's threshold holds the type I error at all of those {noun}s; with no borrowing it is "
+            f"{wording.threshold(found.plain.rules.thresholds[-1, 0])}. Borrowing gains little or no power under so "
+            "strict a condition, unless the range is narrow."
         )
     blocks: list[Block] = [_table(found, settings), words, _figure(found, target, settings)]
     return Section("What borrowing gains and costs", blocks, methods=words)
 
 
-def _table(found: Comparison, settings: Settings) -> Table:
+def _table(found: BorrowingTradeOff, settings: Settings) -> Table:
     rows: list[Row] = [
         {
             "control": found.risks[place],
@@ -77,19 +73,22 @@ def _table(found: Comparison, settings: Settings) -> Table:
         for place in np.flatnonzero(found.tabulated).tolist()
     ]
     columns: dict[str, Any] = {
-        f"True {found.noun} on {settings.control}": lambda row: wording.level(
-            found.noun == "risk", row["control"], settings
+        f"True {found.scale.arm_noun} on {settings.control}": lambda row: wording.level(
+            found.scale.is_binary, row["control"], settings
         ),
         "Type I error": chance_cell("type_1_error"),
         "Type I error, no borrowing": chance_cell("type_1_error_no_borrowing"),
     }
     if found.effect:
-        columns |= {"Power": chance_cell("power"), "Power, no borrowing": chance_cell("power_no_borrowing")}
+        columns |= {
+            "Power": chance_cell("power", is_fine=False),
+            "Power, no borrowing": chance_cell("power_no_borrowing", is_fine=False),
+        }
     power = f" The power is for {found.effect}." if found.effect else ""
     return Table("borrowing", f"Error rates with and without borrowing.{power}", rows, columns)
 
 
-def _figure(found: Comparison, target: float | None, settings: Settings) -> Figure:
+def _figure(found: BorrowingTradeOff, target: float | None, settings: Settings) -> Figure:
     def panel(attribute: str, label: str, rules: list[Mark], top: float | None) -> Panel:
         with_it, without = (
             np.array([np.nan if each is None else each.value for each in getattr(curve, attribute)])
@@ -99,7 +98,9 @@ def _figure(found: Comparison, target: float | None, settings: Settings) -> Figu
             Line(found.risks, with_it, label="With the stated priors"),
             Line(found.risks, without, "dashed", colour=1, label="No borrowing"),
         ]
-        x = Axis(f"True {found.noun} on {settings.control}", percent=found.noun == "risk", limits=found.plausible)
+        x = Axis(
+            f"True {found.scale.arm_noun} on {settings.control}", percent=found.scale.is_binary, limits=found.plausible
+        )
         return Panel([*rules, *marks], x, Axis(label, percent=True, limits=(0, top)))
 
     def content() -> Plot:
@@ -111,5 +112,5 @@ def _figure(found: Comparison, target: float | None, settings: Settings) -> Figu
 
     power = f", and the power for {found.effect}," if found.effect else ""
     return Figure(
-        "borrowing", f"The type I error{power} at each plausible {found.noun} on {settings.control}.", content
+        "borrowing", f"The type I error{power} at each plausible {found.scale.arm_noun} on {settings.control}.", content
     )

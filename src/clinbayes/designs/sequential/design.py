@@ -1,7 +1,7 @@
 """The user's design, validated, and the work for one scenario."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,10 +10,11 @@ from clinbayes.core.arrays import Array
 from clinbayes.core.errors import InputError
 from clinbayes.core.text import listing
 from clinbayes.designs import monitoring
-from clinbayes.designs.monitoring import Binary, CaseSplit, Characteristics, Ordinal, Rules, Trials, predictive
+from clinbayes.designs.monitoring import Binary, CaseSplit, Characteristics, Ordinal, Rules, Trials
 from clinbayes.designs.monitoring.endpoint import Endpoint
 from clinbayes.designs.monitoring.recursion import exact_normal
 from clinbayes.designs.monitoring.risks import ArmRisks
+from clinbayes.designs.monitoring.rules import FUTILITY, STOPS
 from clinbayes.designs.monitoring.scale import Measure
 from clinbayes.designs.monitoring.simulation import require_trials
 from clinbayes.designs.monitoring.slips import unlogged_ratios
@@ -55,6 +56,23 @@ class SequentialDesign:
         model = self.outcome.model if isinstance(self.outcome, Endpoint) else self.outcome
         return unlogged_ratios(self.scale, [getattr(model, "prior", None)])
 
+    @property
+    def hardest(self) -> float:
+        """The effect that the truth must beat for a large enough trial to succeed."""
+        return self.outcome.hardest if isinstance(self.outcome, Endpoint) else self.outcome.margin
+
+    def stop_name(self, stop: str) -> str:
+        """What a report calls an ending. Beating a margin that allows a loss is not superiority."""
+        return "non-inferiority" if stop == "superiority" and self.scale.allows_loss(self.hardest) else stop
+
+    @property
+    def stops_in_use(self) -> list[str]:
+        """Those of `STOPS` that some look can end in."""
+        thresholds = self.rules.thresholds
+        is_used = ((thresholds > 0) & (thresholds < 1)).any(axis=0)
+        is_used[FUTILITY] |= len(self.rules.futility_cases) > 0
+        return [stop for stop, used in zip(STOPS, is_used, strict=True) if used]
+
     def beats_margin(self, effect: float) -> bool:
         """Whether superiority at this true effect is power, and not an error."""
         return self.scale.is_better(effect, self.outcome.margin)
@@ -86,10 +104,9 @@ class SequentialDesign:
         trials = self.lay_out(scenario)
         return trials(self.rules), trials(self.rules.non_binding())
 
-    def calibrated(self, scenarios: Sequence[Scenario], type_1_error: float) -> "SequentialDesign":
-        """With the threshold for that error, found on other simulated trials than those that will judge it."""
-        nulls = [self.lay_out(scenario, stream=1) for scenario in scenarios if scenario.null]
-        return replace(self, rules=monitoring.calibrate(nulls, self.rules, type_1_error))
+    def nulls(self, scenarios: Sequence[Scenario]) -> list[Trials]:
+        """Those to calibrate on. If simulated, they are other trials than those that will judge the design."""
+        return [self.lay_out(scenario, stream=1) for scenario in scenarios if scenario.null]
 
 
 def _simulated(endpoint: Endpoint[ArmRisks]) -> Binary:
@@ -191,11 +208,6 @@ def _require_sizes(endpoint: Endpoint[Any], rules: Rules) -> None:
     first = rules.arms(whole=endpoint.scale.unit == "patients")[0]
     if not (endpoint.can_analyse(first) or isinstance(endpoint.model, ArmRisks)):
         raise InputError("The first look leaves an arm with too few patients to analyse. Make it later.")
-    if has_two_counts(endpoint) and rules.predictive and rules.looks[-1] > predictive.MAX_PATIENTS:
-        raise InputError(
-            f"With two arms and a binary outcome, --predictive-futility takes up to {predictive.MAX_PATIENTS:,} "
-            "patients. For more, use --futility."
-        )
 
 
 def _can_be_simulated(outcome: Endpoint[Any] | Ordinal | CaseSplit, rules: Rules) -> bool:

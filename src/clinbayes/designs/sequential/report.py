@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,17 +12,24 @@ from clinbayes.core.distributions import Estimate
 from clinbayes.core.settings import Settings
 from clinbayes.core.text import capital, listing, percent
 from clinbayes.designs.monitoring import STOPS, Characteristics, Ordinal, wording
+from clinbayes.designs.monitoring.display import (
+    chance_cell,
+    effect_axis,
+    false_success,
+    margin_rule,
+    plus_or_minus,
+    share,
+)
 from clinbayes.designs.monitoring.endpoint import Endpoint
-from clinbayes.designs.monitoring.scale import Measure, written
+from clinbayes.designs.monitoring.scale import Measure
 from clinbayes.designs.monitoring.search import Sizes
 from clinbayes.designs.sequential import comparison
-from clinbayes.designs.sequential.borrowing import Comparison
+from clinbayes.designs.sequential.borrowing import BorrowingTradeOff
 from clinbayes.designs.sequential.design import Scenario, SequentialDesign
 from clinbayes.designs.sequential.rules_text import design_section
 from clinbayes.designs.sequential.scenarios import along_curve
-from clinbayes.designs.sequential.text import chance_cell, effect_axis, margin_rule, plus_or_minus, share
 from clinbayes.plots import Axis, Bars, Line, Mark, Panel, Plot, Points
-from clinbayes.reports.report import Block, Figure, Report, Row, Section, Table
+from clinbayes.reports.report import Block, Figure, Report, Row, Section, Table, number_cell
 
 MAX_DRAWN = 12
 _MAX_CONTROLS, _MAX_TICKS, _MAX_POWERS, _MAX_LOOKS = 4, 6, 3, 6  # in the power figure, on an axis, and in the answer
@@ -44,7 +52,7 @@ def write(
     results: Sequence[tuple[Characteristics, Characteristics]],
     targets: Targets,
     settings: Settings,
-    across: Comparison | None = None,
+    across: BorrowingTradeOff | None = None,
 ) -> Report:
     """``results`` holds each scenario's characteristics with binding stops, and without.
 
@@ -60,9 +68,8 @@ def write(
     endings = [end for end in (*STOPS, "inconclusive") if end == "superiority" or any(r[end].value > 0 for r in rows)]
     result: list[Block] = [_scenarios_table(plan, rows, truth, endings, settings)]
     if share(non_binding) != share(error):
-        result.append(
-            f"If the stops for futility and harm were ignored, the type I error would be {share(non_binding)}."
-        )
+        ignored = listing(stop for stop in plan.stops_in_use if stop != "superiority")
+        result.append(f"If the stops for {ignored} were ignored, the type I error would be {share(non_binding)}.")
     result.append(_curves(plan, scenarios, rows, settings))
     looks = [
         {key: row[key] for key in row if key in ("control", "treatment", effect)}
@@ -71,7 +78,8 @@ def write(
         for look, size in enumerate(plan.rules.looks)
     ]
     by_look = truth | {unit.capitalize(): "size"}
-    by_look |= {stop.capitalize(): lambda row, k=stop: percent(row[k]) for stop in STOPS if stop in endings}
+    for stop in plan.stops_in_use:
+        by_look[plan.stop_name(stop).capitalize()] = partial(_stop_cell, plan, stop)
     stops = Table("looks", "The chance of stopping at each look.", looks, by_look)
     method = "Exact recursion, with no simulation."
     if plan.trials:
@@ -114,7 +122,14 @@ def write(
         question=f"How often would this trial of {wording.comparison(plan.scale, settings)} succeed, and how soon?",
         first_page=("power", "scenarios"),
         methods=design.methods,
+        seeded=bool(plan.trials),
     )
+
+
+def _stop_cell(plan: SequentialDesign, stop: str, row: Row) -> str:
+    """A dash at a look where the rule does not apply."""
+    threshold = plan.rules.thresholds[row["look"] - 1, STOPS.index(stop)]
+    return percent(row[stop]) if row[stop] > 1e-9 or 0 < threshold < 1 else "–"
 
 
 def _evaluation(plan: SequentialDesign, targets: Targets, error: Estimate) -> str:
@@ -124,10 +139,7 @@ def _evaluation(plan: SequentialDesign, targets: Targets, error: Estimate) -> st
         sentences.append(f"The threshold was calibrated to a one-sided type I error of {100 * targets.error:g}%.")
     if targets.power is not None:
         sentences.append(f"The size is the smallest found to give {100 * targets.power:g}% power.")
-    _, futility, harm = plan.rules.thresholds.T
-    binding = ", with every stop taken as binding" * bool(
-        futility.any() or harm.min() < 1 or len(plan.rules.futility_cases)
-    )
+    binding = ", with every stop taken as binding" * any(stop != "superiority" for stop in plan.stops_in_use)
     return " ".join([*sentences, f"The one-sided type I error is {share(error)}{binding}."])
 
 
@@ -165,7 +177,7 @@ def _success(plan: SequentialDesign, settings: Settings) -> str:
     if set(earlier) == {last}:
         when = " at any look"
     elif in_use:
-        limits = " to ".join(dict.fromkeys(f"{100 * each:g}%" for each in (min(in_use), max(in_use))))
+        limits = " to ".join(dict.fromkeys(wording.threshold(each) for each in (min(in_use), max(in_use))))
         when += f" (to stop earlier, over {limits})"
     return wording.success(plan.scale, hurdles, settings, when)
 
@@ -175,26 +187,22 @@ def _errors(
     error: Estimate,
     targets: Targets,
     rows: Sequence[Row],
-    across: Comparison | None,
+    across: BorrowingTradeOff | None,
     settings: Settings,
 ) -> list[str]:
     """The answer's sentences on the type I error."""
     sentences = []
     if targets.error is not None:
-        which = "threshold" if np.ndim(plan.rules.superiority) == 0 else "final threshold"
-        instead = f", in place of {targets.replaced:g}" if targets.replaced else ""
-        found = plan.rules.thresholds[-1, 0]
-        sentences.append(
-            f"To hold false successes to {100 * targets.error:g}%, the {which} for the probability of superiority is "
-            f"{found:g}{instead}."
-        )
+        which = "The threshold" if np.ndim(plan.rules.superiority) == 0 else "The final threshold"
+        instead = f", in place of {wording.threshold(targets.replaced)}," if targets.replaced else ""
+        sentences.append(f"{which} was chosen{instead} to hold false successes to {100 * targets.error:g}%.")
     controls = {row.get("control") for row in rows}
     where = f", in the worst of the scenarios for {settings.control}" if len(controls) > 1 else ""
     if across and not where:
-        where = f" at a {across.noun} of {_truth(plan, rows[0]['control'], settings)} on {settings.control}"
-    sentences.append(f"The chance of a false success (one-sided type I error) is {share(error)}{where}.")
+        where = f" at a {plan.scale.arm_noun} of {_truth(plan, rows[0]['control'], settings)} on {settings.control}"
+    sentences.append(false_success(error, where))
     if across:
-        sentences += [comparison.largest_error(across, settings), *comparison.power_without(across, rows[0]["control"])]
+        sentences += [comparison.worst_case(across, settings), *comparison.power_without(across, rows[0]["control"])]
     return sentences
 
 
@@ -226,26 +234,27 @@ def _powers(plan: SequentialDesign, rows: Sequence[Row], controls: int, settings
 def _truth_columns(plan: SequentialDesign, first: Row, settings: Settings) -> dict[str, Any]:
     columns: dict[str, Any] = {}
     if "control" in first and not plan.scale.is_one_arm:
-        columns[capital(settings.control)] = lambda row: _truth(plan, row["control"], settings)
+        noun = "Levels" if isinstance(plan.outcome, Ordinal) else plan.scale.arm_noun.capitalize()
+        columns[f"{noun} on {settings.control}"] = lambda row: _truth(plan, row["control"], settings)
         if not isinstance(plan.outcome, Ordinal):
-            columns[capital(settings.treatment)] = lambda row: _truth(plan, row["treatment"], settings)
+            columns[f"{noun} on {settings.treatment}"] = lambda row: _truth(plan, row["treatment"], settings)
     effect, factor = _key(plan.scale), wording.factor(plan.scale)
-    return columns | {wording.heading(plan.scale, settings): lambda row: written(factor * row[effect])}
+    return columns | {wording.heading(plan.scale, settings): number_cell(effect, factor)}
 
 
 def _scenarios_table(
     plan: SequentialDesign, rows: Sequence[Row], truth: dict[str, Any], endings: Sequence[str], settings: Settings
 ) -> Table:
-    columns = truth | {ending.capitalize(): chance_cell(ending) for ending in endings}
+    columns = truth | {plan.stop_name(end).capitalize(): chance_cell(end, end == "superiority") for end in endings}
     columns[f"Expected {plan.scale.unit}"] = lambda row: f"{row['size'].value:,.1f}" + plus_or_minus(row["size"].error)
     if plan.rules.adaptive:
-        columns["On the better arm"] = chance_cell("better_arm")
+        columns["On the better arm"] = chance_cell("better_arm", is_fine=False)
     elif len(plan.rules.looks) > 1:
-        columns["Stopped early"] = chance_cell("early")
+        columns["Stopped early"] = chance_cell("early", is_fine=False)
     caption = (
-        f"How often the trial ends in each way, for each true effect on {settings.outcome}. The chance of superiority "
-        f"is the type I error at {wording.named(plan.scale, plan.outcome.margin, settings)}, and the power at better "
-        "effects."
+        f"How often the trial ends in each way, for each true effect on {settings.outcome}. The chance of "
+        f"{plan.stop_name('superiority')} is the type I error at "
+        f"{wording.named(plan.scale, plan.outcome.margin, settings)}, and the power at better effects."
     )
     if plan.trials:
         caption += " After ± is a Monte Carlo standard error."
@@ -289,14 +298,14 @@ def _curves(plan: SequentialDesign, scenarios: Sequence[Scenario], rows: Sequenc
             for key, found in marks.items():
                 line, points = (np.array([(r[_key(scale)], r[key].value) for r in each]).T for each in (curve, dots))
                 found += [Line(*line, colour=colour, label=name), Points(*points, colour=colour)]
-        power = Axis("Chance of superiority", percent=True, limits=(0, 1.04))
+        power = Axis("Chance of success", percent=True, limits=(0, 1.04))
         size = Axis(f"Expected {scale.unit}", limits=(0, 1.04 * plan.rules.looks[-1]))
         x = effect_axis(scale, settings)
         return Plot([Panel(marks["superiority"], x, power), Panel(marks["size"], x, size)], columns=2, height=2.9)
 
     caption = (
-        f"The chance of concluding that {settings.treatment} is superior, and the average size of the trial, at each "
-        "true effect. The dots are the scenarios in the table."
+        f"The chance that the trial succeeds, and its average size, at each true effect of {settings.treatment}. The "
+        "dots are the scenarios in the table."
     )
     if plan.trials:
         error = percent(0.5 / quick.trials**0.5)
@@ -315,7 +324,7 @@ def _stops(
         looks, panels = plan.rules.looks, []
         every = math.ceil(len(looks) / _MAX_TICKS)
         x = Axis(
-            unit.capitalize(), ticks={i: str(looks[i]) for i in range((len(looks) - 1) % every, len(looks), every)}
+            unit.capitalize(), ticks={i: f"{looks[i]:,}" for i in range((len(looks) - 1) % every, len(looks), every)}
         )
         for row, (found, _) in zip(rows[:MAX_DRAWN], results, strict=False):
             so_far = found.stops.cumsum(axis=0)
@@ -324,15 +333,17 @@ def _stops(
                     np.arange(len(looks)),
                     so_far[:, i],
                     so_far[:, :i].sum(axis=1),
-                    label=stop.capitalize(),
+                    label=plan.stop_name(stop).capitalize(),
                     colour=_STOP_COLOURS[stop],
                 )
                 for i, stop in enumerate(STOPS)
+                if stop in plan.stops_in_use
             ]
             title = f"{capital(plan.scale.label)} {wording.amount(plan.scale, row[effect], settings)}"
             if rows[0].get("control") != rows[-1].get("control"):
                 title += f", {settings.control} {_truth(plan, row['control'], settings)}"
-            panels.append(Panel(marks, x, Axis(percent=True, limits=(0, 1)), title))
+            panels.append(Panel(marks, x, Axis("Trials stopped", percent=True, limits=(0, 1)), title))
         return Plot(panels, columns=2, height=2)
 
-    return Figure("stops", f"The share of trials stopped by each look, in up to {MAX_DRAWN} scenarios.", content)
+    which = f"the first {MAX_DRAWN} scenarios" if rows[MAX_DRAWN:] else "each scenario"
+    return Figure("stops", f"The share of trials that have stopped by each look, in {which}.", content)

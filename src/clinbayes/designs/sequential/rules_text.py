@@ -13,7 +13,7 @@ from clinbayes.designs.monitoring.normal import NormalEffect
 from clinbayes.designs.monitoring.recursion import boundaries
 from clinbayes.designs.monitoring.risks import OneRisk
 from clinbayes.designs.sequential.design import SequentialDesign
-from clinbayes.reports.report import Block, Row, Section, Table
+from clinbayes.reports.report import Block, Row, Section, Table, number_cell
 
 _MOST_LISTED = 10  # looks in a sentence
 
@@ -22,12 +22,14 @@ def design_section(plan: SequentialDesign, settings: Settings) -> Section:
     """What a protocol states."""
     rules, outcome = plan.rules, plan.outcome
     blocks: list[Block] = [_thresholds(plan, settings)]
-    also, command = [], []
+    also: list[str] = []
+    command: list[Block] = []
     if isinstance(outcome, CaseSplit):
         vaccine = settings.treatment_name or "vaccine"
         on = "share of cases at equal person-time" if outcome.equal_time else "share of cases"
-        headed = {"Cases": "cases", "Superiority: at most": "superiority", "Futility: at least": "futility"}
-        headed["Harm: at least"] = "harm"
+        headed = {"Cases": "cases"}
+        for stop in plan.stops_in_use:
+            headed[f"{plan.stop_name(stop).capitalize()}: at {'most' if stop == 'superiority' else 'least'}"] = stop
         caption = f"The cases in the {vaccine} arm that stop the trial."
         blocks.append(Table("boundaries", caption, outcome.boundaries(rules), headed))
         model = f"The {vaccine} arm's {on} has the prior {outcome.prior}; person-time follows the allocation."
@@ -39,9 +41,9 @@ def design_section(plan: SequentialDesign, settings: Settings) -> Section:
     else:
         if outcome.relevant is not None:
             needs = f"P({plan.scale.name} {plan.scale.side} {wording.amount(plan.scale, outcome.relevant, settings)})"
-            also = [f"Superiority also needs {needs} to be over {outcome.relevant_certainty:g}."]
+            also = [f"Success also needs {needs} to be over {wording.threshold(outcome.relevant_certainty)}."]
         if isinstance(outcome.model, OneRisk | NormalEffect):
-            blocks.append(_stopping_results(outcome, rules, settings))
+            blocks.append(_stopping_results(plan, outcome, settings))
         model = wording.analysis(outcome.model, settings)
         command = wording.same_analysis(outcome, rules.thresholds[-1, 0])
     model = f"{model} {_conduct(rules, settings)}"
@@ -80,10 +82,10 @@ def _rules_in_words(plan: SequentialDesign, settings: Settings) -> list[str]:
             if 0 < threshold < 1:
                 looks.setdefault(threshold, []).append(size)
         parts = (
-            f"{threshold:g}" + (f" at {listing(at)} {unit}" if len(at) <= _MOST_LISTED else "")
+            wording.threshold(threshold) + (f" at {listing(at)} {unit}" if len(at) <= _MOST_LISTED else "")
             for threshold, at in looks.items()
         )
-        sentences.append(f"It stops for {stop} if {condition} {', or '.join(parts)}.")
+        sentences.append(f"It stops for {plan.stop_name(stop)} if {condition} {', or '.join(parts)}.")
     if len(rules.futility_cases):
         limits = listing(map(str, rules.futility_cases))
         sentences.append(f"It stops for futility if the cases on {settings.treatment} reach {limits}, look by look.")
@@ -97,13 +99,14 @@ def _thresholds(plan: SequentialDesign, settings: Settings) -> Table:
     ]
     columns: dict[str, Any] = {"Look": "look", plan.scale.unit.capitalize(): "size"}
     for stop, condition in _conditions(plan, settings).items():
-        columns[f"{stop.capitalize()} if {condition}"] = lambda row, k=stop: f"{row[k]:g}" if 0 < row[k] < 1 else "–"
+        heading = f"{plan.stop_name(stop).capitalize()} if {condition}"
+        columns[heading] = lambda row, k=stop: wording.threshold(row[k]) if 0 < row[k] < 1 else "–"
     return Table("rules", "The rules for stopping at each look. P is a probability given the data.", rows, columns)
 
 
-def _stopping_results(endpoint: Endpoint[Any], rules: Rules, settings: Settings) -> Table:
+def _stopping_results(plan: SequentialDesign, endpoint: Endpoint[Any], settings: Settings) -> Table:
     """The rules as counts or as estimates, for a design in which one number decides."""
-    scale = endpoint.scale
+    scale, rules = plan.scale, plan.rules
     limits = _counts if scale.is_binary else _estimates
     rows = [
         {scale.unit: size, **dict(zip(STOPS, limits(endpoint, rules, look), strict=True))}
@@ -111,10 +114,10 @@ def _stopping_results(endpoint: Endpoint[Any], rules: Rules, settings: Settings)
     ]
     lower, higher = ("at most", "at least") if scale.is_binary else ("below", "above")
     better, worse = (lower, higher) if scale.harmful else (higher, lower)
-    columns = {scale.unit.capitalize(): scale.unit}
+    columns: dict[str, Any] = {scale.unit.capitalize(): scale.unit}
     for stop, side in zip(STOPS, (better, worse, worse), strict=True):
         if any(row[stop] is not None for row in rows):
-            columns[f"{stop.capitalize()}: {side}"] = stop
+            columns[f"{plan.stop_name(stop).capitalize()}: {side}"] = stop if scale.is_binary else number_cell(stop)
     what = f"numbers of {wording.counted(scale)}" if scale.is_binary else f"observed values of the {scale.label}"
     if not scale.is_binary and (unit := wording.unit(scale, settings)):
         what += f" ({unit})"

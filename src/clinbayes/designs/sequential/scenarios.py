@@ -96,14 +96,13 @@ def along_curve(plan: SequentialDesign, given: Sequence[Scenario], points: int) 
     """The scenarios of one control, and more: from just short of the margin to where success is nearly certain."""
     outcome, scale, control = plan.outcome, plan.scale, given[0].control
     size, share = plan.rules.looks[-1], plan.rules.allocation
-    hardest = outcome.hardest if isinstance(outcome, Endpoint) else outcome.margin
     if isinstance(outcome, Endpoint):
         se = outcome.rough_se(control, plan.rules.arms(whole=False)[-1])
     elif isinstance(outcome, Ordinal):  # Whitehead's formula
         se = np.sqrt(3 / (size * share * (1 - share) * (1 - np.sum(np.array(control) ** 3))))
     else:
         se = (1 - outcome.margin) / np.sqrt(size * share * (1 - share))
-    ends = scale.link(np.array([outcome.margin, hardest])) + scale.sign * se * np.array(_CURVE)
+    ends = scale.link(np.array([outcome.margin, plan.hardest])) + scale.sign * se * np.array(_CURVE)
     linked = np.r_[ends, scale.link(np.array([each.effect for each in given]))]
     low, high = np.clip([linked.min(), linked.max()], *scale.link(_possible(plan, control)))
     more = [scenario_at(plan, control, float(effect)) for effect in scale.unlink(np.linspace(low, high, points))]

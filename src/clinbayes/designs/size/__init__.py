@@ -1,12 +1,12 @@
 """Power and assurance at a sample size, or the smallest size for a target."""
 
-from collections.abc import Sequence
 from typing import Literal, Unpack
 
 from clinbayes.core.errors import InputError
 from clinbayes.core.settings import Options, Settings, require_fraction
 from clinbayes.designs.monitoring.slips import blaming
 from clinbayes.designs.monitoring.specification import (
+    Numbers,
     allocation_of,
     endpoint_of,
     model_of,
@@ -35,7 +35,7 @@ def size(
     design_prior: PriorLike | None = None,
     control: float | PriorLike | None = None,
     treatment: float | PriorLike | None = None,
-    sd: float | Sequence[float] | None = None,
+    sd: Numbers | None = None,
     known_sd: bool = False,
     benchmark: float | None = None,
     certainty: float = 0.975,

@@ -12,7 +12,7 @@ from clinbayes.designs.monitoring.endpoint import Endpoint
 from clinbayes.designs.monitoring.final import final_analysis
 from clinbayes.designs.monitoring.plausible import central_range, spread_over
 from clinbayes.designs.monitoring.rules import MAX_SIZE, split
-from clinbayes.designs.monitoring.search import Sizes, block, one_arm_tooth, search, two_arm_tooth
+from clinbayes.designs.monitoring.search import Sizes, block, search, tooth_of
 from clinbayes.designs.monitoring.slips import other_way, unlogged_ratios
 from clinbayes.designs.monitoring.truth import Pair
 from clinbayes.designs.size.assumptions import Assumptions
@@ -126,13 +126,8 @@ class FixedDesign:
                 "The analysis prior meets the rule for success with no data, so there is no smallest size. State that "
                 "belief as --design-prior, and analyse with a weaker --prior."
             )
-        if not scale.is_binary:
-            tooth, probes = lambda _: 0.0, 1
-        elif scale.is_one_arm:
-            tooth, probes = one_arm_tooth(scale.benchmark), _ONE_ARM_PROBES
-        else:
-            tooth, probes = two_arm_tooth, _ASSURANCE_PROBES if self.assumed.is_uncertain else _PROBES
-        found = search(lambda size: self.chance(size) >= target, self.sizes, tooth, probes)
+        probes = _ONE_ARM_PROBES if scale.is_one_arm else _ASSURANCE_PROBES if self.assumed.is_uncertain else _PROBES
+        found = search(lambda size: self.chance(size) >= target, self.sizes, tooth_of(scale), probes)
         if found is None:
             raise InputError(
                 f"No sample size up to {MAX_SIZE:,} {scale.unit} reaches that {name}; there it is "

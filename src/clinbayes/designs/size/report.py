@@ -4,15 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from clinbayes.core.distributions import Estimate
 from clinbayes.core.settings import Settings
-from clinbayes.core.text import number, percent
+from clinbayes.core.text import number, percent, with_interval
 from clinbayes.designs.monitoring import wording
+from clinbayes.designs.monitoring.display import chance_cell, false_success, largest_error, share
 from clinbayes.designs.monitoring.normal import NormalEffect
 from clinbayes.designs.monitoring.rules import split
 from clinbayes.designs.monitoring.search import Sizes
 from clinbayes.designs.monitoring.slips import other_way, unlogged_ratios
-from clinbayes.designs.sequential.text import share
 from clinbayes.designs.size.design import FixedDesign
 from clinbayes.plots import Axis, Line, Mark, Panel, Plot, Points, Rule
 from clinbayes.priors import Prior
@@ -47,7 +46,7 @@ def write(design: FixedDesign, size: int, searched: tuple[float, Sizes] | None, 
     target = searched[0] if searched else None
     planned = _design(design, size, values, settings)
     sections = [
-        Section("Chance of success by size", [_table(design, size, settings), _curve(design, size, target)]),
+        Section("Chance of success by size", [_table(design, size, settings), _curve(design, size, target, settings)]),
         Section(
             "Design",
             [*planned, *wording.same_analysis(endpoint, design.certainty)],
@@ -64,22 +63,19 @@ def write(design: FixedDesign, size: int, searched: tuple[float, Sizes] | None, 
         values=values,
         question=f"How large must {trial} be?" if target else f"How likely is {trial} to succeed?",
         methods=" ".join([*planned, _result_in_words(design, values, target, settings)]),
+        seeded=False,
     )
 
 
 def _result_in_words(design: FixedDesign, values: dict[str, Any], target: float | None, settings: Settings) -> str:
     """For a protocol."""
     name = design.assumed.chance_name
-    meaning = "Assurance is the power averaged over that distribution (O'Hagan et al., Pharm Stat 2005;4:187). "
+    meaning = "Assurance is the power averaged over the design prior (O'Hagan et al., Pharm Stat 2005;4:187). "
     smallest = f", the smallest size with {100 * target:g}% {name}" if target else ""
     return (
         f"{meaning * design.assumed.is_uncertain}With {_size_in_words(design, values, settings)}{smallest}, the {name} "
-        f"is {_share(values[name])} and the one-sided type I error is {_share(values['type_1_error'])}."
+        f"is {share(values[name])} and the one-sided type I error is {share(values['type_1_error'])}."
     )
-
-
-def _share(chance: float) -> str:
-    return share(Estimate(chance))
 
 
 def _size_in_words(design: FixedDesign, values: dict[str, Any], settings: Settings) -> str:
@@ -99,10 +95,8 @@ def _size_in_words(design: FixedDesign, values: dict[str, Any], settings: Settin
 def _answer(design: FixedDesign, values: dict[str, Any], target: float | None, settings: Settings) -> list[str]:
     assumed, scale = design.assumed, design.endpoint.scale
     name, size = assumed.chance_name, _size_in_words(design, values, settings)
-    truth = (
-        "allowing for the uncertainty about the truth" if assumed.is_uncertain else f"if {assumed.in_words(settings)}"
-    )
-    chance = f"chance of success ({name}) is {_share(values[name])}, {truth}."
+    truth = "averaged over the plausible true effects" if assumed.is_uncertain else f"if {assumed.in_words(settings)}"
+    chance = f"chance of success ({name}) is {share(values[name])}, {truth}."
     if target is None:
         sentences = [f"With {size}, the trial's {chance}"]
     else:
@@ -117,19 +111,15 @@ def _answer(design: FixedDesign, values: dict[str, Any], target: float | None, s
         sentences.append(
             f"In a very large trial, the assurance would approach {percent(values['assurance_limit'])}. At the central "
             f"assumption, {wording.named(scale, assumed.typical_effect, settings)}, the power is "
-            f"{_share(values['power'])}."
+            f"{share(values['power'])}."
         )
-    error = f"The chance of a false success (one-sided type I error) is {_share(values['type_1_error'])}"
     if not design.borrows:
-        return [*sentences, f"{error}."]
-    noun = "risk" if scale.is_binary else "mean"
-    at, low, high = (
-        wording.level(scale.is_binary, x, settings) for x in (assumed.typical_control, *values["plausible"])
-    )
+        return [*sentences, false_success(values["type_1_error"])]
+    at = wording.level(scale.is_binary, assumed.typical_control, settings)
     return [
         *sentences,
-        f"{error} at a {noun} of {at} on {settings.control}. Over plausible {noun}s on {settings.control}, {low} to "
-        f"{high}, it reaches {_share(values['type_1_error_largest'])}.",
+        false_success(values["type_1_error"], f" at a {scale.arm_noun} of {at} on {settings.control}"),
+        largest_error(scale, values["plausible"], values["type_1_error_largest"], settings) + ".",
     ]
 
 
@@ -171,6 +161,13 @@ def _design(design: FixedDesign, size: int, values: dict[str, Any], settings: Se
         limit = wording.with_unit(number(needed), wording.unit(scale, settings))
         rule += f" That takes an observed {scale.label} {scale.beyond} {limit}{as_planned}."
     assumed = f"For planning only, {design.assumed.in_words(settings)}."
+    if isinstance(design.assumed.effect, Prior):
+        effects = wording.factor(scale) * scale.unlink(design.assumed.effect.ppf(np.array([0.5, 0.025, 0.975])))
+        unit = wording.unit(scale, settings)
+        assumed += (
+            f" Under that design prior, the median {scale.label}{f' ({unit})' * bool(unit)} is "
+            f"{with_interval(*effects.tolist(), kind='95% interval')}."
+        )
     if design.dropout:
         assumed += f" Results will be missing for {100 * design.dropout:g}% of each arm, completely at random."
     if design.assumed.event_risk:
@@ -194,8 +191,8 @@ def _table(design: FixedDesign, size: int, settings: Settings) -> Table:
     ]
     columns: dict[str, Any] = {
         design.endpoint.scale.unit.capitalize(): lambda row: f"{row['size']:,}",
-        name.capitalize(): lambda row: _share(row[name]),
-        "Type I error": lambda row: _share(row["type_1_error"]),
+        name.capitalize(): chance_cell(name, is_fine=False),
+        "Type I error": chance_cell("type_1_error"),
     }
     caption = (
         f"The chance of success ({name}) and of a false success (type I error), by the size of a trial of "
@@ -204,7 +201,7 @@ def _table(design: FixedDesign, size: int, settings: Settings) -> Table:
     return Table("sizes", caption, rows, columns)
 
 
-def _curve(design: FixedDesign, size: int, target: float | None) -> Figure:
+def _curve(design: FixedDesign, size: int, target: float | None, settings: Settings) -> Figure:
     assumed, unit = design.assumed, design.endpoint.scale.unit
 
     def content() -> Plot:
@@ -215,12 +212,13 @@ def _curve(design: FixedDesign, size: int, target: float | None) -> Figure:
         ]
         if assumed.is_uncertain:
             powers = [design.power(each, assumed.typical_effect) for each in sizes]
-            marks.append(Line(sizes, powers, "dashdot", colour=2, label="Power at the prior's centre"))
+            centre = wording.named(assumed.scale, assumed.typical_effect, settings)
+            marks.append(Line(sizes, powers, "dashdot", colour=2, label=f"Power at {centre}"))
             marks.append(Rule(design.limit, vertical=False, style="dashed", colour="grey", label="Limit of assurance"))
         errors = [design.power(each, design.endpoint.margin) for each in sizes]
         marks += [Line(sizes, errors, "dashed", colour=1, label="Type I error"), Points([size], [design.chance(size)])]
         marks += [Rule(target, vertical=False, label="Target")] if target else []
-        x = Axis(unit.capitalize(), limits=(0, sizes[-1]))
+        x = Axis("Patients enrolled" if design.dropout else unit.capitalize(), limits=(0, sizes[-1]))
         return Plot([Panel(marks, x, Axis("Chance of success", percent=True, limits=(0, 1.02)))])
 
     return Figure("curve", f"The chance of success at each size. The dot is at {size:,} {unit}.", content)

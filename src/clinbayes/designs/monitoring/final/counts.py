@@ -13,7 +13,7 @@ from clinbayes.designs.monitoring.truth import NOTHING, Independent, Pair, Seen,
 from clinbayes.engines.conjugate import log_choose
 from clinbayes.priors import Prior
 
-_UNLIKELY = 1e-10  # a count or a true value with less probability than this is left out
+UNLIKELY = 1e-10  # a count or a true value with less probability than this is left out
 _COUNTS_AT_ONCE, _TRUTHS_AT_ONCE = 96, 256
 _SDS, _EXTRA_COUNTS = 6, 10  # how far from its mean a count can fall
 
@@ -64,17 +64,15 @@ class FinalCounts:
 
         if isinstance(truth, Independent):
             on_control, on_treatment = map(_count_chances, truth, more)
-            counts, at_least = np.flatnonzero(on_control > _UNLIKELY), np.r_[on_treatment[::-1].cumsum()[::-1], 0]
+            counts, at_least = np.flatnonzero(on_control > UNLIKELY), np.r_[on_treatment[::-1].cumsum()[::-1], 0]
             return float(np.clip(on_control[counts] @ at_least[still_needed(counts)], 0, 1))
 
         order = np.argsort(truth.control, kind="stable")
-        order = order[truth.weights[order] > _UNLIKELY]
+        order = order[truth.weights[order] > UNLIKELY]
         total = 0.0
         for part in np.array_split(order, -(-order.size // _TRUTHS_AT_ONCE)):
             risks, places = np.unique(truth.control[part], return_inverse=True)
-            reach = _SDS * np.sqrt(more[0] * risks * (1 - risks)) + _EXTRA_COUNTS
-            ends = np.clip([(more[0] * risks - reach).min(), (more[0] * risks + reach).max()], 0, more[0]).astype(int)
-            counts = np.arange(ends[0], ends[1] + 1)
+            counts = likely_counts(more[0], risks)
             at_least = _at_least(still_needed(counts), more[1], truth.treatment[part])
             total += (_binomials(counts, more[0], risks)[:, places] * at_least).sum(axis=0) @ truth.weights[part]
         return float(np.clip(total, 0, 1))
@@ -91,6 +89,13 @@ class FinalCounts:
         return float(
             np.clip((model or self.endpoint.model).beats([effect], control, treatment, seen.patients).item(), 0, 1)
         )
+
+
+def likely_counts(total: int, risks: Array) -> Array:
+    """The run of counts that so many patients can give, at any of these risks."""
+    reach = _SDS * np.sqrt(total * risks * (1 - risks)) + _EXTRA_COUNTS
+    lowest, highest = np.clip([(total * risks - reach).min(), (total * risks + reach).max()], 0, total).astype(int)
+    return np.arange(lowest, highest + 1)
 
 
 def _count_chances(risk: float | Prior, total: int) -> Array:
