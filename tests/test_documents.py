@@ -60,11 +60,35 @@ def test_the_first_page_comes_first_and_is_not_repeated(text_of):
         sections=[cb.Section("Findings", blocks, concerns=["Take care."])],
     )
     text = text_of(report)
-    order = ["The title", "Does it work?", "The answer.", "Take care.", "Read 3 rows.", "Figure 1. Caption of f2."]
-    order += ["Table 1. Caption of t2.", "Findings", "Table 2. Caption of t1.", "Figure 2. Caption of f1.", "y ~ x"]
-    order += ["Methods", report.values["methods"], "Appendix", "only in the appendix"]
+    order = ["The title", "Does it work?", "The answer.", "Take care.", "Table 1. Caption of t2."]
+    order += ["Figure 1. Caption of f2.", "Read 3 rows.", "Table 2. Caption of t1.", "Figure 2. Caption of f1."]
+    order += ["y ~ x", "Methods", "We modelled.", "The software was", "Technical appendix", "only in the appendix"]
     assert sorted(order, key=text.index) == order
     assert [text.count(each) for each in order] == [1] * len(order)
+
+
+def test_equations_graphs_and_the_table_of_checks_are_left_out_with_the_code(text_of):
+    model = cb.Section("Model", ["The model in words.", cb.Code("y ~ x"), figure("graph")], technical=True)
+    report = holding(table("t1"), figure("f1"), checks=[cb.Check.close("an engine's check", 1, 1, 0.1)])
+    report = replace(report, sections=[*report.sections, model])
+    whole, short = text_of(report), text_of(report, code=False)
+    assert "The model in words." in short and "The check passed." in short
+    for technical in ("y ~ x", "Caption of graph.", "an engine's check"):
+        assert technical not in short and whole.index(technical) > whole.index("Technical appendix")
+
+
+def test_word_cannot_part_a_minus_from_its_number_and_leaves_other_hyphens(tmp_path):
+    sentence = "It is -1.8 (-3 to -0.2) for 6-MP in COVID-19, on days 1-5."
+    document = word(holding(sentence, cb.Code("--threshold -10")), tmp_path)
+    texts = [paragraph.text for paragraph in document.paragraphs]
+    assert "It is −1.8 (−3 to −0.2) for 6-MP in COVID-19, on days 1-5." in texts and "--threshold -10" in texts
+
+
+@pytest.mark.parametrize(("height", "breaks"), [(3, 1), (24, 0)])
+def test_a_first_page_stands_alone_unless_it_runs_over(tmp_path, height, breaks):
+    drawn = cb.Figure("f", "F.", lambda: Plot([Panel([Line([0, 1], [0, 1])], Axis("x"))], height=height))
+    document = word(holding(drawn, "More."), tmp_path)
+    assert sum(bool(paragraph.paragraph_format.page_break_before) for paragraph in document.paragraphs) == breaks
 
 
 def test_the_first_table_is_the_default_and_source_code_can_be_left_out(text_of):
@@ -84,10 +108,10 @@ def test_word_gets_real_headings_tables_figures_and_page_numbers(tmp_path):
     styles = {paragraph.text: paragraph.style.name for paragraph in document.paragraphs}
     assert (styles["The title"], styles["Findings"]) == ("Title", "Heading 1")
     assert styles["Table 1. Caption of t1."] == styles["Figure 1. Caption of f1."] == "Caption"
-    assert [field.split()[1] for field in document.element.xpath("//w:instrText/text()")] == ["Figure", "Table"]
+    assert [field.split()[1] for field in document.element.xpath("//w:instrText/text()")] == ["Table", "Figure"]
     assert [[cell.text for cell in row.cells] for row in document.tables[0].rows] == [
         ["label", "value"],
-        ["a", "-1.50"],
+        ["a", "−1.50"],
     ]
     assert len(document.element.xpath("//w:tr[1]//w:tblHeader")) == len(document.element.xpath("//w:tblHeader")) == 1
     assert "PAGE" in document.sections[0].footer._element.xml
@@ -164,7 +188,7 @@ def test_a_command_writes_word_and_its_unrounded_tables(cli, tmp_path):
         pd.testing.assert_frame_equal(saved[list(numbers := frame.select_dtypes(float))], numbers)
     assert cli("proportion", "9/20", "--report", tmp_path / "r.docx", "--no-code").status == 0
     text = " ".join(docx.Document(tmp_path / "r.docx").element.xpath("//w:t/text()"))
-    assert "PyMC model's" in text and "Appendix" not in text
+    assert "checks passed" in text and "with PyMC" in text and "appendix" not in text
 
 
 @pytest.mark.parametrize(("name", "option"), [("studies.csv", "--tables"), ("forest.png", "--figures")])

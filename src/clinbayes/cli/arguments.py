@@ -92,7 +92,7 @@ def finish(parser: Parser, function: str | None = None, run: Callable[..., Any] 
     add = parser.add_argument_group("output").add_argument
     add("--json", action="store_true", help="print unrounded results as JSON")
     add("--report", metavar="FILE", help="write the whole report with its figures, as FILE.html or FILE.docx")
-    add("--no-code", dest="code", action="store_false", help="leave the source code out of that report")
+    add("--no-code", dest="code", action="store_false", help="leave out its appendix of equations, code and checks")
     add("--tables", metavar="FILE.xlsx|FOLDER", help="write the tables as one workbook, or as CSV files in a folder")
     add("--figures", metavar="FOLDER", help="write each figure to its own file")
     add("--figure-format", choices=("png", "tiff", "svg", "pdf"), help="default: png")

@@ -7,13 +7,15 @@ import sys
 import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 _THREAD_LIMITS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 _started_with_one_thread = threading.Event()
+_limited = ContextVar("limited", default=False)  # whether a caller has set the limit already
 
 
 def start_with_one_thread() -> None:
@@ -26,8 +28,15 @@ def start_with_one_thread() -> None:
 @contextmanager
 def one_thread() -> Iterator[None]:
     """Multiply matrices on one thread. Ours are small, and on a busy machine BLAS threads wait for each other."""
-    with nullcontext() if _started_with_one_thread.is_set() else _thread_pools().limit(limits=1, user_api="blas"):
+    if _started_with_one_thread.is_set() or _limited.get():
         yield
+        return
+    token = _limited.set(True)
+    try:
+        with _thread_pools().limit(limits=1, user_api="blas"):
+            yield
+    finally:
+        _limited.reset(token)
 
 
 @cache

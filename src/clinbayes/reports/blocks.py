@@ -12,7 +12,7 @@ from clinbayes.plots import Axis, Band, Intervals, Line, Mark, Panel, Plot, Regi
 from clinbayes.priors.chances import Chance
 from clinbayes.reports.report import Column, Row, Table, interval_cell
 
-_PRIOR_CELLS = 16
+_PRIOR_CELLS = 100
 _ROUGH = 0.001  # a simulated prior probability with a larger error is written in whole per cent
 
 
@@ -119,11 +119,14 @@ def updating_panel(
 
 
 def _density(prior: Distribution, grid: Array) -> Array:
-    """Draws from a wide prior are counted in the range shown, as smoothing them all would blur that range away."""
+    """Draws from a wide prior are smoothed within the range shown, as smoothing them all would blur that range away."""
     if not isinstance(prior, Empirical):
         return prior.pdf(grid)
     edges = np.linspace(grid[0], grid[-1], _PRIOR_CELLS + 1)
-    return np.interp(grid, (edges[1:] + edges[:-1]) / 2, np.diff(prior.cdf(edges)) / np.diff(edges))
+    middles, heights = (edges[1:] + edges[:-1]) / 2, np.diff(prior.cdf(edges)) / np.diff(edges)
+    bandwidth = max(min(np.ptp(grid), np.ptp(prior.ppf(np.array([0.1, 0.9])))) / 10, edges[1] - edges[0])
+    weights = np.exp(-0.5 * ((grid[:, None] - middles) / bandwidth) ** 2)
+    return weights @ heights / weights.sum(axis=1)
 
 
 def intervals_plot(summaries: Mapping[str, Summary], x: Axis, rules: Iterable[float] = ()) -> Plot:

@@ -12,8 +12,8 @@ if TYPE_CHECKING:
 _PYMC = "Abril-Pla et al., PeerJ Comput Sci 2023;9:e1516"
 
 
-def methods_paragraph(report: "Report") -> str:
-    """The model, then what each section did, the summaries, the engine, the checks and the software."""
+def methods_paragraphs(report: "Report") -> list[str]:
+    """The model; what each section did; and the summaries, the engine, the checks and the software."""
     settings, summaries = report.settings, ""
     if report.estimates:
         kind = "highest-density" if settings.interval == "hdi" else "equal-tailed"
@@ -25,8 +25,8 @@ def methods_paragraph(report: "Report") -> str:
         f"Computation: {report.method[0].lower()}{report.method[1:]}" if report.method[1:2].islower() else report.method
     )
     sections = dict.fromkeys(section.methods for section in report.sections)
-    parts = [report.methods, *sections, summaries, computation, _checks(report), _software(report)]
-    return " ".join(filter(None, parts))
+    paragraphs = [[report.methods], sections, [summaries, computation, _checks(report), _software(report)]]
+    return [text for sentences in paragraphs if (text := " ".join(filter(None, sentences)))]
 
 
 def _checks(report: "Report") -> str:

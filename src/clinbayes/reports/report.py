@@ -110,7 +110,8 @@ class Section:
     """Paragraphs, tables, figures and code under a heading. The terminal leaves out a ``detail`` section.
 
     ``concerns`` are whole sentences on whatever in the section should change how the answer is read. They are shown
-    directly under the answer. ``methods`` says what the section did, in the past tense, for a manuscript.
+    directly under the answer. ``methods`` says what the section did, in the past tense, for a manuscript. A document
+    puts the tables, figures and code of a ``technical`` section in its appendix.
     """
 
     title: str
@@ -118,6 +119,7 @@ class Section:
     detail: bool = False
     concerns: Sequence[str] = ()
     methods: str = ""
+    technical: bool = False
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -156,9 +158,9 @@ class Report:
     def __post_init__(self) -> None:
         object.__setattr__(self, "title", self.settings.title or self.title)
         if self.methods or self.method:
-            from clinbayes.reports.methods import methods_paragraph
+            from clinbayes.reports.methods import methods_paragraphs
 
-            object.__setattr__(self, "values", {**self.values, "methods": methods_paragraph(self)})
+            object.__setattr__(self, "values", {**self.values, "methods": " ".join(methods_paragraphs(self))})
 
     @functools.cached_property
     def model(self) -> Any:
@@ -226,13 +228,13 @@ class Report:
         render.save_figure(self.figure(name, size=size, dpi=dpi), path, dpi)
 
     def save_html(self, path: PathLike, *, code: bool = True) -> None:
-        """Write one self-contained HTML file. ``code=False`` leaves out the appendix of source code."""
+        """Write one self-contained HTML file. ``code=False`` leaves out the technical appendix."""
         from clinbayes.reports import render
 
         render.write(path, self.to_html(code=code).encode())
 
     def save_docx(self, path: PathLike, *, code: bool = True) -> None:
-        """Write the report for Word. ``code=False`` leaves out the appendix of source code."""
+        """Write the report for Word. ``code=False`` leaves out the technical appendix."""
         from clinbayes.reports import render
 
         render.write(path, render.to_docx(self.with_model(), code=code))
@@ -252,7 +254,7 @@ class Report:
         render.write(path, bytes(self.posterior.draws.to_netcdf(engine="h5netcdf")))
 
     def to_html(self, *, code: bool = True) -> str:
-        """The whole report as a web page. ``code=False`` leaves out the appendix of source code."""
+        """The whole report as a web page. ``code=False`` leaves out the technical appendix."""
         from clinbayes.reports import render
 
         return render.to_html(self.with_model(), code=code)

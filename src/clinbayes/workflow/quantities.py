@@ -30,6 +30,8 @@ class Quantity:
         Its key among the estimates and probabilities.
     label
         What a reader sees; by default the name.
+    phrase
+        What a sentence calls it, such as ``the risk ratio``; by default the label, in quotes.
     thresholds, side
         Values to give the probability either side of, and the side to show. By default that is the side of the first
         threshold on which the quantity probably lies.
@@ -57,10 +59,16 @@ class Quantity:
     unit: str = ""
     favours: tuple[str, str] | None = None
     no_effect: float | None = None
+    phrase: str = ""
 
     @property
     def title(self) -> str:
         return self.label or self.name
+
+    @property
+    def subject(self) -> str:
+        """The quantity within a sentence."""
+        return self.phrase or repr(self.title)
 
     @property
     def variable(self) -> str:

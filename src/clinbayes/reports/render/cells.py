@@ -5,6 +5,7 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Callable, Sequence
+from datetime import date
 from numbers import Integral, Real
 from typing import Any
 
@@ -77,6 +78,12 @@ def tally(checks: Sequence[Check]) -> str:
     merged = Counter(whole[reason] for reason in reasons.elements())
     skips = "".join(f" {number_skipped} skipped: {reason}" for reason, number_skipped in merged.items())
     return f"Checks: {count['pass']} passed, {count['fail']} failed.{skips}"
+
+
+def today() -> str:
+    """Such as ``4 January 2027``."""
+    day = date.today()
+    return f"{day.day} {day:%B %Y}"
 
 
 def provenance(report: Report) -> dict[str, Any]:

@@ -7,7 +7,8 @@ from itertools import count
 from typing import Literal
 
 from clinbayes.core.text import printable
-from clinbayes.reports.render.cells import cell, cells, checks_table, numeric_columns, provenance, tally
+from clinbayes.reports.methods import methods_paragraphs
+from clinbayes.reports.render.cells import cell, cells, checks_table, numeric_columns, provenance, tally, today
 from clinbayes.reports.report import Block, Code, Figure, Report, Section, Table
 
 type Style = Literal["title", "heading", "subheading", "question", "answer", "body", "note", "code"]
@@ -52,19 +53,19 @@ class NumberedFigure:
 
 
 type Part = Paragraph | Notice | NumberedTable | NumberedFigure
+type Featured = Sequence[tuple[Section, Block]]
 
 _LONG_TABLE, _MANY_CHECKS = 60, 15  # rows
 
 
 def outline(report: Report, code: bool = True) -> list[list[Part]]:
-    """The first page, the technical sections with the methods, and any appendix. Each starts on a new page."""
+    """The first page, the other results with the methods, and with ``code`` the technical appendix."""
     writer, featured = _Writer(), _featured(report)
-    divisions = [
-        list(_first_page(report, featured, writer)),
-        [*_sections(report, featured, writer), *_checks(report, writer), *_methods(report)],
-        list(_appendix(report)) if code else [],
-    ]
-    return [parts for parts in divisions if parts]
+    first_page = list(_first_page(report, featured, writer))
+    body = [*_reading(report), *_sections(report, featured, writer), *_methods(report)]
+    body += _reproduction(report, has_intervals=any(map(_has_intervals, [*first_page, *body])))
+    appendix = list(_appendix(report, featured, writer)) if code else []
+    return [first_page, body, *([[_paragraph("heading", "Technical appendix"), *appendix]] if appendix else [])]
 
 
 class _Writer:
@@ -95,8 +96,17 @@ def _code(text: str) -> Paragraph:
     return Paragraph("code", "\n".join(map(printable, textwrap.dedent(text).expandtabs(4).splitlines())))
 
 
-def _is_source(block: Block) -> bool:
-    return isinstance(block, Code) and block.source
+def _is_technical(section: Section, block: Block) -> bool:
+    return (isinstance(block, Code) and block.source) or (section.technical and not isinstance(block, str))
+
+
+def _has_intervals(part: Part) -> bool:
+    match part:
+        case Paragraph():
+            return "interval" in part.text and "credible" in part.text
+        case NumberedTable():
+            return any("credible" in text for text in (part.caption, *part.headings))
+    return False
 
 
 def _is_empty(block: Block) -> bool:
@@ -105,7 +115,7 @@ def _is_empty(block: Block) -> bool:
 
 def _featured(report: Report) -> list[tuple[Section, Block]]:
     """The first page's figure and table: those that the report names, or else the first of each."""
-    sections = sorted(report.sections, key=lambda section: section.detail)
+    sections = sorted(report.sections, key=lambda section: (section.technical, section.detail))
     featured: list[tuple[Section, Block]] = []
     for kind, name in zip((Figure, Table), (*report.first_page, "", ""), strict=False):
         found = [(s, b) for s in sections for b in s.blocks if isinstance(b, kind) and not _is_empty(b)]
@@ -113,7 +123,7 @@ def _featured(report: Report) -> list[tuple[Section, Block]]:
     return featured
 
 
-def _first_page(report: Report, featured: Sequence[tuple[Section, Block]], writer: _Writer) -> Iterator[Part]:
+def _first_page(report: Report, featured: Featured, writer: _Writer) -> Iterator[Part]:
     yield _paragraph("title", report.title)
     if failures := report.failures:
         yield Notice("failed", "A check failed. Do not rely on the results below until it is resolved.")
@@ -123,50 +133,60 @@ def _first_page(report: Report, featured: Sequence[tuple[Section, Block]], write
     yield _paragraph("answer", report.answer)
     if concerns := report.concerns:
         yield Notice("concerns", "Concerns" if concerns[1:] else "Concern", [printable(each) for each in concerns])
-    if report.reading:
-        yield _paragraph("note", report.reading)
-    for section, block in featured:
-        yield writer.part(block, section.title)
     if (interval := report.settings.label) in report.answer:
         chance = f"{100 * report.settings.level:g}%"
         meaning = f"contains the true value with probability {chance}, given the data and the model's assumptions"
         yield _paragraph("note", f"The {interval} {meaning}.")
+    for section, block in reversed(featured):  # the figure is last, since it can shrink or move to the next page
+        yield writer.part(block, section.title)
 
 
-def _sections(report: Report, featured: Sequence[tuple[Section, Block]], writer: _Writer) -> Iterator[Part]:
+def _reading(report: Report) -> Iterator[Part]:
+    if report.reading:
+        yield _paragraph("heading", "What was read")
+        yield _paragraph("body", report.reading)
+
+
+def _remaining(report: Report, featured: Featured, technical: bool) -> Iterator[tuple[str, list[Block]]]:
+    """Each section's title, and those of its blocks that are still to be shown in the body or in the appendix."""
     shown = {id(block) for _, block in featured}
     for section in report.sections:
-        if blocks := [b for b in section.blocks if not (id(b) in shown or _is_source(b) or _is_empty(b))]:
-            yield _paragraph("heading", section.title)
-            yield from (writer.part(block, section.title) for block in blocks)
+        here = [block for block in section.blocks if _is_technical(section, block) == technical]
+        if blocks := [block for block in here if id(block) not in shown and not _is_empty(block)]:
+            yield section.title, blocks
 
 
-def _checks(report: Report, writer: _Writer) -> Iterator[Part]:
-    if report.checks:
-        yield _paragraph("heading", "Checks")
-        yield _paragraph("body", tally(report.checks))
-        yield writer.part(checks_table(report.checks), "Each check and its evidence", _MANY_CHECKS)
+def _sections(report: Report, featured: Featured, writer: _Writer) -> Iterator[Part]:
+    for title, blocks in _remaining(report, featured, technical=False):
+        yield _paragraph("heading", title)
+        yield from (writer.part(block, title) for block in blocks)
 
 
 def _methods(report: Report) -> Iterator[Part]:
-    settings = report.settings
-    if methods := report.values.get("methods"):
+    if "methods" in report.values:
         yield _paragraph("heading", "Methods")
-        yield _paragraph("body", methods)
+        yield from (_paragraph("body", text) for text in methods_paragraphs(report))
+
+
+def _reproduction(report: Report, has_intervals: bool) -> Iterator[Part]:
+    settings = report.settings
+    sentences = [
+        f"This report was written on {today()}.",
+        f"Unless marked otherwise, each interval is a {settings.label}. {settings.kind}" if has_intervals else "",
+        f"The random seed was {settings.seed}." if report.seeded else "",
+        tally(report.checks) if report.checks else "",
+    ]
     yield _paragraph("heading", "Reproducing this report")
-    intervals = f"Unless marked otherwise, each interval is a {settings.label}. {settings.kind}"
-    yield _paragraph("body", f"{intervals} The random seed was {settings.seed}." if report.seeded else intervals)
+    yield _paragraph("body", " ".join(filter(None, sentences)))
     if report.command:
         yield _code(report.command)
     yield _paragraph("note", ", ".join(f"{name} {version}" for name, version in provenance(report)["versions"].items()))
 
 
-def _appendix(report: Report) -> Iterator[Part]:
-    listings = [(section.title, list(filter(_is_source, section.blocks))) for section in report.sections]
-    listings = [(title, blocks) for title, blocks in listings if blocks]
-    if listings:
-        yield _paragraph("heading", "Appendix: source code")
-    for title, blocks in listings:
-        if listings[1:]:
-            yield _paragraph("subheading", title)
-        yield from (_code(block.text) for block in blocks if isinstance(block, Code))
+def _appendix(report: Report, featured: Featured, writer: _Writer) -> Iterator[Part]:
+    for title, blocks in _remaining(report, featured, technical=True):
+        yield _paragraph("subheading", title)
+        yield from (writer.part(block, title) for block in blocks)
+    if report.checks:
+        yield _paragraph("subheading", "Checks")
+        yield writer.part(checks_table(report.checks), "Each check and its evidence", _MANY_CHECKS)

@@ -18,6 +18,7 @@ SMALL_TABLE_FONT = 8
 
 _LINE, _GAP = 1.35, 10  # a line's height in ems, and the space between parts
 _WRAPS_FROM = 13  # ems, about 30 letters
+_SLACK = 1.12  # so that no word breaks in bold type, or in a wider font than the one asked for
 SMALLEST_SCALE = 0.62  # of a figure, below which its labels are hard to read
 
 
@@ -60,6 +61,11 @@ def fit_figure(width: float, height: float, figure: NumberedFigure, beside: Sequ
     return width * (min(alone, shared) if shared >= SMALLEST_SCALE else alone)
 
 
+def fits_one_page(parts: Sequence[Part], pictures: Sequence[float]) -> bool:
+    """Whether the parts, with pictures of these heights, are sure to fit on a page."""
+    return sum(map(_height, parts)) + sum(pictures) <= TEXT_HEIGHT
+
+
 def _ems(text: str) -> float:
     return sum(map(_letter_ems, text))
 
@@ -80,7 +86,8 @@ def _needs(heading: str, texts: set[str], numeric: bool) -> _Needs:
     longest = max(map(_ems, texts))
     pieces = {piece for text in texts for piece in re.split(r" (?=\()" if numeric else " ", text)}
     # A heading may take about three lines, or five at a pinch.
-    least = max(*map(_ems, [*pieces, *heading.split()]), _ems(heading) / 4, min(longest / 3, _WRAPS_FROM), 1)
+    unbroken = _SLACK * max(map(_ems, [*pieces, *heading.split()]))
+    least = max(unbroken, _ems(heading) / 4, min(longest / 3, _WRAPS_FROM), 1)
     least = min(least, 2 * _WRAPS_FROM)
     comfortable = max(least, longest if numeric else min(longest, _WRAPS_FROM), _ems(heading) / 2.5)
     return _Needs(least, comfortable, max(comfortable, longest, 1.05 * _ems(heading)), longest if numeric else 0)

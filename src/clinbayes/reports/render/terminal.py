@@ -28,8 +28,9 @@ def to_text(report: Report) -> str:
     for section in (each for each in report.sections if not each.detail):
         shown = [text for block in section.blocks if (text := _block(block, width))]
         parts += [_heading(section.title, "~"), *shown] if shown else []
+    kind = f" {report.settings.kind}" if any("credible" in part for part in parts) else ""
     seed = f" Seed {report.settings.seed}." if report.seeded else ""
-    method = report.method and f"{report.method} {report.settings.kind}{seed}"
+    method = report.method and f"{report.method}{kind}{seed}"
     closing = [_block(text, width) for text in (method, tally(report.checks) if report.checks else "") if text]
     return _encodable("\n\n".join([*parts, *closing]))
 

@@ -8,7 +8,7 @@ from clinbayes.core.arrays import Array
 from clinbayes.core.distributions import Empirical
 from clinbayes.core.posterior import Posterior
 from clinbayes.plots import Axis, Heat, Line, Mark, Panel, Plot, Rule
-from clinbayes.reports.report import Figure, Section
+from clinbayes.reports.report import Block, Figure, Section
 from clinbayes.workflow.diagnostics.statistics import autocorrelation, diagnostics_table, gelman_rubin
 
 MAX_TABLED, MAX_DRAWN, MAX_CHAINS = 20, 4, 4
@@ -42,7 +42,8 @@ def diagnostics_section(posterior: Posterior, names: Sequence[str] = (), prefix:
         ),
     ]
     table = diagnostics_table(posterior, tabled, f"{prefix}diagnostics")
-    return Section("Convergence", [posterior.method, table, *figures[: min(len(draws), 2) + bool(draws)]], detail=True)
+    blocks: list[Block] = [posterior.method, table, *figures[: min(len(draws), 2) + bool(draws)]]
+    return Section("Convergence", blocks, detail=True, technical=True)
 
 
 def _mixing(name: str, draws: Array) -> list[Panel]:

@@ -23,7 +23,7 @@ def model_section(fit: Fit, *description: Block, title: str = "Model", figure: s
             with suppress(OSError, TypeError):  # a function typed at a prompt has no source
                 yield Code.of(function)
 
-    return Section(title, Later(blocks), detail=True)
+    return Section(title, Later(blocks), detail=True, technical=True)
 
 
 def model_in_words(fit: Fit) -> str:

@@ -173,30 +173,38 @@ def _change(fit: Fit, others: Sequence[Fit], quantity: Quantity) -> str:
     """A sentence on the largest change that another prior makes to a conclusion or, with no threshold, an estimate."""
     if not others:
         return ""
-    primary = f"under the prior {fit.label!r}" if fit.label != Fit.label else Fit.label
+    primary = _under(fit.label)
 
     def decided_beside(other: Fit) -> str:
         return (
-            f"The prior decides much of the result for {quantity.title!r}: it is {_brief(fit, quantity)} {primary}, "
-            f"and {_brief(other, quantity)} under the prior {other.label!r}."
+            f"The prior decides much of the result for {quantity.subject}: it is {_brief(fit, quantity)} {primary}, "
+            f"and {_brief(other, quantity)} {_under(other.label)}."
         )
 
     if not quantity.thresholds:
         other = max(others, key=lambda each: max(_movement(fit, each, quantity)))
         return decided_beside(other) if max(_movement(fit, other, quantity)) >= 1 else ""
-    for event in quantity.events(fit):
+    for place, event in enumerate(quantity.events(fit)):
         stated = event.probability(quantity.within(fit.posterior))
         changed = {each.label: event.probability(quantity.within(each.posterior)) for each in others}
         label = max(changed, key=lambda each: abs(changed[each].value - stated.value))
         low, high = sorted((stated.value, changed[label].value))
-        if high - low > CHANGE and (high >= CONVINCING or low <= 1 - CONVINCING):
+        # Only at the first threshold is the other side, such as harm, a conclusion too.
+        if high - low > CHANGE and (high >= CONVINCING or (place == 0 and low <= 1 - CONVINCING)):
             return (
-                f"The conclusion changes with the prior: the probability that {quantity.title!r} is {event.words} is "
-                f"{stated} {primary}, and {changed[label]} under the prior {label!r}."
+                f"The conclusion changes with the prior: the probability that {quantity.subject} is {event.words} is "
+                f"{stated} {primary}, and {changed[label]} {_under(label)}."
             )
     # A probability near a half moves with no prior, even if the data say nothing.
     scaled = [each for each in others if fit.own and each.label in _FACTORS]
     return next((decided_beside(each) for each in scaled if _movement(fit, each, quantity)[1] >= 1), "")
+
+
+def _under(label: str) -> str:
+    """Such as ``under the sceptical prior``."""
+    if label == Fit.label:
+        return label
+    return f"under the {label} prior" if label.isalpha() else f"under the prior {label!r}"
 
 
 def _movement(fit: Fit, other: Fit, quantity: Quantity) -> tuple[float, float]:

@@ -18,7 +18,15 @@ from clinbayes.plots.forest import Entry, Forest
 from clinbayes.plots.sizes import WIDTH, FigureSize
 from clinbayes.reports.render.figures import colour
 from clinbayes.reports.render.figures.axes import fit_ticks, style_axis
-from clinbayes.reports.render.figures.text import LEADING, add_legend, favours_labels, lines_in, width_of, wrap
+from clinbayes.reports.render.figures.text import (
+    LEADING,
+    LONGEST_WORD,
+    add_legend,
+    favours_labels,
+    lines_in,
+    width_of,
+    wrap,
+)
 
 _SIZES = (8.5, 8, 7.5, 7, 6.5, 6)
 _PLOT, _MARGIN = 216, 5
@@ -145,7 +153,7 @@ def _arranged(forest: Forest, width: float, font: float, names: float, numbers: 
 
     def narrow(column: list[str]) -> list[str]:
         """A long heading is wrapped to the width of its numbers."""
-        words = [*column[1:], *(word[:14] for word in column[0].split())]
+        words = [*column[1:], *(word[:LONGEST_WORD] for word in column[0].split())]
         return wrapped(column, max(7 * font, *(width_of(word, font, bold=True) for word in words)) + 1)
 
     if numbers is None:

@@ -16,6 +16,7 @@ from matplotlib.textpath import text_to_path
 from clinbayes.core.text import printable
 
 LEADING = 1.25  # the height of a line, in font sizes
+LONGEST_WORD = 24  # letters that are given room, so that a drug's name is not broken
 BOX = {"facecolor": "white", "edgecolor": "none", "alpha": 0.85, "pad": 1}
 
 
@@ -74,6 +75,12 @@ def add_legend(figure: Figure, entries: Mapping[str, Any], size: float | None = 
     return float(legend.get_window_extent().height) + 0.4 * size
 
 
+def _least_room(text: str, size: float) -> float:
+    """Enough for about three lines, with no word broken."""
+    words = (width_of(word[:LONGEST_WORD], size) for word in text.split(" "))
+    return max(7 * size, width_of(text, size) / 3, *words)
+
+
 def favours_labels(
     names: tuple[str, str], null: float, length: float, size: float
 ) -> tuple[float, list[tuple[str, int]]]:
@@ -85,7 +92,7 @@ def favours_labels(
     if not 0 <= null <= length:
         side = 1 if null < 0 else -1
         return float(np.clip(null, 0, length)), [(wrap(texts[side], length - size, size), side)]
-    narrowest = [wrap(text, max(7 * size, width_of(text, size) / 3), size) for text in texts.values()]
+    narrowest = [wrap(text, _least_room(text, size), size) for text in texts.values()]
     least = [min(width_of(text, size) + 0.6 * size, length / 2) for text in narrowest]
     split = float(np.clip(null, least[0], length - least[1]))
     rooms = {-1: split, 1: length - split}

@@ -2,6 +2,7 @@
 
 import copy
 import io
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -19,6 +20,7 @@ from clinbayes.reports.render.word.pictures import pictures
 from clinbayes.reports.report import Report
 
 _UNBROKEN_ROWS = 16  # a table up to this long is kept on one page
+_HYPHEN_AS_MINUS = re.compile(r"(?<![^\s(=\[])-(?=[\d∞])")
 
 
 def to_docx(report: Report, code: bool = True) -> bytes:
@@ -26,10 +28,12 @@ def to_docx(report: Report, code: bool = True) -> bytes:
     first_page, *others = outline(report, code)
     document = styles.new_document(printable(report.title))
     _add_parts(document, first_page, one_page=True)
+    ran_over = not paper.fits_one_page(first_page, [picture.height.pt for picture in document.inline_shapes])
     for parts in others:
         start = len(document.paragraphs)
         _add_parts(document, parts)
-        document.paragraphs[start].paragraph_format.page_break_before = True
+        # After a first page that ran over, a break could leave a page nearly empty.
+        document.paragraphs[start].paragraph_format.page_break_before = not (ran_over and parts is others[0])
     content = io.BytesIO()
     document.save(content)
     return content.getvalue()
@@ -39,7 +43,8 @@ def _add_parts(document: Any, parts: Sequence[Part], one_page: bool = False) -> 
     for previous, part in zip([None, *parts], parts, strict=False):
         match part:
             case Paragraph():
-                first = document.add_paragraph(part.text, styles.NAMES[part.style])
+                first = document.add_paragraph(part.text if part.style == "code" else _typeset(part.text))
+                first.style = styles.NAMES[part.style]
             case Notice():
                 first = _add_notice(document, part)
             case NumberedFigure():
@@ -50,12 +55,17 @@ def _add_parts(document: Any, parts: Sequence[Part], one_page: bool = False) -> 
             first.paragraph_format.space_before = Pt(14)
 
 
+def _typeset(text: str) -> str:
+    """Give negative numbers a minus sign, since a line may break after a hyphen."""
+    return _HYPHEN_AS_MINUS.sub("\N{MINUS SIGN}", text)
+
+
 def _add_notice(document: Any, notice: Notice) -> Any:
     lead = document.add_paragraph(style=styles.NAMES[notice.style])
     lead.add_run(notice.lead, "Strong")
     lead.paragraph_format.keep_with_next = True
     for sentence in notice.sentences:
-        document.add_paragraph(sentence, styles.NAMES[notice.style])
+        document.add_paragraph(_typeset(sentence), styles.NAMES[notice.style])
     return lead
 
 
@@ -66,7 +76,7 @@ def _add_caption(document: Any, kind: str, number: int, text: str) -> Any:
     caption.add_run(". ")
     for run in caption.runs:
         run.bold = True
-    caption.add_run(text)
+    caption.add_run(_typeset(text))
     caption.paragraph_format.keep_together = True
     return caption
 
@@ -109,7 +119,7 @@ def _add_columns(document: Any, part: NumberedTable, columns: paper.Columns) -> 
     held = length - 1 if length <= _UNBROKEN_ROWS else 2
     patterns = [header, *[kept] * held, *[free] * (length - held)]
     for pattern, texts in zip(patterns, [part.headings, *part.rows], strict=True):
-        row = copy.deepcopy(pattern)
+        row, texts = copy.deepcopy(pattern), [texts[0], *map(_typeset, texts[1:])]  # the first is a label
         for slot, position, stacked in zip(list(row.iter(qn("w:t"))), columns.positions, columns.stacked, strict=True):
             if stacked and pattern is not header:
                 slot.getparent().text = texts[position].replace(" (", "\n(", 1)

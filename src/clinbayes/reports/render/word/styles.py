@@ -12,6 +12,7 @@ from docx.oxml.ns import nsdecls, qn
 from docx.shared import Pt, RGBColor
 
 from clinbayes.reports.render import paper
+from clinbayes.reports.render.cells import today
 
 NAMES = {
     "title": "Title",
@@ -42,6 +43,7 @@ def new_document(title: str) -> Any:
     page.footer_distance = Pt(paper.MARGIN / 2)
     footer = page.footer.paragraphs[0]
     footer.alignment = WD_ALIGN_PARAGRAPH.CENTER
+    footer.add_run(f"{today()}, page ")
     add_field(footer, "PAGE", "1")
 
     properties = document.core_properties
