@@ -72,8 +72,8 @@ def test_equations_graphs_and_the_table_of_checks_are_left_out_with_the_code(tex
     report = holding(table("t1"), figure("f1"), checks=[cb.Check.close("an engine's check", 1, 1, 0.1)])
     report = replace(report, sections=[*report.sections, model])
     whole, short = text_of(report), text_of(report, code=False)
-    assert "The model in words." in short and "The check passed." in short
-    for technical in ("y ~ x", "Caption of graph.", "an engine's check"):
+    assert "The check passed." in short
+    for technical in ("The model in words.", "y ~ x", "Caption of graph.", "an engine's check"):
         assert technical not in short and whole.index(technical) > whole.index("Technical appendix")
 
 

@@ -82,11 +82,12 @@ def number_cell(key: str, scale: float = 1, digits: int = 3) -> Column:
 
 @dataclass(frozen=True)
 class Figure:
-    """A figure, whose numbers are computed only if it is drawn."""
+    """A figure, whose numbers are computed only if it is drawn. A document puts a ``technical`` one in its appendix."""
 
     name: str
     caption: str
     content: Callable[[], Drawing]
+    technical: bool = False
 
 
 @dataclass(frozen=True)
@@ -111,7 +112,7 @@ class Section:
 
     ``concerns`` are whole sentences on whatever in the section should change how the answer is read. They are shown
     directly under the answer. ``methods`` says what the section did, in the past tense, for a manuscript. A document
-    puts the tables, figures and code of a ``technical`` section in its appendix.
+    puts a ``technical`` section in its appendix.
     """
 
     title: str

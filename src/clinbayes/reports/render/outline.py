@@ -97,7 +97,9 @@ def _code(text: str) -> Paragraph:
 
 
 def _is_technical(section: Section, block: Block) -> bool:
-    return (isinstance(block, Code) and block.source) or (section.technical and not isinstance(block, str))
+    if isinstance(block, Code):
+        return section.technical or block.source
+    return section.technical or (isinstance(block, Figure) and block.technical)
 
 
 def _has_intervals(part: Part) -> bool:

@@ -27,11 +27,12 @@ def second_opinion_section(
         first = Solved(fit.engine, fit.posterior)
         opinion = second_opinion(fit.model, first, names[:_MOST_COMPARED], fit.settings.seed, conditionals)
     if opinion.missing:
-        return Section("Second opinion", [opinion.missing]), opinion.checks
+        return Section("Second opinion", [opinion.missing], technical=True), opinion.checks
     _, *others = opinion.posteriors.values()
     shown = [name for name in names if all(_has(other, name) for other in others)][:_MOST_SHOWN]
     blocks: list[Block] = [" ".join(f"The model was fitted again. {other.method}" for other in others)]
-    return Section("Second opinion", [*blocks, engines_table(opinion.posteriors, shown, fit.settings)]), opinion.checks
+    blocks.append(engines_table(opinion.posteriors, shown, fit.settings))
+    return Section("Second opinion", blocks, technical=True), opinion.checks
 
 
 def _beside_fast_path(fit: Fit, names: Sequence[str]) -> SecondOpinion:

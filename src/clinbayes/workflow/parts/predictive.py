@@ -63,7 +63,8 @@ def predictive_section(fit: Fit, check: PredictiveCheck) -> Section:
     def concerns() -> Iterator[str]:
         return (concern for block in blocks if isinstance(block, Table) for concern in _concerns(block.rows))
 
-    return Section("Predictive check", blocks, check.detail, Later(concerns) if check.judged else (), _METHODS)
+    doubts = Later(concerns) if check.judged else ()
+    return Section("Predictive check", blocks, check.detail, doubts, _METHODS, technical=True)
 
 
 def _blocks(fit: Fit, check: PredictiveCheck) -> list[Block]:
