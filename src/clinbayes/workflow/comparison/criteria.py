@@ -16,9 +16,9 @@ from clinbayes.core.errors import InputError
 from clinbayes.core.posterior import Posterior
 from clinbayes.core.settings import SEED
 from clinbayes.engines.reference.gibbs import State
+from clinbayes.engines.weights import MAX_PARETO_K
 from clinbayes.reports.report import Row, Table
 
-MAX_PARETO_K = 0.7
 _INTEGRATED_DRAWS = 2000
 
 

@@ -67,7 +67,7 @@ def _settling(name: str, draws: Array) -> list[Panel]:
     shrinking = Line(ends, [gelman_rubin(draws[:, :end]) for end in ends], colour="black", width=1)
     return [
         Panel(running, Axis("Draws so far"), title=name),
-        Panel([Rule(1.01, vertical=False), shrinking], Axis("Draws so far"), title="Gelman-Rubin"),
+        Panel([Rule(1.01, vertical=False, label="1.01"), shrinking], Axis("Draws so far"), title="Gelman-Rubin"),
     ]
 
 

@@ -67,7 +67,7 @@ def hypotheses_section(
 
     def content() -> Plot:
         x, values, log_bf = widths()
-        marks: list[Mark] = [Rule(0, vertical=False), Line(values, log_bf / np.log(10))]
+        marks: list[Mark] = [Rule(0, vertical=False, label="No evidence either way"), Line(values, log_bf / np.log(10))]
         return Plot([Panel(marks, x, Axis("log₁₀ Bayes factor"))], height=2.8)
 
     caption = f"The Bayes factor for {name} ≠ {at} under priors centred there. Above the dotted line it favours ≠."
