@@ -65,7 +65,8 @@ nav:
       - Interim looks: sequential.md
       - An interim analysis: interim.md
       - Several arms: multiarm.md
-      - Dose finding by the CRM: crm.md
+      - Running a CRM trial: crm.md
+      - Designing a CRM trial: crm_design.md
       - Dose finding by BOIN: boin.md
   - Combine studies:
       - Meta-analysis: meta.md

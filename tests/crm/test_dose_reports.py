@@ -88,7 +88,22 @@ def test_a_hundred_doses():
 @both
 def test_the_answer_names_the_recommended_dose_once(recommend, design):
     answer = recommend(design, "1NNN 2NNT 2NNN 2TNN").answer
-    assert answer.count("dose level 2") == 1 and "At this dose, 2 of 9 did. At the recommended dose, the" in answer
+    assert answer.count("dose level 2") == 1 and "At the current dose, 2 of 9 had a DLT. At the recommended" in answer
+
+
+def test_a_stop_under_overdose_control_says_what_ruled_out_the_next_dose():
+    curve = {"model": "logistic2", "doses": [10, 20, 40, 80], "reference_dose": 40}
+    design = cb.crm.Design(**curve, target=0.25, overdose_limit=0.33, overdose=0.25, enough_at_dose=6)
+    report = cb.crm_next(design, "1NNN 2NNT 2NNN")
+    above = report.tables["doses"]["above"]
+    assert above[1] < 0.25 < above[2] and (report.values["model_dose"], report.values["mtd"]) == (3, 2)
+    assert f"ruled out, because its probability of overdose is {above[2]:.1%}" in report.answer
+    assert "current, selected" in str(report) and str(report).count("  ruled out") == 2
+
+
+def test_an_earlier_skip_is_told_with_the_cohorts():
+    report = cb.boin_next(BOIN, "1NNN 3NNN 4NNT")
+    assert "skipped" not in report.answer and "The trial skipped dose level 2" in str(report)
 
 
 def test_a_skeleton_can_be_given_back_as_it_is_printed(cli):

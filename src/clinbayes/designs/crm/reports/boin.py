@@ -21,6 +21,7 @@ from clinbayes.designs.crm.reports.describe import (
     interval_risks,
     of_drug,
     outcome_words,
+    overdose_words,
     require_design,
     risk,
     titled,
@@ -166,7 +167,7 @@ def boin_next(
         meeting.values,
         reading=history.reading,
         question=committee.question(meeting),
-        first_page=committee.FIRST_PAGE,
+        first_page=committee.first_page(meeting),
         shows_medians=False,
         methods=f"{design_methods(design, settings)} {_OWN_PATIENTS}",
         seeded=False,
@@ -194,7 +195,7 @@ def _evidence(meeting: Meeting) -> list[str]:
         where = "" if dose == values["current_dose"] else f", where {counts} had {words.one}"
         sentences.append(
             f"At {meeting.name_again(dose)}{where}, the {meeting.settings.label} for the {words.chance} is "
-            f"{interval_risks()(row)}, and the {committee.overdose_words(design, design.target)} is {row['above']}."
+            f"{interval_risks()(row)}, and the {overdose_words(design, design.target)} is {row['above']}."
         )
     if values["decision"] == "stop" and values["mtd"]:
         sentences.append(f"Its estimated risk is {percent(row['estimate'])}.")

@@ -7,7 +7,7 @@ import numpy as np
 
 from clinbayes.core.text import capital
 from clinbayes.designs.crm import History
-from clinbayes.designs.crm.history.record import TreatedPatient
+from clinbayes.designs.crm.history.record import TreatedPatient, counted
 from clinbayes.designs.crm.reports import concerns, figures
 from clinbayes.designs.crm.reports.describe import (
     GOALS,
@@ -15,6 +15,7 @@ from clinbayes.designs.crm.reports.describe import (
     amount_column,
     amounts,
     cell,
+    dose_cell,
     first_few,
     outcome_words,
 )
@@ -29,18 +30,32 @@ def trial_sections(meeting: Meeting, replay_rules: bool) -> list[Section]:
     if not history.listing:
         return [Section("Trial so far", ["No patient has been treated yet.", *history.notes], concerns=doubts)]
     cohorts = _cohorts(design, history, replay_rules)
+    given = {patient.dose for patient in history.listing}
+    if skipped := [meeting.name(level) for level in range(min(given), max(given)) if level not in given]:
+        cohorts.append(f"The trial skipped {first_few(skipped)}, which no patient has had.")
     if values["patients"]:
-        if values["next_dose"]:
-            selected = meeting.name(values["mtd"]) if values["mtd"] else "no dose"
-            cohorts.append(
-                f"If the trial ended now, the design would select {selected} as the {GOALS[design.outcome]}."
-            )
+        cohorts += [_if_ended_now(meeting)] if values["next_dose"] else []
         caption = "Each counted patient's dose and outcome, in order of treatment."
         cohorts.append(Figure("history", caption, lambda: figures.patients(design, history, values["next_dose"])))
     return [
         Section(f"{outcome_words(design).title} by cohort", cohorts, concerns=doubts),
         Section("Patient listing", [_patients(design, history), *history.notes]),
     ]
+
+
+def _if_ended_now(meeting: Meeting) -> str:
+    """The dose that a trial in progress would select, with its own outcomes."""
+    design, selected, recommended = meeting.design, meeting.values["mtd"], meeting.rows[meeting.advised - 1]
+    sentence = "If the trial ended now, the design would select no dose."
+    if selected:
+        row = meeting.rows[selected - 1]
+        sentence = (
+            f"If the trial ended now, the design would select {meeting.name(selected)} as the {GOALS[design.outcome]}. "
+            f"At that dose, {row['events']} of {counted(row['patients'], 'patient')} had {outcome_words(design).one}."
+        )
+    if selected != meeting.advised and recommended["patients"] == recommended["pending"]:
+        sentence += " No outcome is known yet at the dose recommended for the next cohort."
+    return sentence
 
 
 def _cohorts(design: DoseDesign, history: History, replay_rules: bool) -> list[Block]:
@@ -67,8 +82,8 @@ def _cohorts(design: DoseDesign, history: History, replay_rules: bool) -> list[B
     advised = design.decide(replay).next_dose  # before the first cohort, and after each
     after = dict(zip(names, advised[1:].tolist(), strict=True))
     rows = [row | {"advised": after.get(row["cohort"]) or None} for row in rows]
-    columns["Design then recommended"] = lambda row: (
-        f"level {row['advised']}" if row["advised"] else "stop" if row["patients"] else ""
+    columns["Design then recommended"] = lambda row: dose_cell(
+        design, row["advised"], "stop" if row["patients"] else "", history
     )
     blocks: list[Block] = [Table("history", caption, rows, columns)]
     given, before = replay.dose[1:], advised[:-1]

@@ -9,8 +9,6 @@ from clinbayes.core.text import capital
 from clinbayes.designs.crm.history.record import counted, patient_called
 from clinbayes.designs.crm.reports import concerns, figures
 from clinbayes.designs.crm.reports.describe import (
-    DoseDesign,
-    as_percent,
     closed,
     dose_rows,
     first_few,
@@ -21,8 +19,13 @@ from clinbayes.designs.crm.reports.describe import (
 from clinbayes.designs.crm.reports.meeting import Meeting
 from clinbayes.reports.report import Figure, Row, Section, Table
 
-FIRST_PAGE = "curve", "doses"
+_MOST_DOSES_UNDER_FIGURE = 8  # rows of the table that fit on the first page below the figure
 _MOVES = {"escalate": "escalating to", "stay": "staying at", "de-escalate": "de-escalating to", "start": "starting at"}
+
+
+def first_page(meeting: Meeting) -> tuple[str | None, str]:
+    """The first page's figure and table. A committee needs the table more, so a long one displaces the figure."""
+    return "curve" if meeting.design.levels <= _MOST_DOSES_UNDER_FIGURE else None, "doses"
 
 
 def question(meeting: Meeting) -> str:
@@ -34,13 +37,12 @@ def question(meeting: Meeting) -> str:
 
 
 def answer(meeting: Meeting, evidence: Sequence[str]) -> str:
-    """The recommendation, the outcomes so far, the design's own ``evidence``, and the rule."""
+    """The recommendation and its rule, the outcomes so far, and the design's own ``evidence``."""
     design, values = meeting.design, meeting.values
-    sentences = [_recommendation(meeting), *_outcomes(meeting), *evidence]
+    sentences = [_recommendation(meeting)]
     if values["decision"] != "start":
-        sentences.append(
-            f"The recommendation follows from the rule that {values['reason'][0].lower()}{values['reason'][1:]}"
-        )
+        sentences.append(f"This follows from the rule that {values['reason'][0].lower()}{values['reason'][1:]}")
+    sentences += [*_outcomes(meeting), *evidence]
     if lowest := values["closed_from"]:
         row = meeting.rows[lowest - 1]
         sentences.append(
@@ -49,7 +51,7 @@ def answer(meeting: Meeting, evidence: Sequence[str]) -> str:
             f"{outcome_words(design).one}."
         )
     if values["pending"] and values["decision"] == "stop":
-        sentences.append("This is provisional: enrolment pauses, and the rules apply again when follow-up ends.")
+        sentences.append("The stop is provisional: enrolment pauses, and the rules apply again when follow-up ends.")
     return " ".join([*sentences, "The decision rests with the safety committee."])
 
 
@@ -75,8 +77,8 @@ def _outcomes(meeting: Meeting) -> list[str]:
     if current["patients"] == values["patients"]:
         sentences.append(f"Every patient has been treated at {meeting.name(dose)}.")
     else:
-        here = "this dose" if dose == meeting.advised else f"the current {meeting.name(dose)}"
-        sentences.append(f"At {here}, {current['events']} of {current['patients']} did.")
+        here = "the current dose" if values["decision"] == "stay" else f"the current {meeting.name(dose)}"
+        sentences.append(f"At {here}, {current['events']} of {current['patients']} had {words.one}.")
     if pending := values["pending"]:
         sentences.append(
             f"These counts are provisional, as they include {counted(pending, 'patient')} still in follow-up."
@@ -86,15 +88,11 @@ def _outcomes(meeting: Meeting) -> list[str]:
         sentences.append(
             f"{subject} leave out {counted(len(others), 'treated patient')} with no known outcome: {first_few(others)}."
         )
-    given = {patient.dose for patient in history.listing}
-    if skipped := [meeting.name(level) for level in range(min(given), max(given)) if level not in given]:
-        sentences.append(f"The trial skipped {first_few(skipped)}, which no patient has had.")
+    # Earlier skips are told with the cohorts.
+    earlier = [patient.dose for patient in history.listing if patient.dose != dose]
+    if skipped := [meeting.name(level) for level in range(max(earlier, default=dose) + 1, dose)]:
+        sentences.append(f"To reach the current dose, the trial skipped {first_few(skipped)}.")
     return sentences
-
-
-def overdose_words(design: DoseDesign, limit: float) -> str:
-    """The subject of a sentence that gives a dose's probability of overdose."""
-    return f"probability of overdose (a {outcome_words(design).chance} above {as_percent(limit)})"
 
 
 def doses_section(
@@ -106,7 +104,8 @@ def doses_section(
     def status(row: Row) -> str:
         kinds = {
             "current": row["dose"] == values["current_dose"],
-            "recommended": row["dose"] == meeting.advised,
+            meeting.advice: row["dose"] == meeting.advised,
+            "ruled out": meeting.fails_overdose_control(row["dose"]),
             closed(design): row["dose"] >= (values["closed_from"] or np.inf),
         }
         return ", ".join(kind for kind, applies in kinds.items() if applies)

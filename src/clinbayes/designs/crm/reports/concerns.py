@@ -43,7 +43,7 @@ def about_dose(meeting: Meeting) -> list[str]:
     above = float(own_probability(now.observed[0, dose - 1], events, design.target))
     if events >= _LEAST_EVENTS and above > _OWN_CERTAINTY:
         concerns.append(
-            f"At the recommended {meeting.name(dose)}, {events} of {patients} patients had "
+            f"At the {meeting.advice} {meeting.name(dose)}, {events} of {patients} patients had "
             f"{outcome_words(design).one}. On their outcomes alone, its risk is {percent(above)} likely to be above "
             f"the target of {as_percent(design.target)}."
         )

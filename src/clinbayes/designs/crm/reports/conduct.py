@@ -19,13 +19,14 @@ from clinbayes.designs.crm.reports.describe import (
     interval_risks,
     of_drug,
     outcome_words,
+    overdose_words,
     require_design,
     risk,
     titled,
 )
 from clinbayes.designs.crm.reports.fitting import Trial, after_the_data, before_the_data, dose_names, fit_trial
 from clinbayes.designs.crm.reports.meeting import Meeting, decided, read_trial
-from clinbayes.designs.crm.reports.methods import design_methods
+from clinbayes.designs.crm.reports.methods import design_methods, method_name
 from clinbayes.designs.crm.states import DoseEstimates
 from clinbayes.reports.calls import reproducible
 from clinbayes.reports.report import Code, Report, Row, Section
@@ -94,7 +95,7 @@ def _report(trial: Trial, history: History, fit: Fit, timed: bool, cross_check: 
     ]
     report = write_report(
         fit,
-        titled("dose recommendation from the continual reassessment method", settings),
+        titled(f"dose recommendation from {method_name(design)}", settings),
         committee.answer(meeting, _evidence(design, meeting)),
         [Quantity(name) for name in (dose_names(design) if fit.own else fit.posterior.names())],
         sections,
@@ -105,7 +106,7 @@ def _report(trial: Trial, history: History, fit: Fit, timed: bool, cross_check: 
         checks=[] if fit.own else [_agreement(design, fit.posterior, meeting.rows)],
         reading=history.reading,
         question=committee.question(meeting),
-        first_page=committee.FIRST_PAGE,
+        first_page=committee.first_page(meeting),
         methods=design_methods(design, settings, timed),
     )
     probabilities = {
@@ -163,6 +164,8 @@ def _doses(design: Design, meeting: Meeting) -> Section:
     if design.outcome == "toxicity":
         results["Probability of overdose"] = cell("above", "")
         caption += f" An overdose is a risk above {as_percent(limit)}."
+        if design.overdose:
+            caption += f" A dose is ruled out if its probability of overdose exceeds {as_percent(design.overdose)}."
     else:
         results[f"Probability above {as_percent(limit)}"] = cell("above", "")
     if meeting.values["pending"]:
@@ -184,11 +187,10 @@ def _evidence(design: Design, meeting: Meeting) -> list[str]:
     )
     if values["rule"] == "too_toxic":
         sentence += (
-            f", and the {committee.overdose_words(design, design.stop_beyond)} is "
-            f"{_integrated(values['stop_probability'])}"
+            f", and the {overdose_words(design, design.stop_beyond)} is {_integrated(values['stop_probability'])}"
         )
     elif toxic:
-        sentence += f", and the {committee.overdose_words(design, design.overdose_above)} is {row['above']}"
+        sentence += f", and the {overdose_words(design, design.overdose_above)} is {row['above']}"
     elif values["rule"] == "ineffective":
         sentence += (
             f", and it is {_integrated(values['stop_probability'])} likely to be below {as_percent(design.stop_beyond)}"
@@ -197,10 +199,16 @@ def _evidence(design: Design, meeting: Meeting) -> list[str]:
         return [f"{sentence}."]
     best = rows[values["model_dose"] - 1]
     untried = "" if best["patients"] else ", which no patient has had"
-    return [
+    sentences = [
         f"{sentence}.",
         f"Without the safety rules, the model would choose {meeting.name(best['dose'])}{untried}.",
     ]
+    if design.overdose and meeting.fails_overdose_control(best["dose"]):
+        sentences.append(
+            f"That dose is ruled out, because its probability of overdose is {best['above']} and the design allows at "
+            f"most {as_percent(design.overdose)}."
+        )
+    return sentences
 
 
 def _agreement(design: Design, posterior: Posterior, rows: list[Any]) -> Check:

@@ -47,6 +47,7 @@ _ESTIMATES = {
     "mean": "its posterior mean",
 }
 _EXAMPLES = {Design: "Design(skeleton=[0.1, 0.25], target=0.25)", Boin: "Boin(levels=5, target=0.3)"}
+_BEST_ALLOWED = "the allowed dose nearest the target"
 _BOIN_NAMES = {"model": "Boundaries", "closed_dose": "Elimination"}
 _MOST_TICKS, _MOST_AMOUNTS = 20, 15  # on an axis of doses
 _MOST_LISTED = 10
@@ -107,6 +108,11 @@ def dose_name(design: DoseDesign, dose: int, history: History | None = None) -> 
     return f"dose level {dose}" + (f" ({amount_text(design, amount, history)})" if amount else "")
 
 
+def dose_cell(design: DoseDesign, dose: int | None, otherwise: str, history: History | None = None) -> str:
+    """A dose's name in a table, or ``otherwise`` if there is no dose."""
+    return dose_name(design, dose, history).removeprefix("dose ") if dose else otherwise
+
+
 def amount_column(design: DoseDesign, history: History | None = None) -> dict[str, Any]:
     """The column of the doses' amounts, if any is known."""
     unit = _unit(design, history)
@@ -164,6 +170,11 @@ def as_percent(stated: float) -> str:
     return f"{100 * stated:g}%"
 
 
+def overdose_words(design: DoseDesign, limit: float) -> str:
+    """The subject of a sentence that gives a dose's probability of overdose."""
+    return f"probability of overdose (a {outcome_words(design).chance} above {as_percent(limit)})"
+
+
 def closed(design: DoseDesign) -> str:
     """The design's own word for a dose that its patients show to be unsafe."""
     return "eliminated" if isinstance(design, Boin) else "closed"
@@ -217,19 +228,17 @@ def _crm_clauses(design: Design) -> dict[Clause, Any]:
         f"{as_percent(design.target)}.",
         Clause.CLOSED_DOSE: design.closes_doses and _closing_clause(design),
         Clause.OVERDOSE_CONTROL: design.overdose
-        and (
-            f"A dose is neither given nor selected if its {words.chance} is over {as_percent(design.overdose)} likely "
-            f"to be above {as_percent(design.overdose_above)}."
-        ),
+        and f"A dose is neither given nor selected if its {overdose_words(design, design.overdose_above)} exceeds "
+        f"{as_percent(design.overdose)}.",
         Clause.NO_SKIPPING: design.no_skipping and "The dose never rises by more than one level.",
         Clause.FOLLOW_UP: design.waits_for_follow_up
         and "The dose never rises past a level at which every patient is still in follow-up.",
         Clause.COHERENCE: design.coherent
         and f"The dose does not rise when the last cohort's rate of {words.event} reached the target.",
         Clause.ENOUGH_AT_DOSE: design.enough_at_dose
-        and f"The trial stops when the next dose is the model's choice and has {design.enough_at_dose} patients.",
+        and f"The trial stops when the next dose is {_BEST_ALLOWED} and already has {design.enough_at_dose} patients.",
         Clause.PRECISION: design.precision
-        and f"The trial stops when the next dose is the model's choice, has been tried, and its {words.chance} is "
+        and f"The trial stops when the next dose is {_BEST_ALLOWED}, has been tried, and its {words.chance} is "
         f"{as_percent(design.precision_certainty)} likely to lie from {low} to {high}.",
         Clause.NO_SAFE_DOSE: (design.overdose or (design.closes_doses and design.stops_for_safety))
         and "The trial stops with no dose when even the lowest is ruled out.",
@@ -293,8 +302,11 @@ def selection_words(design: DoseDesign) -> str:
         return (
             "Of the doses tried and not eliminated, the one whose isotonic estimate is nearest the target is selected."
         )
-    side = "highest tried dose at or below" if design.outcome == "toxicity" else "lowest tried dose at or above"
-    return f"The dose selected at the end is the {side} the model's choice." * design.selects_tried
+    other = "highest tried dose below" if design.outcome == "toxicity" else "lowest tried dose above"
+    return (
+        f"The dose selected at the end is {_BEST_ALLOWED} or, if that is untried, the {other} it."
+        * design.selects_tried
+    )
 
 
 def model_words(design: Design) -> str:

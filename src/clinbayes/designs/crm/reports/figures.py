@@ -18,14 +18,17 @@ _MOST_BESIDE_NONE = 10  # doses, for the label of level 1 to fit beside that of 
 
 def curve(meeting: Meeting, label: str) -> Plot:
     """Estimates, called ``label``, and intervals by dose, over the observed rates and any prior."""
-    design, recommended = meeting.design, meeting.advised
+    design, advised = meeting.design, meeting.advised
     dose, estimate, lower, upper, prior, rate = (
         np.array([row.get(key) for row in meeting.rows], float)
         for key in ("dose", "estimate", "lower", "upper", "prior_median", "rate")
     )
     marks: list[Mark] = [Rule(design.target, vertical=False, label=f"Target, {as_percent(design.target)}")]
-    if recommended:
-        marks.append(Band([recommended - 0.3, recommended + 0.3], -1, 2, colour=2, label="Recommended dose"))
+    if isinstance(design, Design) and design.overdose_above != design.target:
+        limit = design.overdose_above
+        marks.append(Rule(limit, vertical=False, style="dashed", label=f"Overdose, above {as_percent(limit)}"))
+    if advised:
+        marks.append(Band([advised - 0.3, advised + 0.3], -1, 2, colour=2, label=f"{capital(meeting.advice)} dose"))
     if not np.isnan(prior).all():
         marks.append(Line(dose, prior, style="dashed", colour="grey", label="Before the trial"))
     marks += [

@@ -51,13 +51,23 @@ class Meeting:
         """See `advised`."""
         return advised(self.values)
 
+    @property
+    def advice(self) -> str:
+        """What the advised dose is called: it is recommended for the next cohort, or selected at a stop."""
+        return "recommended" if self.values["next_dose"] else "selected"
+
+    def fails_overdose_control(self, dose: int) -> bool:
+        """Whether the dose's probability of overdose is more than the design allows."""
+        most = self.design.overdose if isinstance(self.design, Design) else None
+        return most is not None and bool(self.rows[dose - 1]["above"].value > most)
+
     def name(self, dose: int) -> str:
         """Such as ``dose level 3 (40 mg)``."""
         return dose_name(self.design, dose, self.history)
 
     def name_again(self, dose: int) -> str:
         """The dose's name later in an answer that has opened with the recommendation."""
-        return "the recommended dose" if dose == self.advised else self.name(dose)
+        return f"the {self.advice} dose" if dose == self.advised else self.name(dose)
 
 
 def read_trial[D: (Design, Boin)](

@@ -15,6 +15,7 @@ from clinbayes.designs.crm.reports import concerns
 from clinbayes.designs.crm.reports.describe import (
     as_percent,
     cell,
+    dose_cell,
     dose_rows,
     interval_risks,
     outcome_words,
@@ -76,9 +77,10 @@ def _sensitivity(design: Design, now: States) -> Section:
             blocks.append(f"The {name} prior is left out: its posterior cannot be integrated.")
     columns: dict[str, Any] = {
         "Prior": lambda row: capital(row["prior"]),
-        "Next level": lambda row: str(row["next_dose"] or "stop"),
+        "Next dose": lambda row: dose_cell(design, row["next_dose"], "stop"),
+        "Dose selected": lambda row: dose_cell(design, row["mtd"], "none"),
+        "Rule": rule_name,
     }
-    columns |= {"Level selected": lambda row: str(row["mtd"] or "none"), "Rule": rule_name}
     caption = (
         "The decision if the prior had half or twice its weight, which doubles or halves a normal prior's variance."
     )

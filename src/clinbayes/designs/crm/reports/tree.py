@@ -11,6 +11,7 @@ from clinbayes.designs.crm.reports.describe import (
     clauses,
     code_section,
     design_section,
+    dose_cell,
     dose_name,
     of_drug,
     outcome_words,
@@ -61,11 +62,12 @@ def crm_pathways(
     now, rows = found[0], [_row(design, path, cohorts) for path in _leaves(found, cohorts)]
 
     shown: dict[str, Any] = {f"Cohort {k}": lambda row, k=k: row[f"cohort_{k}"] or "" for k in range(1, cohorts + 1)}
-    shown |= {"Then": lambda row: f"level {row['next_dose']}" if row["next_dose"] else "stop"}
-    shown |= {"Rule": rule_name, "Level selected": lambda row: str(row["mtd"] or "none")}
+    shown |= {"Then": lambda row: dose_cell(design, row["next_dose"], "stop")}
+    shown |= {"Rule": rule_name, "Dose selected": lambda row: dose_cell(design, row["mtd"], "none")}
     caption = (
         f"The decision after each outcome. A cohort is written as its dose level and a letter for each patient: "
-        f"{LETTERS[design.outcome]} for {outcome_words(design).one}, and N for none."
+        f"{LETTERS[design.outcome]} for {outcome_words(design).one}, and N for none. The last column has the dose "
+        "that would be selected if the trial ended there."
     )
     blocks: list[Block] = [Table("pathways", caption, rows, shown), *history.notes]
     depth = max(k for k in range(1, cohorts + 1) if len(_leaves(found, k)) <= MAX_DRAWN)
@@ -77,7 +79,7 @@ def crm_pathways(
     answer = (
         f"The next cohort gets {dose_name(design, now.next_dose)}. There are {len(rows):,} pathways through the next "
         f"{f'{cohorts} cohorts' if cohorts > 1 else 'cohort'} of {design.cohort}; the trial stops with no dose in "
-        f"{stops:,} of them."
+        f"{f'{stops:,}' if stops else 'none'} of them."
         if now.next_dose
         else f"The trial stops now, so no cohort follows. {clauses(design)[Clause(now.rule)]}"
     )
