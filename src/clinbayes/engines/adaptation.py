@@ -1,15 +1,12 @@
 """A t proposal for importance sampling, moved by pilot samples to the posterior's mean and spread."""
 
-from collections.abc import Callable
-
 import numpy as np
 from scipy.special import softmax
 
 from clinbayes.core.arrays import Array
-from clinbayes.engines.proposals import evenness
+from clinbayes.engines.proposals import LogDensity
 from clinbayes.engines.student import Student
-
-type LogDensity = Callable[[Array], Array]
+from clinbayes.engines.weights import effective, evenness  # noqa: F401
 
 _PILOT, _MOST_PILOTS = 1024, 4
 _HOPELESS, _AMPLE = 0.002, 0.6  # a pilot's efficiency
@@ -19,11 +16,6 @@ def draw(density: LogDensity, proposal: Student, count: int, rng: np.random.Gene
     """Random scores of the proposal, and their log weights."""
     scores = proposal.draw_scores(count, rng)
     return scores, density(proposal.place(scores)) - proposal.logpdf(scores)
-
-
-def effective(log_weights: Array) -> float:
-    """How many independent draws these weighted ones are worth."""
-    return evenness(log_weights) * log_weights.size
 
 
 def adapted(density: LogDensity, proposal: Student, rng: np.random.Generator) -> tuple[Student, Array, Array]:

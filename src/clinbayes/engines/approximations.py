@@ -10,11 +10,10 @@ from clinbayes.core.arrays import Array
 from clinbayes.core.checks import Check
 from clinbayes.core.posterior import Posterior
 from clinbayes.core.settings import SEED
-from clinbayes.engines.convergence import MAX_PARETO_K, pareto_k
 from clinbayes.engines.peaks import find_peak
-from clinbayes.engines.proposals import evenness
 from clinbayes.engines.tensor.advi import BLOCK, advi_blocks
 from clinbayes.engines.tensor.density import Density
+from clinbayes.engines.weights import MAX_PARETO_K, evenness, pareto_k
 
 _MOST_BLOCKS = 150
 _SETTLED = 0.04  # the most that a mean, in SDs, or a log SD may move in ADVI's last block of steps

@@ -1,7 +1,4 @@
-"""The verdict on Markov chains and on importance weights.
-
-The limits are those of Vehtari et al. (2021), Bayesian Analysis 16:667, and Vehtari et al. (2024), JMLR 25:72.
-"""
+"""The verdict on Markov chains. The limits are those of Vehtari et al. (2021), Bayesian Analysis 16:667."""
 
 from collections.abc import Mapping
 
@@ -9,11 +6,11 @@ import numpy as np
 
 from clinbayes.core.arrays import Array
 from clinbayes.core.checks import Check
+from clinbayes.engines.weights import MAX_PARETO_K, pareto_k  # noqa: F401
 
 MAX_RHAT = 1.01
 MIN_ESS = 400
 MIN_BFMI = 0.3
-MAX_PARETO_K = 0.7
 
 _LONGER = "Run longer chains, or reparametrise the model."
 _GEOMETRY = "The sampler cannot reach part of the posterior: reparametrise the model, or use integrate."
@@ -40,13 +37,6 @@ def verdict(draws: Array, stats: Mapping[str, Array]) -> tuple[Check, ...]:
         bfmi = np.min(array_stats.bfmi(stats["energy"]))
         checks.append(Check.that("energy (E-BFMI)", bfmi > MIN_BFMI, bfmi, f"over {MIN_BFMI}", advice=_GEOMETRY))
     return tuple(checks)
-
-
-def pareto_k(log_weights: Array) -> float:
-    """The shape of the upper tail of importance weights. The larger it is, the more the rare draws matter."""
-    from arviz_stats.base import array_stats
-
-    return float(array_stats.psislw(-log_weights[np.isfinite(log_weights)])[1])
 
 
 def as_columns(values: Mapping[str, Array]) -> Array:

@@ -14,18 +14,16 @@ from clinbayes.core.arrays import Array
 from clinbayes.core.checks import Check
 from clinbayes.core.posterior import Posterior
 from clinbayes.core.settings import SEED
-from clinbayes.engines.adaptation import adapted, draw, effective
-from clinbayes.engines.convergence import MAX_PARETO_K, pareto_k
-from clinbayes.engines.peaks import Peak, find_peak, has_second_peak
-from clinbayes.engines.proposals import evenness
+from clinbayes.engines.adaptation import adapted, draw
+from clinbayes.engines.peaks import ONE_MODE, Peak, find_peak, has_second_peak, one_mode
 from clinbayes.engines.quadrature import weighted
 from clinbayes.engines.student import Student
 from clinbayes.engines.tensor.density import Density
+from clinbayes.engines.weights import described, evenness, extended, size_check, tail_check
 
 MAX_PARAMETERS = 150
 MIN_EFFECTIVE_DRAWS = 4000
 MIN_EFFICIENCY = 0.2
-_ONE_MODE = "one mode"  # the check's name, here and in `integrate`
 
 _REPLICATES = 64  # groups of points, whose spread gives every result its error
 _BATCH, _MORE = 4608, 1024
@@ -53,14 +51,12 @@ def importance(model: pm.Model | Density, *, seed: int = SEED) -> Posterior:
         return Posterior("Importance sampling found no peak to start from.", checks=(failed,))
     proposal, scores, log_weights = adapted(density, Student(peak.mode, peak.frame), rng)
     if evenness(log_weights) >= MIN_EFFICIENCY:
-        scores, log_weights = _enough_draws(density, proposal, rng)
+        first, most = draw(density, proposal, _BATCH, rng), MIN_EFFECTIVE_DRAWS / MIN_EFFICIENCY
+        scores, log_weights = extended(first, lambda _: draw(density, proposal, _MORE, rng), MIN_EFFECTIVE_DRAWS, most)
     checks = _checks(density, peak, proposal, log_weights, rng)
     points = proposal.place(scores).reshape(_REPLICATES, -1, density.size)
     posterior = weighted(density, points, log_weights.reshape(_REPLICATES, -1), "points")
-    method = (
-        f"Importance sampling from a Laplace fit: {log_weights.size:,} weighted draws, "
-        f"worth {effective(log_weights):,.0f} independent ones."
-    )
+    method = f"Importance sampling from a Laplace fit: {described(log_weights)}."
     return replace(posterior, method=method, checks=checks)
 
 
@@ -71,33 +67,22 @@ def applies(density: Density) -> bool:
 
 def second_mode(posterior: Posterior) -> list[Check]:
     """The failed check, if this engine or `integrate` found a second mode."""
-    return [check for check in posterior.checks if check.name == _ONE_MODE and check.status == "fail"]
-
-
-def _enough_draws(density: Density, proposal: Student, rng: np.random.Generator) -> tuple[Array, Array]:
-    scores, log_weights = draw(density, proposal, _BATCH, rng)
-    while effective(log_weights) < MIN_EFFECTIVE_DRAWS and log_weights.size < MIN_EFFECTIVE_DRAWS / MIN_EFFICIENCY:
-        more_scores, more_weights = draw(density, proposal, _MORE, rng)
-        scores, log_weights = np.vstack([scores, more_scores]), np.append(log_weights, more_weights)
-    return scores, log_weights
+    return [check for check in posterior.checks if check.name == ONE_MODE and check.status == "fail"]
 
 
 def _checks(
     density: Density, peak: Peak, proposal: Student, log_weights: Array, rng: np.random.Generator
 ) -> tuple[Check, ...]:
     """The checks from the cheapest to the dearest. After uneven weights, the rest are not worth their time."""
-    worth = effective(log_weights)
-    enough = worth >= MIN_EFFECTIVE_DRAWS
-    size = Check.that("effective sample size", enough, worth, f"{MIN_EFFECTIVE_DRAWS} or more", advice=_ADVICE)
-    if not enough:
+    size = size_check(log_weights, MIN_EFFECTIVE_DRAWS, _ADVICE)
+    if size.status == "fail":
         return (size,)
-    k, far = pareto_k(log_weights), _far_mass(density, proposal)
-    second = has_second_peak(density, peak, rng)
+    far = _far_mass(density, proposal)
     return (
         size,
-        Check.that("Pareto k", k < MAX_PARETO_K, k, f"under {MAX_PARETO_K}", advice=_ADVICE),
+        tail_check(log_weights, _ADVICE),
         Check.that("mass in the far tails", far < _MAX_FAR_MASS, far, f"under {_MAX_FAR_MASS}", advice=_ADVICE),
-        Check.that(_ONE_MODE, not second, advice="The posterior has a second mode, and others may be missed."),
+        one_mode(has_second_peak(density, peak, rng)),
     )
 
 

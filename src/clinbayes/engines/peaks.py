@@ -9,8 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from clinbayes.core.arrays import Array, bisect
-from clinbayes.engines.adaptation import LogDensity
+from clinbayes.core.checks import Check
+from clinbayes.engines.proposals import LogDensity
 from clinbayes.engines.tensor.density import Density
+
+ONE_MODE = "one mode"  # the name of a check
 
 _STEP = 1e-3  # of a finite difference, in the frame's units
 _STRIDES = np.array([1e-4, 1e-3, 1e-2, 0.1, 0.4, 1, 2.5, 10])  # multiples of a quasi-Newton step that are tried
@@ -57,6 +60,11 @@ def has_second_peak(density: Density, peak: Peak, rng: np.random.Generator) -> b
         if other and other.log_mass > peak.log_mass + _NEGLIGIBLE and _beyond_valley(density, other.mode[None], peak):
             return True
     return False
+
+
+def one_mode(has_second: bool) -> Check:
+    """The check that a search found no second mode."""
+    return Check.that(ONE_MODE, not has_second, advice="The posterior has a second mode, and others may be missed.")
 
 
 def _scattered(density: Density, peak: Peak, pairs: int, rng: np.random.Generator) -> Array:

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import ndtri, softmax
 
 from clinbayes.core.arrays import Array, bisect
+from clinbayes.engines.weights import evenness
 
 if TYPE_CHECKING:
     from clinbayes.engines.tensor.density import Density
@@ -26,11 +27,6 @@ def student2(cube: Array) -> tuple[Array, Array]:
 
 def _log_student2(scores: Array) -> Array:
     return -1.5 * np.log(2 + scores**2)
-
-
-def evenness(log_weights: Array) -> float:
-    """Kish's effective sample size, as a share of the points."""
-    return float(1 / (softmax(log_weights) ** 2).sum() / log_weights.size)
 
 
 @dataclass(frozen=True)

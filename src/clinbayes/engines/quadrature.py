@@ -16,8 +16,10 @@ from clinbayes.core.distributions import Estimate
 from clinbayes.core.machine import one_thread
 from clinbayes.core.posterior import Posterior
 from clinbayes.core.settings import SEED
-from clinbayes.engines.proposals import Elliptical, evenness, refine
+from clinbayes.engines.peaks import one_mode
+from clinbayes.engines.proposals import Elliptical, refine
 from clinbayes.engines.tensor.density import Density
+from clinbayes.engines.weights import evenness
 
 MAX_PARAMETERS = 4
 TOLERANCE = 2e-4
@@ -67,7 +69,7 @@ def integrate(model: pm.Model, *, seed: int = SEED, tolerance: float = TOLERANCE
         checks=(
             Check.that("integration error", error <= tolerance, error, f"{tolerance:g} or less", advice="Use sample."),
             *posterior.checks,
-            Check.that("one mode", not second, advice="The posterior has a second mode, and others may be missed."),
+            one_mode(second),
         ),
     )
 

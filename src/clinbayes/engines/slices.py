@@ -18,7 +18,8 @@ from clinbayes.core.checks import Check
 from clinbayes.core.distributions import Estimate, Grid
 from clinbayes.core.posterior import Posterior
 from clinbayes.engines.likelihood import Likelihood
-from clinbayes.engines.proposals import evenness, student2
+from clinbayes.engines.proposals import student2
+from clinbayes.engines.weights import evenness
 from clinbayes.priors import Prior
 
 type OfBoth[T] = Callable[[Array, Array], T]  # a function of the parameter and the nuisance
