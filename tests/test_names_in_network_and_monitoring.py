@@ -55,7 +55,7 @@ def test_a_network_of_counts_gives_risks_at_the_median_of_the_reference():
     risks = next(block for block in report.sections[0].blocks if getattr(block, "name", "") == "risks")
     expected = expit(logit(0.2) + np.array([report.estimates["d[B]"].median, 0, report.estimates["d[C]"].median]))
     assert [row["median"] for row in risks.rows] == pytest.approx(expected, abs=0.002)
-    assert "better with B, and worse with C" in report.answer and "typical 20% with A" in report.answer
+    assert "lower with B, and higher with C" in report.answer and "typical 20.0% with A" in report.answer
     assert "risk of relapse" in report.answer and not re.search(TECHNICAL, report.answer)
     assert "common-effect" in report.values["methods"] and "could not be checked" in report.values["methods"]
 

@@ -77,18 +77,19 @@ def test_thrombolytics():
     assert ranks.tolist() == pytest.approx([7.45, 7.48, 3.18, 6.00, 4.42, 3.50, 1.12, 3.89, 7.96], abs=0.06)  # multinma
 
 
-# The second against the first: the direct mean and SD, the indirect mean and SD, and p.
+# The second against the first: the direct mean and SD, the indirect mean and SD, and p. Dias et al. keep
+# part of a three-arm trial as indirect evidence, so the four splits that this changes are from gemtc 1.0.2.
 SPLITS = {
-    ("SK", "t-PA"): (0.000, 0.030, 0.189, 0.235, 0.42),
+    ("SK", "t-PA"): (-0.003, 0.031, 0.326, 0.256, 0.20),  # gemtc
     ("SK", "Acc t-PA"): (-0.158, 0.048, -0.247, 0.092, 0.39),
     ("SK", "r-PA"): (-0.060, 0.089, -0.175, 0.081, 0.34),
     ("SK", "PTCA"): (-0.666, 0.185, -0.393, 0.120, 0.22),
     ("SK", "UK"): (-0.369, 0.518, -0.168, 0.244, 0.73),
-    ("SK", "ASPAC"): (0.009, 0.037, 0.424, 0.252, 0.10),
+    ("SK", "ASPAC"): (0.006, 0.039, 0.443, 0.255, 0.08),  # gemtc
     ("t-PA", "PTCA"): (-0.545, 0.417, -0.475, 0.108, 0.88),
     ("t-PA", "UK"): (-0.295, 0.347, -0.144, 0.290, 0.74),
-    ("t-PA", "ASPAC"): (0.006, 0.037, 0.471, 0.241, 0.05),
-    ("Acc t-PA", "SK + t-PA"): (0.126, 0.054, 0.630, 0.697, 0.47),
+    ("t-PA", "ASPAC"): (0.016, 0.039, 0.447, 0.244, 0.08),  # gemtc
+    ("Acc t-PA", "SK + t-PA"): (0.115, 0.056, 0.683, 0.698, 0.41),  # gemtc
     ("Acc t-PA", "r-PA"): (0.019, 0.066, 0.135, 0.101, 0.34),
     ("Acc t-PA", "PTCA"): (-0.216, 0.118, -0.477, 0.174, 0.21),
     ("Acc t-PA", "UK"): (0.143, 0.356, -0.136, 0.288, 0.55),
@@ -197,6 +198,40 @@ def test_a_common_effect_is_exact_however_badly_it_fits():
 
 def test_heterogeneity_that_no_study_informs_is_a_concern():
     assert "say almost nothing of heterogeneity" in cb.network(PARKINSONS[PARKINSONS.study < 3]).concerns[0]
+
+
+def test_so_is_a_prior_on_tau_that_hides_a_clear_effect():
+    """With a common effect, the ratio of C is its one study's: exp(-0.4), with limits 1.96 standard errors away."""
+    data = pd.DataFrame({"treatment": list("BBC"), "comparator": "A", "log_hr": [0, 0.1, -0.4], "se": 0.1})
+    assert "the hazard ratio for C would be 0.67 (0.55 to 0.82)" in cb.network(data, reference="A").concerns[0]
+
+
+@pytest.mark.parametrize("names", ["ABCD", "DCBA", "CADB"])
+def test_a_split_takes_both_arms_out_of_a_larger_trial_whatever_their_names(names):
+    """By van Valkenhoef's rule. The indirect effect of B against A is along A-C, C-D and D-B, by weighted means."""
+    text = "A, 0, 1; B, 1, 1; C, 5, 1; D, 8, 1\nA, 0, 1; C, 2, 1\nC, 0, 1; D, 1, 1\nD, 0, 1; B, 4, 1"
+    data = arms("mean se", text.translate(str.maketrans("ABCD", names))).sample(frac=1, random_state=1)
+    rows = table(cb.network(data, reference=names[0], common_effect=True, effect_prior="normal(0, sd=500)"), "splits")
+    (row,) = rows[(rows.treatment == names[1]) & (rows.comparator == names[0])].itertuples()
+    found = [row.direct_mean, row.direct_sd, row.indirect_mean, row.indirect_sd]
+    assert found == pytest.approx([1, 2**0.5, 2 + (3 + 1) / 2 + 4, 5**0.5], abs=0.001)
+
+
+def test_a_split_from_the_whole_networks_draws_is_the_exact_one():
+    """With rates and a common effect, the direct ratio is beta-distributed odds, and so is each step of the rest."""
+    data = arms("events person_years", "A, 9, 1; B, 14, 1\nA, 100, 1; C, 130, 1\nC, 120, 1; B, 105, 1")
+    row = table(cb.network(data, reference="A", **FIXED), "splits").set_index(["treatment", "comparator"]).loc["B", "A"]
+    risks = np.random.default_rng(1).beta([14, 130, 105], [9, 100, 120], (10**6, 3))
+    direct, first, second = special.logit(risks).T
+    for name, exact in (("direct", direct), ("indirect", first + second)):
+        found = row[[f"{name}_{key}" for key in ("median", "lower", "upper")]].tolist()
+        assert found == pytest.approx(np.quantile(exact, [0.5, 0.025, 0.975]), abs=0.12 * exact.std())
+    assert row.p == pytest.approx(2 * np.mean(direct < first + second), abs=0.03)
+
+
+def test_a_split_leaves_out_a_pair_of_arms_with_no_events():
+    data = arms("events n", "A, 0, 50; B, 0, 50; C, 4, 50\nA, 5, 60; C, 7, 60\nB, 6, 70; C, 9, 70")
+    assert table(cb.network(data, common_effect=True), "splits").empty
 
 
 def league(report):

@@ -154,7 +154,8 @@ def test_refusals(data, options, words):
 
 def test_a_study_left_with_one_arm_is_left_out_and_noted():
     report = cb.network(edited(PARKINSONS, 0, mean=np.nan))
-    assert (report.values["studies"], report.reading.endswith("2 rows were left out.")) == (6, True)
+    assert report.values["studies"] == 6
+    assert "2 rows were left out. This excludes one study without complete data for two treatments (" in report.reading
 
 
 def test_a_split_that_would_disconnect_the_network_is_not_made():

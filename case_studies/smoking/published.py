@@ -4,6 +4,7 @@ import clinbayes as cb
 
 TSD = "Technical Support Document 4, as quoted in multinma 0.8.0's tests."
 VIGNETTE = "multinma 0.8.0, smoking cessation vignette (4,000 draws)."
+GEMTC = "Our run of mtc.nodesplit in gemtc 1.0.2, under the same priors (80,000 draws)."
 A, B, C, D = "No intervention", "Self-help", "Individual counselling", "Group counselling"
 
 # Log odds ratios: the mean, the SD and the 95% limits.
@@ -20,13 +21,14 @@ TAU = {"median": "0.82", "sd": "0.19", "lower": "0.55", "upper": "1.27"}
 # Programs differ by about 1.5 in the effective number of parameters, and so in DIC.
 FIT = {"residual_deviance": ("54.0", 0.5), "pd": ("45.0", 1.5), "dic": ("99.0", 1.5)}
 RANKS = {A: ("3.89", "0.00"), B: ("2.80", "0.06"), C: ("1.94", "0.23"), D: ("1.36", "0.71")}  # mean, and P(best)
-# Direct and indirect means. For D against C, multinma takes C's arm out of the three-arm trials, and we take D's.
+# Direct and indirect means. gemtc, like us, takes both arms out of a three-arm trial. multinma takes out only one.
 SPLITS = {
-    (B, A): ("0.34", "0.69"),
-    (C, A): ("0.88", "0.57"),
-    (D, A): ("1.09", "1.14"),
-    (B, C): ("0.07", "-0.61"),
-    (B, D): ("-0.62", "-0.64"),
+    (B, A): ("0.34", "0.71"),
+    (C, A): ("0.83", "1.05"),
+    (D, A): ("1.44", "1.09"),
+    (B, C): ("0.08", "-0.63"),
+    (D, B): ("0.66", "0.59"),
+    (D, C): ("-0.09", "1.76"),
 }
 
 
@@ -57,5 +59,5 @@ def of_report(report: cb.Report) -> list[cb.Check]:
     for pair, texts in SPLITS.items():
         for source, text in zip(("direct", "indirect"), texts, strict=True):
             found = splits.loc[pair, f"{source}_mean"]
-            checks.append(printed(f"{' against '.join(pair)}: {source}", found, text, VIGNETTE, within=0.06))
+            checks.append(printed(f"{' against '.join(pair)}: {source}", found, text, GEMTC, within=0.06))
     return checks

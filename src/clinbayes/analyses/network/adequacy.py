@@ -1,6 +1,6 @@
 """How well the model fits: residual deviance and DIC (Dias et al. 2011, NICE Technical Support Document 2)."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import compress
 from typing import Any
 
@@ -11,7 +11,6 @@ from clinbayes.analyses.network.effects import FittedNetwork
 from clinbayes.analyses.network.fast import FEWER_DRAWS, solved_of
 from clinbayes.analyses.network.fast.coefficients import unrelated
 from clinbayes.analyses.network.fast.solved import Deviance
-from clinbayes.analyses.network.splits import by_evidence
 from clinbayes.core.text import listing
 from clinbayes.reports.report import Block, Later, Row, Section, Table
 from clinbayes.workflow.fit import Fit
@@ -28,13 +27,14 @@ def totals(arms: StudyArms, deviance: Deviance) -> dict[str, Any]:
     return {"residual_deviance": mean, "data_points": points, "pd": parameters, "dic": mean + parameters}
 
 
-def study_rows(arms: StudyArms, deviance: Deviance) -> list[Row]:
-    """The worst fit first."""
+def study_rows(arms: StudyArms, deviance: Deviance, results: Mapping[str, str]) -> list[Row]:
+    """The worst fit first. ``results`` has each study's data as text."""
     points = arms.counts - arms.relative
     rows: list[Row] = [
         {
             "study": label,
             "treatments": list(compress(arms.treatments, arms.tested[i])),
+            "results": results[label],
             "data_points": int(points[i]),
             "residual_deviance": float(deviance.mean[i]),
             "leverage": float(deviance.mean[i] - deviance.at_mean[i]),
@@ -46,7 +46,7 @@ def study_rows(arms: StudyArms, deviance: Deviance) -> list[Row]:
 
 
 def studies_table(name: str, caption: str, rows: Sequence[Row]) -> Table:
-    columns: dict[str, Any] = {"Study": "study", "Treatments": lambda row: ", ".join(row["treatments"])}
+    columns: dict[str, Any] = {"Study": "study", "Results": "results"}
     columns |= {"Data points": "data_points", "Residual deviance": _one_decimal("residual_deviance")}
     return Table(name, caption, rows, columns)
 
@@ -65,7 +65,7 @@ def fit_section(network: FittedNetwork, deviance: Deviance, studies: Sequence[Ro
     def rows() -> Iterator[Row]:
         yield {"model": f"{kind(network.fit)} (reported)", **own}
         yield {"model": kind(others[-1]), **totals(arms, solved_of(others[-1]).deviance())}
-        free = unrelated(arms, priors, by_evidence(arms))
+        free = unrelated(arms, priors)
         if len(arms.treatments) - 1 < len(free.mean) - len(arms.effects) <= _MOST_UNRELATED:
             solved = network.solver.solve(free, priors, FEWER_DRAWS)
             if all(check.status != "fail" for check in solved.checks):

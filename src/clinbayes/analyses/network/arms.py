@@ -1,8 +1,9 @@
 """The arms of a network's studies, and the graph that they make."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -21,6 +22,8 @@ class StudyArms:
     ----------
     study, treatment
         Each arm's place among ``studies`` and ``treatments``.
+    origin
+        Each arm's place in the whole network, which is its own place unless the arms were `regrouped`.
     estimate, se
         Each arm alone, on the analysis scale. For counts they are rough, and only guide the integration.
     events, size, offset
@@ -37,6 +40,7 @@ class StudyArms:
     treatments: Sequence[str]
     study: Array
     treatment: Array
+    origin: Array
     likelihood: str
     measure: str
     unit: Unit
@@ -80,6 +84,11 @@ class StudyArms:
         return np.cumsum(self.counts) - self.counts
 
     @cached_property
+    def groups(self) -> list[Array]:
+        """The places of each study's arms."""
+        return np.split(np.arange(len(self.study)), self.starts[1:])
+
+    @cached_property
     def pairs(self) -> tuple[Array, Array]:
         """The places of every two arms of one study."""
         gaps = range(1, self.counts.max())
@@ -96,6 +105,12 @@ class StudyArms:
         """How many studies have both of two treatments. The diagonal counts each treatment's studies."""
         return self.tested.T.astype(int) @ self.tested
 
+    @cached_property
+    def by_evidence(self) -> list[int]:
+        """The treatments from the most studied to the least, and then from the most precisely measured."""
+        precision = np.bincount(self.treatment, self.se**-2, len(self.treatments))
+        return np.lexsort((-precision, -np.diag(self.compared))).tolist()
+
     @property
     def replicates(self) -> int:
         """How many more contrasts there are than effects to estimate. Only those tell of heterogeneity."""
@@ -105,16 +120,40 @@ class StudyArms:
         """Sums over each study's arms, which are the last axis."""
         return np.add.reduceat(values, self.starts, axis=-1)
 
+    def regrouped(self, groups: Sequence[Array]) -> Self:
+        """A study for each group of places. The arms of a group are all from one of the present studies."""
+        places, sources = np.concatenate(groups), self.study[[group[0] for group in groups]]
+        by_arm = ("treatment", "origin", "estimate", "se", "events", "size", "offset")
+        return replace(
+            self,
+            studies=[self.studies[source] for source in sources],
+            study=np.repeat(np.arange(len(groups)), [*map(len, groups)]),
+            covariates=self.covariates[sources],
+            **{name: getattr(self, name)[places] for name in by_arm},
+        )
+
+    @cached_property
+    def can_fall(self) -> Array:
+        """Whether each arm's result allows its level to be infinitely low, as no events do."""
+        return (self.events == 0) & (self.likelihood != "normal")
+
+    @cached_property
+    def can_rise(self) -> Array:
+        """Whether it allows the level to be infinitely high, as an event in every patient does."""
+        return (self.events == self.size) & (self.likelihood == "binomial") & (self.measure != "rr")
+
+    def are_informative(self, places: Array) -> bool:
+        """Whether these arms, as a study, would say anything of their differences."""
+        return len(places) > 1 and not self.can_fall[places].all() and not self.can_rise[places].all()
+
     def bounded(self) -> Array:
         """By row and column, whether the data keep the row's treatment from being infinitely far under the column's.
 
         An arm with events cannot lie far under an arm that has patients without one, and such bounds chain.
         """
-        has_events = (self.events > 0) | (self.likelihood == "normal")
-        can_rise = (self.events < self.size) | (self.likelihood != "binomial") | (self.measure == "rr")
         first, second = self.pairs
         lower, upper = np.r_[first, second], np.r_[second, first]
-        holds = has_events[lower] & can_rise[upper]
+        holds = ~self.can_fall[lower] & ~self.can_rise[upper]
         links = np.zeros((len(self.treatments),) * 2, bool)
         links[self.treatment[lower[holds]], self.treatment[upper[holds]]] = True
         return reachable(links)

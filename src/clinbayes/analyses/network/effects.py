@@ -1,6 +1,6 @@
 """A fitted network's contrasts, on the scale that a reader sees."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -26,6 +26,16 @@ _LARGEST_LOG = 700
 def called(treatment: str) -> str:
     """A treatment's name for a sentence, in which a bare code would read as a number."""
     return f"treatment {treatment}" if treatment.isdecimal() else treatment
+
+
+def with_decimals(limits: Sequence[float], decimals: int, unit: str = "", kind: str = "") -> str:
+    """As `with_interval` writes a median and its limits, but with these ``decimals`` wherever they can show them."""
+    median, lower, upper = limits
+    step = 10.0**-decimals
+    if upper - lower < 3 * step or 0 < lower < step or max(-lower, upper) > 1e5 * step:
+        return with_interval(median, lower, upper, unit, kind)
+    middle, low, high = (f"{value:z,.{decimals}f}{unit}" for value in limits)
+    return f"{middle} ({kind + ' ' if kind else ''}{low} to {high})"
 
 
 class FromLogarithm(Mapped):
@@ -66,7 +76,25 @@ class FittedNetwork:
     @property
     def units(self) -> str:
         """Those of an effect."""
-        return "" if self.arms.ratio or self.arms.measure == "smd" else self.fit.settings.units
+        units = "" if self.arms.ratio or self.arms.measure == "smd" else self.fit.settings.units
+        return "percentage points" if units == "%" else units
+
+    @cached_property
+    def decimals(self) -> int:
+        """Those of every effect: two for a ratio, and otherwise what a typical interval's width calls for."""
+        if self.arms.ratio or self.arms.measure == "smd":
+            return 2
+        found = [self.summary(self.contrast(place, self.arms.reference)) for place in self.arms.others]
+        return max(0, 1 - int(np.floor(np.log10(np.median([each.upper - each.lower for each in found]) / 2.5))))
+
+    @property
+    def certainty(self) -> float:
+        """The probability at which a difference is clear: where an equal-tailed interval leaves out no effect."""
+        return (1 + self.fit.settings.level) / 2
+
+    def clear_sign(self, effect: Distribution) -> int:
+        """1 if an effect is clearly above 0, -1 if it is clearly below, and otherwise 0."""
+        return int(effect.sf(0.0) > self.certainty) - int(effect.cdf(0.0) > self.certainty)
 
     @property
     def risk(self) -> str:
@@ -122,9 +150,13 @@ class FittedNetwork:
         row: dict[str, Any] = self.summary(distribution).row(prefix)
         return row | {f"{prefix}ratio_{key}": self.shown(row[prefix + key]) for key in LIMITS if self.arms.ratio}
 
+    def written(self, limits: Sequence[float], kind: str = "") -> str:
+        """A median and its limits, from the analysis scale."""
+        return with_decimals(self.shown(np.array(limits)).tolist(), self.decimals, kind=kind)
+
     def cell(self, prefix: str = "") -> Callable[[Row], str]:
         """A column that writes those numbers."""
-        return lambda row: with_interval(*self.shown(np.array([row[prefix + key] for key in LIMITS])))
+        return lambda row: self.written([row[prefix + key] for key in LIMITS])
 
     def quantity(self, treatment: str, judged: bool = False) -> Quantity:
         """A treatment's effect against the reference as it is shown; if ``judged``, with no effect as a threshold."""

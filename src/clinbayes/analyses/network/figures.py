@@ -6,7 +6,7 @@ import numpy as np
 
 from clinbayes.analyses.network.effects import LIMITS, FittedNetwork, called
 from clinbayes.core.arrays import Array
-from clinbayes.core.text import p_value
+from clinbayes.core.text import capital, p_value
 from clinbayes.plots import Axis, Heat, Panel, Plot
 from clinbayes.plots.comparisons import Comparisons
 from clinbayes.plots.forest import Entry, Forest
@@ -51,7 +51,8 @@ def forest_figure(network: FittedNetwork, rows: Sequence[Row]) -> Figure:
             Entry("pooled", [row["treatment"], str(row["studies"])], [network.cell()(row)], _bar(network, row))
             for row in rows
         ]
-        axis = _axis(network, entries, f"{network.label} against {reference}", ("the row's treatment", reference))
+        label = f"{capital(network.arms.name)} against {reference}" + (f", {network.units}" if network.units else "")
+        axis = _axis(network, entries, label, ("the row's treatment", reference))
         return Forest(entries, ["Treatment", "Direct\nstudies"], [network.heading.replace(" (", "\n(")], axis)
 
     caption = f"Each treatment against {reference}: the {network.measure}, from direct and indirect evidence together."

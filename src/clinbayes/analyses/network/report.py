@@ -25,8 +25,14 @@ _FEW = 3  # effects that a table's width can hold
 _NARROW, _WIDE = 5, 12  # treatments whose square league table fits a terminal, and a page
 _MODEL = (
     "Each study has a baseline of its own, under a flat prior, so only comparisons within studies count. The effects "
-    "d are consistent: that of B against A is that of B less that of A. Baselines and random effects are integrated "
+    "are consistent: any two treatments differ by the difference in their effects against the reference. "
+    "Baselines and random effects are integrated "
     "out numerically, so there is no Markov chain to diagnose."
+)
+
+_TRANSITIVITY = (
+    "Indirect comparisons assume transitivity: that the studies of different comparisons are alike in whatever changes "
+    "the treatments' effects, such as how ill the patients are. That must be judged from the studies themselves."
 )
 
 
@@ -38,29 +44,38 @@ def write(
     effects, deviance = results.effects_table(network), network.solved.deviance()
     ranks = Later(lambda: results.rank_rows(network) if network.better else [])
     risks = [] if baseline is None else [results.risks_table(network, baseline)]
-    split_rows, studies = Later(lambda: splits.split_rows(network)), Later(lambda: adequacy.study_rows(arms, deviance))
+    split_rows = Later(lambda: splits.split_rows(network))
+    studies = Later(lambda: adequacy.study_rows(arms, deviance, reading.results))
     others = under_other_priors(fit, defaults.other_priors(arms, fit.priors))
     listed, square = results.league_tables(network)
     narrow, count = len(arms.treatments) <= _NARROW, len(arms.treatments)
     ranked: list[Block] = [results.ranks_table(network, ranks), figures.ranks_figure(ranks)]
-    unranked = "The treatments are not ranked, as no direction of benefit was stated (--outcome harmful or desirable)."
+    unranked = "The treatments are not ranked, as the outcome was not stated to be harmful or desirable (--outcome)."
     ranking = "Treatments were ranked by their rank probabilities and the surface under the cumulative ranking (SUCRA)."
     contrary = slips.death_as_desirable(fit.settings.outcome_name, network.better > 0)
     sections = [
         Section(
             "Result",
             [effects, *_heterogeneity(network), *risks, figures.forest_figure(network, effects.rows)],
-            concerns=Later(lambda: [*contrary, *_concerns(network, risks)]),
+            concerns=Later(lambda: [*contrary, *_concerns(network, risks), *_tau_from_prior(network, others)]),
         ),
         *([_moderators(network, reading)] if arms.effects else []),
-        Section("League table", [square if narrow else listed]),
+        Section("League table", [square], not narrow) if count <= _WIDE else Section("League table", [listed]),
         Section("Ranks", ranked, methods=ranking) if network.better else Section("Ranks", [unranked]),
         _network_section(network, reading),
         splits.inconsistency_section(network, split_rows, figures.splits_figure(network, split_rows)),
         adequacy.fit_section(network, deviance, studies, others),
         *_prior_sections(network, others),
-        *([Section("League table in another form", [listed if narrow else square], True)] if count <= _WIDE else []),
-        Section("Studies", [adequacy.studies_table("studies", "Every study, the worst fit first.", studies)], True),
+        *([Section("League table as a list", [listed], narrow)] if count <= _WIDE else []),
+        Section(
+            "Studies",
+            [
+                adequacy.studies_table(
+                    "studies", "Every study's results as they were read, the worst fit first.", studies
+                )
+            ],
+            True,
+        ),
     ]
     quantities = [Quantity(f"d[{name}]", thresholds=[0]) for name in fit.posterior.coords["treatment"]]
     quantities += [
@@ -75,7 +90,7 @@ def write(
     return write_report(
         fit,
         wording.title(network),
-        wording.answer(network, effects, ranks, baseline, risks),
+        wording.answer(network, effects, ranks, baseline, risks, sum(reading.patients.values())),
         quantities,
         sections,
         description=[_MODEL],
@@ -93,9 +108,12 @@ def _heterogeneity(network: FittedNetwork) -> list[str]:
     if not network.fit.priors["tau"]:
         return ["Each effect is taken to be the same in every study."]
     tau = Quantity("tau", unit=network.units).text(network.fit)
-    text = f"The between-study SD (tau) of the {network.arms.scale} is {tau}."
+    text = (
+        f"The between-study SD (tau) of the {network.arms.scale} is {tau}. It measures how much a treatment's effect "
+        "varies between studies, and it makes the prediction for a new study wider than the average effect's interval."
+    )
     if network.arms.replicates < _FEW:
-        text += f" Few studies repeat a comparison, so it depends on its prior, {network.fit.priors['tau']}."
+        text += f" Few studies repeat a comparison, so tau depends on its prior, {network.fit.priors['tau']}."
     return [text]
 
 
@@ -110,17 +128,38 @@ def _concerns(network: FittedNetwork, risks: Sequence[Table]) -> Iterator[str]:
             "every study that links them, one side has no events, or only events. That limit, the estimate and the "
             "ranks reflect an assumption more than the data."
         )
-    if network.fit.priors["tau"] and arms.replicates < 1:
-        yield (
-            "No study repeats what the others compare, so the data say almost nothing of heterogeneity. The width of "
-            "every interval depends on how much the effects were assumed to vary between studies."
-        )
     for table in risks if arms.measure == "rr" else ():
         if capped := [called(row["treatment"]) for row in table.rows if row["upper"] >= 1]:
             yield (
                 f"At this baseline, the risk ratio could take the risk on {listing(capped)} past 100%, where it is "
                 "cut off. An analysis of odds ratios is better suited to risks this high."
             )
+
+
+def _tau_from_prior(network: FittedNetwork, others: Sequence[Fit]) -> Iterator[str]:
+    """A concern if the data cannot tell tau, and above all if a common effect, the last of ``others``, says more."""
+    arms, posterior = network.arms, network.fit.posterior
+    if not network.fit.priors["tau"] or arms.replicates >= _FEW:
+        return
+    common = {name: others[-1].posterior[f"d[{name}]"] for name in network.others}
+    hidden = [
+        name for name in common if network.clear_sign(common[name]) and not network.clear_sign(posterior[f"d[{name}]"])
+    ]
+    if arms.replicates > 0 and not hidden:
+        return
+    text = (
+        f"{'Few studies repeat' if arms.replicates else 'No study repeats'} what the others compare, so the data say "
+        f"{'little' if arms.replicates else 'almost nothing'} of heterogeneity. The width of every interval depends on "
+        "how much the effects were assumed to vary between studies."
+    )
+    if hidden:
+        found = network.summary(common[hidden[0]])
+        text += (
+            f" If they do not vary, {wording.named(network, hidden)} would clearly differ from "
+            f"{called(network.reference)}; the {arms.name} for {called(hidden[0])} would be "
+            f"{network.written((found.median, found.lower, found.upper))}."
+        )
+    yield text
 
 
 def _moderators(network: FittedNetwork, reading: NetworkReading) -> Section:
@@ -157,7 +196,7 @@ def _network_section(network: FittedNetwork, reading: NetworkReading) -> Section
         Table("treatments", caption, rows, columns),
         figures.network_figure(network, reading.patients),
     ]
-    return Section("The network", [*blocks, *reading.notes], concerns=reading.concerns)
+    return Section("The network", [*blocks, _TRANSITIVITY, *reading.notes], concerns=reading.concerns)
 
 
 def _prior_sections(network: FittedNetwork, others: Sequence[Fit]) -> list[Section]:
@@ -180,11 +219,15 @@ def _prior_sections(network: FittedNetwork, others: Sequence[Fit]) -> list[Secti
         return interval_cell("tau_")(row) if row["tau_upper"] else "0"
 
     same_kind = Later(lambda: (other for other in others if bool(other.priors["tau"]) or not fit.priors["tau"]))
+    chosen = (
+        f"The table shows the {_FEW} effects that another prior could most easily change, since their intervals end "
+        f"nearest to no effect. All {len(network.others)} were checked."
+    )
     sensitivity = sensitivity_section(
         fit,
         others,
-        [network.quantity(name) for name in network.others[:_FEW]],
-        *[f"The first {_FEW} of the {len(network.others)} effects are shown."] * (len(network.others) > _FEW),
+        [network.quantity(name) for name in _borderline(network)],
+        *[chosen] * (len(network.others) > _FEW),
         judged=same_kind,
         watched=[network.quantity(name, judged=True) for name in network.others],
         more=more,
@@ -195,6 +238,17 @@ def _prior_sections(network: FittedNetwork, others: Sequence[Fit]) -> list[Secti
         replace(priors_section(fit, parameters, " ".join(notes)), methods=_priors_in_words(network)),
         replace(sensitivity, methods=_changes_in_words(network, list(changes.values()))),
     ]
+
+
+def _borderline(network: FittedNetwork) -> list[str]:
+    """The few treatments whose intervals end nearest to no effect, in their usual order."""
+
+    def margin(name: str) -> float:
+        found = network.summary(network.fit.posterior[f"d[{name}]"])
+        return min(abs(found.lower), abs(found.upper)) / (found.upper - found.lower)
+
+    nearest = sorted(network.others, key=margin)[:_FEW]
+    return [name for name in network.others if name in nearest]
 
 
 def _priors_in_words(network: FittedNetwork) -> str:

@@ -8,12 +8,12 @@ import numpy as np
 from scipy.special import expit, logit
 
 from clinbayes.analyses.network.arms import StudyArms
-from clinbayes.analyses.network.effects import LIMITS, FittedNetwork, called
+from clinbayes.analyses.network.effects import LIMITS, FittedNetwork, called, with_decimals
 from clinbayes.core.arrays import Array
 from clinbayes.core.distributions import Empirical
 from clinbayes.core.errors import InputError
 from clinbayes.core.settings import require_fraction
-from clinbayes.core.text import capital, percent, with_interval
+from clinbayes.core.text import capital, percent
 from clinbayes.priors import Prior, PriorLike, as_prior
 from clinbayes.reports.report import Later, Row, Table
 
@@ -30,12 +30,19 @@ class Baseline(NamedTuple):
     def is_typical(self) -> bool:
         return bool(self.source)
 
+    @property
+    def decimals(self) -> int:
+        """Those of every risk in percent: one, or more if the baseline is under 1%."""
+        risk = self.risk.ppf(0.5) if isinstance(self.risk, Prior) else self.risk
+        return max(1, 1 - int(np.floor(np.log10(max(100 * risk, 1e-6)))))
+
     def stated(self, verb: str = "is") -> str:
         """For example ``is assumed to be 7%``."""
         if isinstance(self.risk, Prior):
             return f"{verb} assumed to follow {self.risk}"
-        risk = f"{100 * self.risk:.3g}%"
-        return f"{verb} fixed at {risk}, {self.source}" if self.source else f"{verb} assumed to be {risk}"
+        if self.source:
+            return f"{verb} taken to be {100 * self.risk:.{self.decimals}f}%, {self.source}"
+        return f"{verb} assumed to be {100 * self.risk:g}%"
 
 
 def effects_table(network: FittedNetwork) -> Table:
@@ -81,9 +88,7 @@ def league_tables(network: FittedNetwork) -> tuple[Table, Table]:
         for row in listed:
             median, lower, upper = (row[key] for key in LIMITS)
             cells[row["treatment"], row["comparator"]] = network.cell()(row)
-            cells[row["comparator"], row["treatment"]] = with_interval(
-                *network.shown(-np.array([median, upper, lower]))
-            )
+            cells[row["comparator"], row["treatment"]] = network.written([-median, -upper, -lower])
         for name in names:
             yield {"treatment": name} | {f"against {other}": cells.get((name, other), "–") for other in names}
 
@@ -187,7 +192,9 @@ def risks_table(network: FittedNetwork, baseline: Baseline) -> Table:
     def cell(prefix: str) -> Any:
         def write(row: Row) -> str:
             median, lower, upper = (100 * row[prefix + key] for key in LIMITS)
-            return with_interval(median, lower, upper) if lower < upper else "–" if prefix else f"{median:.3g}"
+            if lower < upper:
+                return with_decimals((median, lower, upper), baseline.decimals)
+            return "–" if prefix else f"{median:.{baseline.decimals}f}"
 
         return write
 
@@ -198,7 +205,8 @@ def risks_table(network: FittedNetwork, baseline: Baseline) -> Table:
         f"Difference from {reference}, percentage points": cell("difference_"),
     }
     caption = (
-        f"The {network.risk} of {settings.outcome} with each treatment. That with {reference} {baseline.stated()}."
+        f"The {network.risk} of {settings.outcome} with each treatment. "
+        f"The {network.risk} with {reference} {baseline.stated()}."
     )
     return Table("risks", caption, Later(rows), columns)
 

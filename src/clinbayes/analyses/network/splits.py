@@ -1,15 +1,13 @@
 """Direct against indirect evidence, by node splitting (Dias et al. 2010, Statistics in Medicine 29:932)."""
 
 from collections.abc import Iterator, Sequence
-from itertools import combinations
 from typing import Any
 
 import numpy as np
 
-from clinbayes.analyses.network.arms import StudyArms, incidence, reachable
+from clinbayes.analyses.network.arms import StudyArms
 from clinbayes.analyses.network.effects import FittedNetwork, called
-from clinbayes.analyses.network.fast.coefficients import consistent, with_gap
-from clinbayes.core.arrays import Array
+from clinbayes.analyses.network.loops import NodeSplit, node_splits
 from clinbayes.core.distributions import Distribution
 from clinbayes.core.progress import stage
 from clinbayes.core.text import p_value
@@ -22,50 +20,34 @@ _TAIL_DRAWS, _STRETCH = 4, 2.0  # for a small p-value: how many times the draws,
 _MOST_NAMED = 3
 
 
-def by_evidence(arms: StudyArms) -> list[int]:
-    """The treatments from the most studied to the least. Neither the reference nor the rows' order affects it."""
-    return sorted(range(len(arms.treatments)), key=lambda place: (-arms.compared[place, place], place != arms.control))
-
-
-def splittable(arms: StudyArms) -> Iterator[tuple[int, int, Array]]:
-    """Each treatment and comparator that have both kinds of evidence, and the arms that leave the network.
-
-    In a study that has both, the arm of the less studied one leaves. The study's other arms stay as indirect evidence.
-    """
-    for comparator, treatment in combinations(by_evidence(arms), 2):
-        if arms.compared[treatment, comparator]:
-            leaving = (arms.treatment == treatment) & arms.tested[arms.study, comparator]
-            rest = incidence(arms.study[~leaving], arms.treatment[~leaving], len(arms.treatments)).astype(float)
-            if reachable(rest.T @ rest > 0)[treatment, comparator]:
-                yield treatment, comparator, leaving
-
-
-def split_rows(network: FittedNetwork) -> Iterator[Row]:
+def split_rows(network: FittedNetwork) -> list[Row]:
     """A model for each split, the smallest p-value first."""
-    arms, priors, pairs = network.arms, network.fit.priors, list(splittable(network.arms))
-    whole, rows = consistent(arms, priors), []
-    draws = int(np.clip(_WORK / max(len(pairs) * len(arms.study), 1), _FEWEST_DRAWS, _MOST_DRAWS))
-    gap = np.eye(1 + len(whole.mean))[0]
+    splits, rows = list(node_splits(network.arms)), []
+    draws = int(np.clip(_WORK / max(len(splits) * len(network.arms.study), 1), _FEWEST_DRAWS, _MOST_DRAWS))
     with stage("Splitting comparisons"):
-        for count, (treatment, comparator, leaving) in enumerate(pairs, 1):
-            contrast = network.rows[treatment] - network.rows[comparator]
-            coefficients = with_gap(whole, leaving, contrast, priors["d"].sd)
-            direct, indirect = np.r_[1, contrast], np.r_[0, contrast]
-            with stage(f"Splitting comparison {count} of {len(pairs)}"):
-                solved = network.solver.solve(coefficients, priors, draws, network.solved)
-                if arms.likelihood != "normal" and _two_sided(solved.along(gap)) < _CONFLICT:
-                    solved = network.solver.solve(coefficients, priors, _TAIL_DRAWS * draws, solved, _STRETCH)
-            if treatment == arms.reference:
-                treatment, comparator, direct, indirect = comparator, treatment, -direct, -indirect
-            rows.append(
-                {"treatment": arms.treatments[treatment], "comparator": arms.treatments[comparator]}
-                | {"studies": int(arms.compared[treatment, comparator]), "p": _two_sided(solved.along(gap))}
-                | network.numbers(solved.along(direct), "direct_")
-                | network.numbers(solved.along(indirect), "indirect_")
-                | network.numbers(network.contrast(treatment, comparator), "network_")
-                | {"accurate": all(check.status != "fail" for check in solved.checks)}
-            )
-    return iter(sorted(rows, key=lambda row: row["p"]))
+        for count, split in enumerate(splits, 1):
+            with stage(f"Splitting comparison {count} of {len(splits)}"):
+                rows.append(_row(network, split, draws))
+    return sorted(rows, key=lambda row: row["p"])
+
+
+def _row(network: FittedNetwork, split: NodeSplit, draws: int) -> Row:
+    arms, treatment, comparator = network.arms, split.treatment, split.comparator
+    contrast = network.rows[treatment] - network.rows[comparator]
+    direct, indirect = np.r_[1, contrast], np.r_[0, contrast]
+    solved = network.solver.split(network.fit, split, draws)
+    if arms.likelihood != "normal" and _two_sided(solved.along(direct - indirect)) < _CONFLICT:
+        solved = network.solver.split(network.fit, split, _TAIL_DRAWS * draws, _STRETCH)
+    if treatment == arms.reference:
+        treatment, comparator, direct, indirect = comparator, treatment, -direct, -indirect
+    return (
+        {"treatment": arms.treatments[treatment], "comparator": arms.treatments[comparator]}
+        | {"studies": len(split.direct), "p": _two_sided(solved.along(direct - indirect))}
+        | network.numbers(solved.along(direct), "direct_")
+        | network.numbers(solved.along(indirect), "indirect_")
+        | network.numbers(network.contrast(treatment, comparator), "network_")
+        | {"accurate": all(check.status != "fail" for check in solved.checks)}
+    )
 
 
 def _two_sided(gap: Distribution) -> float:
@@ -76,6 +58,20 @@ def conflict_level(arms: StudyArms, splits: int) -> float:
     """The p-value under which a split is a concern."""
     loops = int(np.count_nonzero(np.triu(arms.compared, 1))) - (len(arms.treatments) - 1)
     return min(_CONFLICT, FALSE_ALARM / max(1, min(loops, splits)))
+
+
+def _finding(arms: StudyArms, rows: Sequence[Row]) -> str:
+    level = conflict_level(arms, len(rows))
+    conflicts, doubtful = (sum(row["p"] < limit for row in rows) for limit in (level, _CONFLICT))
+    which = "the one comparison that has"
+    if rows[1:]:
+        which = f"{conflicts or 'none'} of the {len(rows):,} comparisons that have"
+    verb = "conflict" if conflicts or rows[1:] else "do not conflict"
+    text = f"Direct and indirect evidence {verb} in {which} both. A conflict is a p-value under {level:.2g}"
+    text += f", which is stricter than {_CONFLICT} because several loops of evidence are tested" * (level < _CONFLICT)
+    if doubtful > conflicts:
+        text += f". The limit of {_CONFLICT} would add {doubtful - conflicts}, which may be chance"
+    return f"{text}. The check has little power, so it cannot show that they agree."
 
 
 def inconsistency_section(network: FittedNetwork, rows: Sequence[Row], figure: Block) -> Section:
@@ -93,12 +89,11 @@ def inconsistency_section(network: FittedNetwork, rows: Sequence[Row], figure: B
     def blocks() -> list[Block]:
         caption = (
             f"The {network.measure} from the studies that compare two treatments (direct), and from the rest of the "
-            f"network (indirect), with {network.fit.settings.label}s. A p-value under "
-            f"{conflict_level(network.arms, len(rows)):.2g} is taken as a conflict."
+            f"network (indirect), with {network.fit.settings.label}s. The smaller p is, the more they disagree."
         )
         table = Table("splits", caption, rows, columns)
         none = "No comparison has both direct and indirect evidence, so their agreement cannot be checked."
-        return [table, figure] if rows else [none, table]
+        return [_finding(network.arms, rows), table, figure] if rows else [none, table]
 
     def concerns() -> Iterator[str]:
         conflicts = [row for row in rows if row["p"] < conflict_level(network.arms, len(rows))]
@@ -114,6 +109,9 @@ def inconsistency_section(network: FittedNetwork, rows: Sequence[Row], figure: B
             yield f"They also conflict in {len(more)} more of the comparisons; see the table of inconsistency."
 
     methods = "No comparison had both direct and indirect evidence, so consistency could not be checked."
-    if next(splittable(network.arms), None):
-        methods = "We compared direct with indirect evidence by node splitting (Dias et al., Stat Med 2010;29:932)."
+    if next(node_splits(network.arms), None):
+        methods = (
+            "We compared direct with indirect evidence by node splitting (Dias et al., Stat Med 2010;29:932), and "
+            "chose the comparisons by the rule of van Valkenhoef et al. (Res Synth Methods 2016;7:80)."
+        )
     return Section("Inconsistency", Later(blocks), concerns=Later(concerns), methods=methods)

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from clinbayes.analyses.network.effects import LIMITS, FittedNetwork, called
+from clinbayes.analyses.network.effects import LIMITS, FittedNetwork, called, with_decimals
 from clinbayes.analyses.network.results import Baseline
-from clinbayes.core.text import listing, percent, with_interval
+from clinbayes.core.text import listing, percent
 from clinbayes.reports.report import Row, Table
 
 _FEW, _MOST_NAMED = 3, 6  # treatments whose numbers a sentence can hold, and whose names it can
@@ -30,19 +30,28 @@ def answer(
     ranks: Sequence[Row],
     baseline: Baseline | None,
     risks: Sequence[Table],
+    patients: int,
 ) -> str:
     """Which treatments differ from the reference; by how much, in absolute terms if possible; and which is best."""
     arms = network.arms
     studies = f"{len(arms.studies):,} stud{'y' if len(arms.studies) == 1 else 'ies'}"
     adjusted = " The results are for a study with average characteristics." * bool(arms.effects)
+    among = f", in {patients:,} patients" * bool(patients)
     sentences = [
-        f"The evidence is from {studies} of {len(arms.treatments)} treatments.{adjusted}",
+        f"The evidence is from {studies} of {len(arms.treatments)} treatments{among}.{adjusted}",
+        *_indirect(network, effects.rows),
         *_verdicts(network, effects.rows),
         _absolute(network, baseline, risks[0].rows) if baseline else _relative(network),
     ]
     if ranks[2:]:
         sentences.append(_best(network, ranks))
     return " ".join(sentences)
+
+
+def _indirect(network: FittedNetwork, rows: Sequence[Row]) -> Iterator[str]:
+    if names := [row["treatment"] for row in rows if not row["studies"]]:
+        those = "those comparisons are" if names[1:] else "that comparison is"
+        yield f"No study compared {called(network.reference)} with {named(network, names, 'or')}, so {those} indirect."
 
 
 def _across(names: Sequence[str], write: Callable[[str, bool], str]) -> str:
@@ -57,8 +66,8 @@ def _relative(network: FittedNetwork) -> str:
     fit = network.fit
 
     def effect(name: str, is_first: bool) -> str:
-        found = network.quantity(name).summary(fit)
-        text = with_interval(found.median, found.lower, found.upper, kind=fit.settings.label if is_first else "")
+        found = network.summary(fit.posterior[f"d[{name}]"])
+        text = network.written((found.median, found.lower, found.upper), fit.settings.label if is_first else "")
         return f"{text.replace(' (', f' {network.units} (', 1) if network.units else text} for {called(name)}"
 
     return f"Against {called(network.reference)}, the {network.measure} {_across(network.others, effect)}."
@@ -68,11 +77,11 @@ def _absolute(network: FittedNetwork, baseline: Baseline, rows: Sequence[Row]) -
     by_name = {row["treatment"]: row for row in rows}
 
     def risk(name: str, is_first: bool) -> str:
-        median, lower, upper = (100 * by_name[name][key] for key in LIMITS)
+        limits = [100 * by_name[name][key] for key in LIMITS]
         kind = network.fit.settings.label if is_first else ""
-        return f"{with_interval(median, lower, upper, '%', kind)} with {called(name)}"
+        return f"{with_decimals(limits, baseline.decimals, '%', kind)} with {called(name)}"
 
-    before = f"{100 * by_name[network.reference]['median']:.3g}%"
+    before = f"{100 * by_name[network.reference]['median']:.{baseline.decimals}f}%"
     kind = "a typical" if baseline.is_typical else "an assumed"
     return (
         f"The {network.risk} of {network.fit.settings.outcome} {_across(network.others, risk)}, against {kind} "
@@ -80,7 +89,8 @@ def _absolute(network: FittedNetwork, baseline: Baseline, rows: Sequence[Row]) -
     )
 
 
-def _named(network: FittedNetwork, names: Sequence[str], last: str = "and") -> str:
+def named(network: FittedNetwork, names: Sequence[str], last: str = "and") -> str:
+    """Some treatments: by name if they are few, and otherwise by their number."""
     if len(names) <= _MOST_NAMED:
         return listing(map(called, names), last)
     if len(names) < len(network.others):
@@ -88,45 +98,48 @@ def _named(network: FittedNetwork, names: Sequence[str], last: str = "and") -> s
     return f"{'all' if last == 'and' else 'any of the'} {len(names)} other treatments"
 
 
-def _certainty(network: FittedNetwork) -> float:
-    """The probability at which a difference is clear: that at which an equal-tailed interval leaves out no effect."""
-    return (1 + network.fit.settings.level) / 2
+def _compared(network: FittedNetwork) -> str:
+    """What is lower or higher with a treatment."""
+    arms, settings = network.arms, network.fit.settings
+    if arms.ratio:
+        kind = {"irr": "rate", "hr": "hazard" if arms.likelihood != "binomial" else ""}.get(arms.measure)
+        return f"the {kind or network.risk} of {settings.outcome}"
+    return f"the mean {settings.outcome_name}" if settings.outcome_name and arms.measure else settings.outcome
 
 
 def _verdicts(network: FittedNetwork, rows: Sequence[Row]) -> Iterator[str]:
-    reference, certainty = called(network.reference), _certainty(network)
-    higher = {name: float(network.fit.posterior[f"d[{name}]"].sf(0.0)) for name in network.others}
-    above = [name for name, chance in higher.items() if chance > certainty]
-    below = [name for name, chance in higher.items() if 1 - chance > certainty]
-    groups = {
-        1: {"better": above, "worse": below},
-        -1: {"better": below, "worse": above},
-        0: {"higher": above, "lower": below},
-    }[network.better]
-    clauses = [f"{word} with {_named(network, names)}" for word, names in groups.items() if names]
+    reference, first = called(network.reference), network.better or 1
+    signs = {name: network.clear_sign(network.fit.posterior[f"d[{name}]"]) for name in network.others}
+    clauses = [
+        f"{'higher' if sign > 0 else 'lower'} with {named(network, names)}"
+        for sign in (first, -first)
+        if (names := [name for name in signs if signs[name] == sign])
+    ]
     if not clauses:
         yield f"No treatment clearly differs from {reference}."
         return
     yield (
-        f"Compared with {reference}, results are very probably (over {100 * certainty:g}%) {', and '.join(clauses)}."
+        f"Compared with {reference}, {_compared(network)} is clearly {', and '.join(clauses)} (probability over "
+        f"{100 * network.certainty:g}%)."
     )
-    clear = [row for row in rows if row["treatment"] in above + below]
+    clear = [row for row in rows if signs[row["treatment"]]]
     varying = [row["treatment"] for row in clear if row.get("prediction_lower", 0) < 0 < row["prediction_upper"]]
     if varying:
-        which = "the same" if len(varying) == len(clear) else f"the same for {_named(network, varying, 'or')}"
-        yield f"Effects may vary between studies, so a new study might not find {which}."
+        which = "" if len(varying) == len(clear) else f" for {named(network, varying)}"
+        yield f"As effects may vary between studies, the difference{which} could be absent or reversed in a new study."
 
 
 def _best(network: FittedNetwork, ranks: Sequence[Row]) -> str:
     best, names = max(ranks, key=lambda row: row["p_best"]), network.arms.treatments
     place = names.index(best["treatment"])
-
-    def is_beaten(other: int) -> bool:
-        gap = network.contrast(place, other)
-        return bool((gap.sf(0.0) if network.better > 0 else gap.cdf(0.0)) > _certainty(network))
-
-    rivals = [names[other] for other in network.order if other != place and not is_beaten(other)]
-    doubt = f", but it is not clearly better than {_named(network, rivals, 'or')}" if rivals else ""
+    signs = {
+        names[other]: network.clear_sign(network.contrast(place, other)) for other in network.order if other != place
+    }
+    beaten = [name for name in signs if signs[name] == network.better]
+    rivals = [name for name in signs if name not in beaten]
+    doubt = f", but it is not clearly better than {named(network, rivals, 'or')}" if rivals else ""
+    if len(rivals) > _MOST_NAMED and beaten:
+        doubt = f", but it is clearly better than only {named(network, beaten)}"
     chance = percent(best["p_best"])
     return f"The most likely to be the best is {called(best['treatment'])} (probability {chance}){doubt}."
 
@@ -143,8 +156,8 @@ def methods(network: FittedNetwork, baseline: Baseline | None, excluded: str) ->
         data = f"Each {'contrast' if arms.relative else 'arm'} had a normal likelihood with a known standard error"
     sentences = [
         f"We fitted a Bayesian {'random-effects' if is_random else 'common-effect'} network meta-analysis of the "
-        f"{network.measure}, assuming consistency between direct and indirect evidence (Dias et al., Med Decis Making "
-        "2013;33:607).",
+        f"{network.measure}, assuming that the studies were alike in whatever modifies the effects (transitivity), "
+        "so that direct and indirect evidence are consistent (Dias et al., Med Decis Making 2013;33:607).",
         f"{data}, and each study had its own baseline under a flat prior.",
         *[f"We excluded {excluded}."] * bool(excluded),
     ]

@@ -10,9 +10,9 @@ import numpy as np
 
 from clinbayes.analyses.network.arms import StudyArms, incidence, reachable
 from clinbayes.analyses.network.data import columns, contrasts, losses, outcomes, results
-from clinbayes.analyses.network.data.columns import Layout
+from clinbayes.analyses.network.data.columns import ArmColumns
 from clinbayes.analyses.network.data.contrasts import Asked
-from clinbayes.analyses.network.data.entries import Entry, Listed, listed, spelling, study_labels
+from clinbayes.analyses.network.data.entries import Listed, ListedArm, listed, spelling, study_labels
 from clinbayes.core.errors import InputError
 from clinbayes.core.text import listing
 from clinbayes.tables import FileOptions, Sheet, Source, read_table, terms
@@ -26,16 +26,20 @@ _INACTIVE = CONTROL_WORDS | {"no", "none", "untreated", "unvaccinated", "waitlis
 
 
 class NetworkReading(NamedTuple):
-    """``patients`` is by treatment, if the table has them. ``moderated`` says where each moderator is centred."""
+    """``patients`` is by treatment, if the table has them, and ``results`` has each study's data as text.
+
+    ``moderated`` says where each moderator is centred.
+    """
 
     arms: StudyArms
     patients: dict[str, int]
+    results: dict[str, str]
     account: str
     notes: Sequence[str]
     concerns: Sequence[str]
     moderated: Sequence[str] = ()
     outcome_name: str = ""
-    excluded: str = ""  # a phrase that names the studies that say nothing of a ratio
+    excluded: str = ""  # a phrase that names the studies that are left out
 
 
 def read(
@@ -55,11 +59,12 @@ def read(
     outcomes.require_one(given, layout, terms.columns(parsed))
     sheet = _complete(given, layout, terms.columns(parsed))
     labels = study_labels(sheet, layout)
-    studies, notes = listed(sheet, layout, labels)
+    studies, missing, notes = listed(sheet, layout, labels)
     sheet, studies = _comparative(sheet, studies)
-    sheet, treatments = losses.noted(given, sheet, layout, studies), _in_order(studies)
+    sheet, treatments = losses.noted(given, sheet, layout, studies, missing), _in_order(studies)
+    incomplete = losses.lost_studies(given, sheet, layout)
     _require_connected(sheet, layout, studies, treatments)
-    patients = _patients(studies)
+    as_listed = studies
 
     if layout.form in ("estimates", "pairs"):
         studies, measure, relative, more = contrasts.as_arms(sheet, layout, studies, asked)
@@ -73,11 +78,12 @@ def read(
         raise InputError(
             f"--scale and --contrast-correlation are for contrasts, and {sheet.name} has each arm's results."
         )
-    sheet, studies, excluded = _informative(sheet, studies, results.uninformative(studies, layout.form, measure))
+    sheet, studies, silent = _informative(sheet, studies, results.uninformative(studies, layout.form, measure))
+    excluded = ", and ".join(filter(None, [incomplete, silent]))
     what = f"{len(studies):,} stud{'y' if len(studies) == 1 else 'ies'} of {len(treatments)} treatments"
     account = sheet.account(what, *layout.keys, *terms.columns(parsed))
-    account += f" Besides those studies, we excluded {excluded}." * bool(excluded)
-    studies = _ordered(studies, treatments)
+    account += f" This excludes {excluded}." * bool(excluded)
+    studies, patients = _ordered(studies, treatments), _patients({label: as_listed[label] for label in studies})
     arms = results.as_study_arms(studies, treatments, layout.form, measure, relative)
 
     usual = _usual_comparator(arms)
@@ -88,7 +94,9 @@ def read(
     )
     arms, centres = _with_moderators(sheet, studies, arms, parsed) if parsed else (arms, [])
     notes, concerns = [*sheet.notes, *notes, *more], [*doubts, *sheet.concerns]
-    return NetworkReading(arms, patients, account, notes, concerns, centres, outcomes.name(sheet, layout), excluded)
+    as_read = {label: results.as_text(as_listed[label], layout.form) for label in studies}
+    outcome_name = outcomes.name(sheet, layout)
+    return NetworkReading(arms, patients, as_read, account, notes, concerns, centres, outcome_name, excluded)
 
 
 def _informative(sheet: Sheet, studies: Listed, silent: Sequence[str]) -> tuple[Sheet, Listed, str]:
@@ -114,21 +122,21 @@ def _require_sensible(asked: Asked) -> None:
         raise InputError(f"Contrasts that share an arm have a correlation between 0 and 1, not {asked.correlation:g}.")
 
 
-def _needed(layout: Layout, measure: str | None) -> Layout:
+def _needed(layout: ArmColumns, measure: str | None) -> ArmColumns:
     """Without the time of counts, unless hazards are modelled."""
     if layout.form != "counts" or (measure == "hr" and layout.follow_up):
         return layout
     return layout._replace(arms=[{role: key for role, key in keys.items() if role != "time"} for keys in layout.arms])
 
 
-def _data_rows(sheet: Sheet, layout: Layout, moderators: Sequence[str]) -> Sheet:
+def _data_rows(sheet: Sheet, layout: ArmColumns, moderators: Sequence[str]) -> Sheet:
     if (key := layout.shared.get("study")) is not None:
         sheet = (sheet.filled_down(key) if len(layout.arms) == 1 else sheet).without_totals(key)
         sheet.require_one_kind(*layout.keys, *moderators, within=[key])
     return sheet
 
 
-def _complete(sheet: Sheet, layout: Layout, moderators: Sequence[str]) -> Sheet:
+def _complete(sheet: Sheet, layout: ArmColumns, moderators: Sequence[str]) -> Sheet:
     """The rows that have what every row needs."""
     study = [layout.shared["study"]] if "study" in layout.shared else []
     first = layout.arms[0]
@@ -144,7 +152,7 @@ def _complete(sheet: Sheet, layout: Layout, moderators: Sequence[str]) -> Sheet:
     return sheet.complete(*needed, *moderators, nil=[key for key in needed if key == first.get("events")])
 
 
-def _of_time(sheet: Sheet, layout: Layout, measure: str | None) -> list[str]:
+def _of_time(sheet: Sheet, layout: ArmColumns, measure: str | None) -> list[str]:
     if "time" not in (keys := layout.arms[0]):
         return []
     meaning = "the follow-up of each patient" if layout.follow_up else "person-time"
@@ -176,7 +184,7 @@ def _in_order(studies: Listed) -> list[str]:
     return sorted(names, key=lambda name: (len(name) if name.isdecimal() else np.inf, spelling(name)))
 
 
-def _require_connected(sheet: Sheet, layout: Layout, studies: Listed, treatments: Sequence[str]) -> None:
+def _require_connected(sheet: Sheet, layout: ArmColumns, studies: Listed, treatments: Sequence[str]) -> None:
     places = [(i, treatments.index(entry.treatment)) for i, entries in enumerate(studies.values()) for entry in entries]
     study, treatment = np.transpose(places)
     tested = incidence(study, treatment, len(treatments))
@@ -206,7 +214,7 @@ def _patients(studies: Listed) -> dict[str, int]:
 def _ordered(studies: Listed, treatments: Sequence[str]) -> Listed:
     """Arms and studies by their treatments and results."""
 
-    def content(entry: Entry) -> tuple[int, list[float]]:
+    def content(entry: ListedArm) -> tuple[int, list[float]]:
         return treatments.index(entry.treatment), [round(value, 9) for _, value in sorted(entry.values.items())]
 
     arranged = {label: sorted(entries, key=content) for label, entries in studies.items()}

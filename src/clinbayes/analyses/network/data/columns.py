@@ -54,7 +54,7 @@ _FORMS = {
 _ERRORS = (("se",), ("variance",), ("lower", "upper"))
 
 
-class Layout(NamedTuple):
+class ArmColumns(NamedTuple):
     """``arms`` has the columns of each arm that a row holds. ``shared`` has those that belong to the whole row.
 
     The ``form`` is counts, rates, means, estimates (by arm, or against a baseline arm) or pairs (a contrast a row).
@@ -75,7 +75,7 @@ class Layout(NamedTuple):
         return list(dict.fromkeys(key for keys in (self.shared, *self.arms) for key in keys.values()))
 
 
-def find(sheet: Sheet, measure: str | None) -> Layout:
+def find(sheet: Sheet, measure: str | None) -> ArmColumns:
     """Raw results are preferred to estimates, unless only the estimates are complete."""
     single, numbered = _single(sheet), _numbered(sheet)
     wide = len(numbered) > 1 and not sheet.is_chosen("treatment")
@@ -89,7 +89,7 @@ def find(sheet: Sheet, measure: str | None) -> Layout:
     follow_up = _is_follow_up(sheet, arms)
     if form := _raw_form(arms, measure, follow_up):
         roles = ("treatment", *_FORMS[form][0], *(["time", "total"] if form != "means" else []))
-        raw = Layout(form, [_some(keys, *roles) for keys in arms], shared, follow_up)
+        raw = ArmColumns(form, [_some(keys, *roles) for keys in arms], shared, follow_up)
         if not pairs or all(_is_filled(sheet, keys) for keys in raw.arms):
             return raw
     if pairs:
@@ -97,7 +97,7 @@ def find(sheet: Sheet, measure: str | None) -> Layout:
     valued = [keys | ({"estimate": keys["mean"]} if "mean" in keys else {}) for keys in arms]
     if (errors := _errors(valued[-1])) and "estimate" in valued[-1]:
         roles = ("treatment", "estimate", *errors, *(["total"] if "mean" in arms[0] else []))
-        return Layout("estimates", [_some(keys, *roles) for keys in valued], shared | _some(single, "covariance"))
+        return ArmColumns("estimates", [_some(keys, *roles) for keys in valued], shared | _some(single, "covariance"))
     raise InputError(
         f"{sheet.name} has no results{f' that give --measure {measure}' if measure else ''}. Each arm needs events and "
         "a total; events and time; a mean, sd and total; or a mean or estimate with its se. Its columns are "
@@ -177,7 +177,7 @@ def _require_labels(sheet: Sheet, single: Keys) -> None:
     sheet.require(*(role for role in needed if role not in single))
 
 
-def _pairs(sheet: Sheet, single: Keys, numbered: list[dict[str, str]], shared: Keys) -> Layout | None:
+def _pairs(sheet: Sheet, single: Keys, numbered: list[dict[str, str]], shared: Keys) -> ArmColumns | None:
     """The layout with a contrast in each row, if the table has it. The first arm is compared with the second."""
     if "estimate" not in single or not (errors := _errors(single)):
         return None
@@ -194,7 +194,7 @@ def _pairs(sheet: Sheet, single: Keys, numbered: list[dict[str, str]], shared: K
     else:
         return None
     values = _some(single, "estimate", *errors, "covariance")
-    return Layout("pairs", [{"treatment": first}, {"treatment": second}], {**shared, **values})
+    return ArmColumns("pairs", [{"treatment": first}, {"treatment": second}], {**shared, **values})
 
 
 def _raw_form(arms: list[dict[str, str]], measure: str | None, follow_up: bool) -> str:

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clinbayes.analyses.network.data.columns import Layout
-from clinbayes.analyses.network.data.entries import Entry, Listed, refuse
+from clinbayes.analyses.network.data.columns import ArmColumns
+from clinbayes.analyses.network.data.entries import Listed, ListedArm, refuse
 from clinbayes.core.arrays import Array
 from clinbayes.core.errors import InputError
 from clinbayes.tables import Sheet, effects
@@ -35,7 +35,7 @@ class Asked(NamedTuple):
 class _Contrast(NamedTuple):
     """Of the arm at one place in its study against the arm at another."""
 
-    entry: Entry
+    entry: ListedArm
     arm: int
     against: int
     estimate: float
@@ -51,7 +51,7 @@ class Converted(NamedTuple):
     notes: list[str]
 
 
-def as_arms(sheet: Sheet, layout: Layout, studies: Listed, asked: Asked) -> Converted:
+def as_arms(sheet: Sheet, layout: ArmColumns, studies: Listed, asked: Asked) -> Converted:
     """From a row for each arm, for each contrast against a baseline arm, or for each pair of arms."""
     keys = {**layout.arms[-1], **layout.shared}
     everyone = [entry for entries in studies.values() for entry in entries]
@@ -78,7 +78,7 @@ def as_arms(sheet: Sheet, layout: Layout, studies: Listed, asked: Asked) -> Conv
     return Converted(found, measure, True, notes)
 
 
-def doubts(sheet: Sheet, layout: Layout, measure: str, asked: Asked) -> list[str]:
+def doubts(sheet: Sheet, layout: ArmColumns, measure: str, asked: Asked) -> list[str]:
     """A concern if nothing but their header says that the estimates are logarithms, and they look like ratios."""
     columns = [keys for keys in (layout.shared, *layout.arms) if "estimate" in keys]
     header = sheet.header(columns[-1]["estimate"])
@@ -88,7 +88,7 @@ def doubts(sheet: Sheet, layout: Layout, measure: str, asked: Asked) -> list[str
     return slips.ratios_as_logs(values[~np.isnan(values)], header)
 
 
-def _scale(sheet: Sheet, key: str, entries: Sequence[Entry], asked: Asked) -> tuple[str, bool]:
+def _scale(sheet: Sheet, key: str, entries: Sequence[ListedArm], asked: Asked) -> tuple[str, bool]:
     """The measure, and whether the estimates are ratios that still need their logarithms taken."""
     header = sheet.header(key)
     named, scale = measure_named(header)
@@ -114,7 +114,7 @@ def _scale(sheet: Sheet, key: str, entries: Sequence[Entry], asked: Asked) -> tu
     return measure or "md" * ("mean" in header.lower()), measure in RATIOS and scale == "ratio"
 
 
-def _on_scale(sheet: Sheet, keys: dict[str, str], entry: Entry, ratios: bool, measure: str) -> Entry:
+def _on_scale(sheet: Sheet, keys: dict[str, str], entry: ListedArm, ratios: bool, measure: str) -> ListedArm:
     """With an ``estimate`` and an ``se`` on the analysis scale. Either may be NaN."""
     values = {"estimate": np.nan, "se": np.nan} | entry.values
     for role in ("estimate", "lower", "upper") if ratios else ():
@@ -144,15 +144,15 @@ def _has_baselines(studies: Listed) -> bool:
     return all(0 in each for each in estimates) or any(np.isnan(each).any() for each in estimates)
 
 
-def _require_error(sheet: Sheet, keys: dict[str, str], entry: Entry) -> None:
+def _require_error(sheet: Sheet, keys: dict[str, str], entry: ListedArm) -> None:
     if np.isnan(entry.values["estimate"] + entry.values["se"]):
         problem = f"is in a row whose arm on {quote(entry.treatment)} lacks a result or its standard error"
         refuse(sheet, entry, keys["estimate"], f"{problem}. Fill that in, or remove the arm")
 
 
 def _of_baseline(
-    sheet: Sheet, keys: dict[str, str], entries: list[Entry]
-) -> tuple[list[Entry], list[_Contrast], float]:
+    sheet: Sheet, keys: dict[str, str], entries: list[ListedArm]
+) -> tuple[list[ListedArm], list[_Contrast], float]:
     """The arms, their contrasts, and the baseline arm's variance if that is given."""
     estimates, errors = np.array([(entry.values["estimate"], entry.values["se"]) for entry in entries]).T
     empty = np.isnan(estimates)
@@ -170,7 +170,9 @@ def _of_baseline(
     return entries, contrasts, np.fmax(errors[base] ** 2, _covariance(entries))
 
 
-def _of_pairs(sheet: Sheet, keys: dict[str, str], entries: list[Entry]) -> tuple[list[Entry], list[_Contrast], float]:
+def _of_pairs(
+    sheet: Sheet, keys: dict[str, str], entries: list[ListedArm]
+) -> tuple[list[ListedArm], list[_Contrast], float]:
     arms = {entry.treatment: entry for entry in entries}
     places = {name: place for place, name in enumerate(arms)}
     contrasts: list[_Contrast] = []
@@ -183,18 +185,18 @@ def _of_pairs(sheet: Sheet, keys: dict[str, str], entries: list[Entry]) -> tuple
     return list(arms.values()), contrasts, _covariance(entries)
 
 
-def _covariance(entries: Sequence[Entry]) -> float:
+def _covariance(entries: Sequence[ListedArm]) -> float:
     return float(np.fmax.reduce([entry.values.get("covariance", np.nan) for entry in entries]))
 
 
 def _as_arms(
     sheet: Sheet,
     keys: dict[str, str],
-    arms: list[Entry],
+    arms: list[ListedArm],
     contrasts: list[_Contrast],
     covariance: float,
     correlation: float | None,
-) -> list[Entry]:
+) -> list[ListedArm]:
     if len(arms) == 2:
         estimates = np.zeros(2)
         estimates[contrasts[0].arm] = contrasts[0].estimate

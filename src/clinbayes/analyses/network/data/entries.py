@@ -8,21 +8,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clinbayes.analyses.network.data.columns import Keys, Layout
+from clinbayes.analyses.network.data.columns import ArmColumns, Keys
 from clinbayes.core.arrays import Array
 from clinbayes.tables import Sheet, kinds
 from clinbayes.tables.cells import quote, where_option
 from clinbayes.tables.counts import MAX_TOTAL
 from clinbayes.tables.headers import fold
 from clinbayes.tables.measures import CONTROL_WORDS, words
-from clinbayes.tables.numerals import MISSING
+from clinbayes.tables.numerals import MISSING, label_key
 
 _CODES = re.compile(r"(treatment|treat|trt)[\W_]*(code|id|no|number|n)", re.IGNORECASE)
 _LONGEST_ACRONYM = 6
 _TELLS_STUDIES_APART = ("year", "studyid", "trialid", "id")
 
 
-class Entry(NamedTuple):
+class ListedArm(NamedTuple):
     """One arm: the number of its row as the user sees it, its treatment, and its numbers by role."""
 
     row: int
@@ -30,10 +30,10 @@ class Entry(NamedTuple):
     values: dict[str, float]
 
 
-type Listed = dict[str, list[Entry]]  # by study
+type Listed = dict[str, list[ListedArm]]  # by study
 
 
-def study_labels(sheet: Sheet, layout: Layout) -> list[str]:
+def study_labels(sheet: Sheet, layout: ArmColumns) -> list[str]:
     """Each row's study. A year or a number tells apart studies that share a label, such as an author's name."""
     if "study" not in layout.shared:
         return [f"Row {row}" for row in sheet.rows]
@@ -67,18 +67,25 @@ def numbers(sheet: Sheet, keys: Keys) -> dict[str, Array]:
     return found
 
 
-def listed(sheet: Sheet, layout: Layout, labels: Sequence[str]) -> tuple[Listed, list[str]]:
-    """The arms of each study, and notes. In a table of pairs, both arms of a row have that row's numbers."""
+def listed(sheet: Sheet, layout: ArmColumns, labels: Sequence[str]) -> tuple[Listed, list[tuple[int, str]], list[str]]:
+    """The arms of each study; the row and treatment of each arm that lacks a result; and notes.
+
+    In a table of pairs, both arms of a row have that row's numbers.
+    """
     shared = numbers(sheet, layout.shared)
     notes: list[str] = []
+    missing: list[tuple[int, str]] = []
     names = _treatments(sheet, layout, labels, notes)
-    rows: list[list[Entry]] = [[] for _ in labels]
+    rows: list[list[ListedArm]] = [[] for _ in labels]
     for keys, treatments in zip(layout.arms, names, strict=True):
         own = _checked(sheet, layout, keys)
         columns = {role: values.tolist() for role, values in (shared | own).items()}
-        absent = _absent(sheet, layout, keys, own, treatments, notes)
+        absent = _absent(sheet, layout, keys, own, treatments)
+        missing += [
+            (sheet.rows[i], treatments[i]) for i in np.flatnonzero(absent) if treatments[i].lower() not in MISSING
+        ]
         for i in np.flatnonzero(~absent).tolist():
-            rows[i].append(Entry(sheet.rows[i], treatments[i], {role: cells[i] for role, cells in columns.items()}))
+            rows[i].append(ListedArm(sheet.rows[i], treatments[i], {role: cells[i] for role, cells in columns.items()}))
     studies: Listed = {}
     for label, entries in zip(labels, rows, strict=True):
         if len(layout.arms) > 1 and layout.form != "pairs" and label in studies:
@@ -86,15 +93,15 @@ def listed(sheet: Sheet, layout: Layout, labels: Sequence[str]) -> tuple[Listed,
         studies.setdefault(label, []).extend(entries)
     if len(layout.arms) == 1:
         _require_once(sheet, layout, studies)
-    return studies, notes
+    return studies, missing, notes
 
 
-def refuse(sheet: Sheet, entry: Entry, key: str, problem: str) -> None:
+def refuse(sheet: Sheet, entry: ListedArm, key: str, problem: str) -> None:
     """Stop at a cell in the row of an arm."""
     raise sheet.error(sheet.rows.index(entry.row), key, problem)
 
 
-def _checked(sheet: Sheet, layout: Layout, keys: Keys) -> dict[str, Array]:
+def _checked(sheet: Sheet, layout: ArmColumns, keys: Keys) -> dict[str, Array]:
     own = numbers(sheet, keys)
     if layout.form == "counts":
         sheet.refuse(own["events"] > own["total"], keys["events"], "is more than the arm's total. Correct one")
@@ -107,9 +114,7 @@ def _checked(sheet: Sheet, layout: Layout, keys: Keys) -> dict[str, Array]:
     return own
 
 
-def _absent(
-    sheet: Sheet, layout: Layout, keys: Keys, own: dict[str, Array], treatments: Sequence[str], notes: list[str]
-) -> Array:
+def _absent(sheet: Sheet, layout: ArmColumns, keys: Keys, own: dict[str, Array], treatments: Sequence[str]) -> Array:
     """Which rows of a wide table lack this arm, or lack one of its results."""
     if len(layout.arms) == 1 or layout.form == "pairs":
         return np.zeros(len(sheet), bool)
@@ -119,12 +124,12 @@ def _absent(
         results = [np.isnan(own["estimate"])] if "estimate" in own and keys is not layout.arms[0] else [~named]
     incomplete = np.any(results, axis=0)
     sheet.refuse(~incomplete & (np.array(treatments) == ""), keys["treatment"], "needs the arm's treatment. Fill it in")
-    for i in np.flatnonzero(incomplete & named).tolist():
-        notes.append(f"In row {sheet.rows[i]}, the arm on {quote(treatments[i])} is left out: a result is missing.")
     return incomplete
 
 
-def _again(sheet: Sheet, layout: Layout, label: str, known: list[Entry], new: list[Entry]) -> tuple[str, list[Entry]]:
+def _again(
+    sheet: Sheet, layout: ArmColumns, label: str, known: list[ListedArm], new: list[ListedArm]
+) -> tuple[str, list[ListedArm]]:
     """A second row with one label: more of that study if it repeats an arm, and otherwise another study."""
     fresh = [entry for entry in new if _content(entry) not in map(_content, known)]
     if new and len(fresh) == len(new):
@@ -134,11 +139,11 @@ def _again(sheet: Sheet, layout: Layout, label: str, known: list[Entry], new: li
     return label, fresh
 
 
-def _content(entry: Entry) -> tuple[str, str]:
+def _content(entry: ListedArm) -> tuple[str, str]:
     return entry.treatment, repr(entry.values)
 
 
-def _require_once(sheet: Sheet, layout: Layout, studies: Listed) -> None:
+def _require_once(sheet: Sheet, layout: ArmColumns, studies: Listed) -> None:
     """A study may give one treatment to two arms, but rows that repeat an arm or a whole study are a slip."""
     key = layout.shared["study"]
     if sheet.is_confirmed(key):
@@ -154,14 +159,14 @@ def _require_once(sheet: Sheet, layout: Layout, studies: Listed) -> None:
 
 def spelling(name: str) -> str:
     """What the spellings of one treatment share, whatever their case and spacing. A code is one number."""
-    return _as_code("".join(name.casefold().split()))
+    return _as_code(label_key(name))
 
 
 def _as_code(name: str) -> str:
     return re.sub(r"^(\d+)\.0+$", r"\1", name)
 
 
-def _treatments(sheet: Sheet, layout: Layout, labels: Sequence[str], notes: list[str]) -> list[list[str]]:
+def _treatments(sheet: Sheet, layout: ArmColumns, labels: Sequence[str], notes: list[str]) -> list[list[str]]:
     """Each column of treatments, with the commonest spelling of each."""
     columns = [[*map(_as_code, sheet.text(keys["treatment"]))] for keys in layout.arms]
     usual: dict[str, str] = {}
@@ -198,7 +203,9 @@ def _are_one_control(*names: str) -> bool:
     return bool(shorter) and shorter <= longer <= CONTROL_WORDS
 
 
-def _require_one_spelling(sheet: Sheet, layout: Layout, columns: list[list[str]], studies: dict[str, set[str]]) -> None:
+def _require_one_spelling(
+    sheet: Sheet, layout: ArmColumns, columns: list[list[str]], studies: dict[str, set[str]]
+) -> None:
     """``studies`` is by treatment, the commonest first. Two names in one study are two treatments, however alike."""
     parts = {name: sorted(re.sub(r"(?<=\w)[-_.](?=[^\W\d])", "", spelling(name)).split("+")) for name in studies}
     for usual, rare in combinations(list(studies)[:500], 2):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from clinbayes.analyses.network.data.columns import ROLES, Layout
+from clinbayes.analyses.network.data.columns import ROLES, ArmColumns
 from clinbayes.core.errors import InputError
 from clinbayes.tables import Sheet
 from clinbayes.tables.cells import column_option
@@ -17,7 +17,7 @@ _PLAIN_EVENTS = ("events", "event", "r", "d", "e", "xi", "responders")  # what p
 _NO_OUTCOME = DESCRIPTIVE | {"id", "code", "arm", "t", "trt", "treat", "treatment", "class", "mean", "sd", "time"}
 
 
-def name(sheet: Sheet, layout: Layout) -> str:
+def name(sheet: Sheet, layout: ArmColumns) -> str:
     """The one label in a column called outcome, or else what the events' headers say."""
     for column in sheet.unused(*layout.keys):
         if [*words(column)] == ["outcome"] and not sheet.is_numeric(column):
@@ -27,7 +27,7 @@ def name(sheet: Sheet, layout: Layout) -> str:
     return outcome_named(headers, sheet.is_chosen("events"))
 
 
-def require_one(sheet: Sheet, layout: Layout, moderators: Sequence[str]) -> None:
+def require_one(sheet: Sheet, layout: ArmColumns, moderators: Sequence[str]) -> None:
     """Stop if the arms have counts of several outcomes, and none was chosen."""
     if "events" not in layout.arms[0] or sheet.is_chosen("events"):
         return
@@ -52,7 +52,7 @@ def _stem(header: str) -> str:
     return fold(header).rstrip("0123456789").removesuffix("arm")
 
 
-def _are_events(sheet: Sheet, layout: Layout, columns: Sequence[str]) -> bool:
+def _are_events(sheet: Sheet, layout: ArmColumns, columns: Sequence[str]) -> bool:
     """Whether these are counts within the totals, and not a fact about each study or each treatment."""
     values = np.concatenate([sheet.glance(column) for column in columns])
     given = ~np.isnan(values)

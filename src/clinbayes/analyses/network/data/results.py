@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from clinbayes.analyses.network.arms import StudyArms
-from clinbayes.analyses.network.data.entries import Entry, Listed
+from clinbayes.analyses.network.data.entries import Listed, ListedArm
 from clinbayes.core.arrays import Array
 from clinbayes.core.errors import InputError
 from clinbayes.tables.effects import small_sample_factor
@@ -13,6 +13,12 @@ from clinbayes.workflow import slips
 from clinbayes.workflow.synthesis import UNIT_OF_RATIOS, Unit, unit_of_estimates, unit_of_means
 
 _LIKELIHOODS = {"counts": "binomial", "rates": "poisson"}
+_AS_TEXT = {
+    "counts": "{events}/{total}",
+    "rates": "{events} in {time} of person-time",
+    "means": "{mean} (SD {sd}, n = {total})",
+}
+_SPREADS = {"se": "SE {se}", "variance": "variance {variance}", "lower": "{lower} to {upper}"}
 
 
 def uninformative(studies: Listed, form: str, measure: str) -> list[str]:
@@ -20,7 +26,7 @@ def uninformative(studies: Listed, form: str, measure: str) -> list[str]:
     if form not in _LIKELIHOODS:
         return []
 
-    def says_nothing(entries: list[Entry]) -> bool:
+    def says_nothing(entries: list[ListedArm]) -> bool:
         everyone = (
             form == "counts" and measure != "rr" and all(e.values["events"] == e.values["total"] for e in entries)
         )
@@ -38,6 +44,23 @@ def doubts(studies: Listed, measure: str) -> list[str]:
     entries = [entry for each in studies.values() for entry in each]
     means, sds, sizes = (np.array([entry.values[role] for entry in entries]) for role in ("mean", "sd", "total"))
     return slips.errors_as_sds([*studies], study, means, sds, sizes, measure == "smd")
+
+
+def as_text(entries: list[ListedArm], form: str) -> str:
+    """A study's results as the table gave them, for a reader to check."""
+    if form == "pairs":
+        pairs = zip(entries[::2], entries[1::2], strict=True)
+        return "; ".join(f"{one.treatment} against {other.treatment}: {_result(one, form)}" for one, other in pairs)
+    return "; ".join(f"{entry.treatment}: {_result(entry, form)}" for entry in entries)
+
+
+def _result(entry: ListedArm, form: str) -> str:
+    values = {role: f"{value:,.0f}" if value % 1 == 0 else f"{value:,.6g}" for role, value in entry.values.items()}
+    known = {role for role, value in entry.values.items() if not np.isnan(value)}
+    if form in _AS_TEXT:
+        return _AS_TEXT[form].format(**values)
+    spread = [text.format(**values) for role, text in _SPREADS.items() if role in known]
+    return (values["estimate"] if "estimate" in known else "baseline") + (f" ({spread[0]})" if spread else "")
 
 
 def as_study_arms(studies: Listed, treatments: list[str], form: str, measure: str, relative: bool) -> StudyArms:
@@ -68,6 +91,7 @@ def as_study_arms(studies: Listed, treatments: list[str], form: str, measure: st
         treatments=treatments,
         study=study,
         treatment=treatment,
+        origin=np.arange(len(entries)),
         likelihood=_LIKELIHOODS.get(form, "normal"),
         measure=measure,
         unit=UNIT_OF_RATIOS,

@@ -7,9 +7,12 @@ import numpy as np
 
 from clinbayes.analyses.network.arms import StudyArms
 from clinbayes.analyses.network.fast import counts, normal
-from clinbayes.analyses.network.fast.coefficients import Coefficients, consistent, treatment_rows
+from clinbayes.analyses.network.fast.coefficients import LinearPart, consistent, treatment_rows, with_gap
+from clinbayes.analyses.network.fast.fits import LaplaceFits
+from clinbayes.analyses.network.fast.reweighting import reweighted
 from clinbayes.analyses.network.fast.solved import SolvedNetwork
-from clinbayes.analyses.network.fast.studies import StudyLikelihoods
+from clinbayes.analyses.network.fast.tables import SmoothedArms
+from clinbayes.analyses.network.loops import NodeSplit
 from clinbayes.core.arrays import Array
 from clinbayes.core.checks import Check
 from clinbayes.core.posterior import Posterior
@@ -45,22 +48,24 @@ class Solver:
     seed: int
 
     @cached_property
-    def studies(self) -> StudyLikelihoods:
-        return StudyLikelihoods(self.arms)
+    def smoothed(self) -> SmoothedArms:
+        return SmoothedArms(self.arms)
 
-    def solve(
-        self,
-        coefficients: Coefficients,
-        priors: Priors,
-        draws: int,
-        similar: SolvedNetwork | None = None,
-        stretch: float = 1.0,
-    ) -> SolvedNetwork:
-        """The last three arguments matter only for counts; see `counts.solve`."""
+    def solve(self, coefficients: LinearPart, priors: Priors, draws: int) -> SolvedNetwork:
+        """The number of effective ``draws`` matters only for counts."""
         if self.arms.likelihood == "normal":
             return normal.solve(coefficients, priors["tau"] or None)
-        start = similar if isinstance(similar, counts.WeightedDraws) else None
-        return counts.solve(self.studies, coefficients, priors["tau"] or None, draws, self.seed, start, stretch)
+        return counts.solve(LaplaceFits(self.smoothed, coefficients), priors["tau"] or None, draws, self.seed)
+
+    def split(self, fit: Fit, split: NodeSplit, draws: int, stretch: float = 1.0) -> SolvedNetwork:
+        """A node split of a ``fit``, with the gap as its first coefficient. For ``stretch``, see `counts.solve`."""
+        priors, whole = fit.priors, solved_of(fit)
+        model = with_gap(consistent(self.arms, priors), split, priors["d"].sd)
+        if not isinstance(whole, counts.WeightedDraws):
+            return self.solve(model, priors, draws)
+        return reweighted(whole, model, split, draws) or counts.solve(
+            LaplaceFits(self.smoothed, model, whole.fits), priors["tau"] or None, draws, self.seed, whole.nodes, stretch
+        )
 
     def posterior(self, priors: Priors, draws: int) -> NetworkPosterior:
         """That of the consistent model."""
@@ -110,7 +115,7 @@ class Solver:
             log = normal.log_density(coefficients, tau, beta, baseline, errors if tau_prior else None)
             log += len(arms.study) * np.log(tau) if tau_prior else 0
         else:
-            log = self.studies.likelihood(baseline[:, arms.study] + effects + errors)[0].sum(axis=1)
+            log = self.smoothed.likelihood(baseline[:, arms.study] + effects + errors)[0].sum(axis=1)
             log += coefficients.log_prior(beta) - (bool(tau_prior) * z**2).sum(axis=1) / 2
         if tau_prior:
             z_new = rng.standard_normal(d.shape)

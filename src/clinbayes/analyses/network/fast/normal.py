@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from clinbayes.analyses.network.fast.coefficients import Coefficients
+from clinbayes.analyses.network.fast.coefficients import LinearPart
 from clinbayes.analyses.network.fast.solved import NO_HETEROGENEITY, Deviance
 from clinbayes.core.arrays import Array
 from clinbayes.core.checks import Check
@@ -20,7 +20,7 @@ _NEGLIGIBLE = 1e-12  # a node's mass
 class NormalGivenTau:
     """At increasing ``nodes`` of tau with posterior ``masses``, the coefficients' mean and covariance."""
 
-    coefficients: Coefficients
+    coefficients: LinearPart
     nodes: Array
     masses: Array
     mean: Array
@@ -63,7 +63,7 @@ class NormalGivenTau:
         return Deviance(mean, arms.by_study((self.masses @ residual / arms.se) ** 2))
 
 
-def solve(coefficients: Coefficients, tau_prior: Prior | None) -> NormalGivenTau:
+def solve(coefficients: LinearPart, tau_prior: Prior | None) -> NormalGivenTau:
     """With no prior on tau, the effects are common to all studies."""
     arms = coefficients.arms
     if not tau_prior:
@@ -82,11 +82,11 @@ def solve(coefficients: Coefficients, tau_prior: Prior | None) -> NormalGivenTau
     _, mean, covariance = coefficients.given(arms.estimate, _weights(coefficients, nodes))
     advice = "The prior on tau is too wide for these data. Choose one with a lighter tail."
     check = Check.that("integration error", integral.error < MAX_ERROR, integral.error, "under 0.001", advice=advice)
-    method = f"Normal given tau, which is integrated over {nodes.size} nodes."
+    method = "Numerical integration over tau, given which the effects have an exact normal posterior."
     return NormalGivenTau(coefficients, nodes, masses, mean, covariance, integral.distribution, method, (check,))
 
 
-def log_density(coefficients: Coefficients, tau: Array, beta: Array, baseline: Array, errors: Array | None) -> Array:
+def log_density(coefficients: LinearPart, tau: Array, beta: Array, baseline: Array, errors: Array | None) -> Array:
     """At each point, that of the data and all but tau, from the same conditional distributions as the posterior."""
     arms, weights = coefficients.arms, _weights(coefficients, tau)
     log, mean, covariance = coefficients.given(arms.estimate, weights)
@@ -101,5 +101,5 @@ def log_density(coefficients: Coefficients, tau: Array, beta: Array, baseline: A
     return log + of_errors.logpdf(errors).sum(axis=1)
 
 
-def _weights(coefficients: Coefficients, tau: Array) -> Array:
+def _weights(coefficients: LinearPart, tau: Array) -> Array:
     return 1 / (coefficients.arms.se**2 + tau[:, None] ** 2 / 2)

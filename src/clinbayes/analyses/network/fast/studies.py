@@ -5,57 +5,28 @@ tabulated, and one integral over the baseline remains, however many arms the stu
 """
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from numpy.polynomial.legendre import leggauss
 
 from clinbayes.analyses.network.arms import StudyArms
 from clinbayes.analyses.network.fast.links import CountLikelihood
-from clinbayes.core.arrays import Array, bisect
+from clinbayes.analyses.network.fast.tables import (
+    BLOCK,
+    FAR,
+    SmoothedArms,
+    cubic_weights,
+    look_up,
+    spreading,
+    table_places,
+    unsmoothed,
+)
+from clinbayes.core.arrays import Array
 
-# A table's places are even in z / (_BEND + |z|), where z is the distance from the arm's estimate in its own sds.
-_CELLS, _BEND, _FURTHEST = 512, 8, 1000
-_EVEN = np.linspace(-1, 1, _CELLS + 1)
-_PLACES = _BEND * _EVEN / np.maximum(1 - np.abs(_EVEN), _BEND / _FURTHEST)
-_FAR = 20  # beyond it the places are far apart; only a common effect can hold an arm there
-_IMPOSSIBLE = 1e3  # what a risk above 1 takes from a log likelihood
-_LOWEST = -1e20  # a log likelihood that still adds up in single precision
-_SHALLOW = 20  # log(_SHALLOW - log likelihood) is smooth enough to interpolate everywhere
-_ERROR_NODES, _ERROR_WEIGHTS = leggauss(28)
-_ERROR_REACH = 3.3  # the arcsinh of the furthest error, in widths from its mode
-_FEW_WITHOUT = 3  # with fewer patients who have no event, a log risk meets its limit of 0 abruptly
-_BLOCK = 2**15  # numbers in an array: few enough to stay in the processor's cache
-
-
-def cubic_weights(x: Array, count: int) -> Array:
-    """The matrix that interpolates values at 0, 1, … ``count`` - 1, by the four that are nearest to each ``x``."""
-    order = min(4, count)
-    first = np.clip(np.floor(x).astype(int) - 1, 0, count - order)
-    weights = np.zeros((x.size, count))
-    for own in range(order):
-        factors = [(x - first - other) / (own - other) for other in range(order) if other != own]
-        weights[np.arange(x.size), first + own] = np.prod(factors, axis=0)
-    return weights
-
-
-def _spreading(reach: float, step: float, bend: float) -> tuple[Array, Array]:
-    """Nodes that spread out from 0, and the logs of their weights in the trapezoid rule."""
-    even = step * np.arange(-round(reach / step), round(reach / step) + 1)
-    return bend * np.sinh(even / bend), np.log(step * np.cosh(even / bend))
-
-
-_COARSE, _ = _spreading(20, 0.5, 3)
-_REFINE = cubic_weights(3 * np.arcsinh(_PLACES / 3) / 0.5 + len(_COARSE) // 2, len(_COARSE))
-
-
-class ArmTables(NamedTuple):
-    """By arm and place: the log smoothed likelihood, and the expected log likelihood and risk or rate."""
-
-    scale: Array
-    smoothed: Array
-    expected: Array
-    fitted: Array
+_SPACING, _PARTS = 0.3, 16  # of a two-arm study's grid, in its contrast's sds; and the cells that each step is cut into
+_LONGEST = 128
+_SAVING = 2  # how many times fewer a grid's points must be than those that are asked for
 
 
 class Baselines(NamedTuple):
@@ -66,129 +37,89 @@ class Baselines(NamedTuple):
 
 
 class StudyLikelihoods:
-    """The tables of one network, kept for every value of tau that has been asked for."""
+    """Those of the studies in ``arms``, from the ``smoothed`` arms of the whole network."""
 
-    def __init__(self, arms: StudyArms) -> None:
-        self.arms, self.likelihood = arms, CountLikelihood(arms)
-        self._abrupt = arms.measure == "rr" and bool((arms.size - arms.events < _FEW_WITHOUT).any())
-        nodes, log_weights = _spreading(8, 0.16, 2.5) if self._abrupt else _spreading(5.4, 0.9, 2.5)
+    def __init__(self, smoothed: SmoothedArms, arms: StudyArms) -> None:
+        self.smoothed, self.arms, self.likelihood = smoothed, arms, CountLikelihood(arms)
+        nodes, log_weights = spreading(8, 0.16, 2.5) if smoothed.abrupt else spreading(5.4, 0.9, 2.5)
         self._nodes, self._log_weights = nodes.astype(np.float32)[:, None], log_weights.astype(np.float32)[:, None]
         self._groups = [arms.starts[arms.counts == k, None] + np.arange(k) for k in np.unique(arms.counts)]
-        self._tables: dict[float, ArmTables] = {}
 
     def __call__(self, tau: float, effects: Array, baselines: Baselines) -> Array:
         """By study and point, the log likelihood of ``effects`` that are shaped (arm, point)."""
-        found = np.empty((len(self.arms.studies), effects.shape[1]))
-        for rows, _, masses, log_scale in self._blocks(tau, effects, baselines):
-            found[self.arms.study[rows[:, 0]]] = log_scale + np.log(masses.sum(axis=1))
+        found, groups = np.empty((len(self.arms.studies), effects.shape[1])), self._groups
+        if (of_pairs := self._interpolated(tau, effects, baselines)) is not None:
+            found[self.arms.counts == 2], groups = of_pairs, groups[1:]
+        if groups:
+            found[self.arms.counts >= groups[0].shape[1]] = self._integrated(tau, effects, baselines, groups)
         return found
+
+    def _integrated(self, tau: float, effects: Array, baselines: Baselines, groups: list[Array]) -> Array:
+        """By study, in their own order, for the studies in these ``groups``."""
+        blocks = [
+            (rows[:, 0], log_scale + np.log(masses.sum(axis=1)))
+            for rows, _, masses, log_scale in self._blocks(tau, effects, baselines, groups)
+        ]
+        firsts, logs = map(np.concatenate, zip(*blocks, strict=True))
+        return logs[np.argsort(firsts)]
+
+    def _interpolated(self, tau: float, effects: Array, baselines: Baselines) -> Array | None:
+        """The two-arm studies, each from a grid of its one contrast; or None if that would save little."""
+        pairs, most = self._groups[0], effects.shape[1] / _SAVING
+        if pairs.shape[1] > 2 or self.smoothed.abrupt or most < 4:
+            return None
+        contrasts = effects[pairs[:, 1]] - effects[pairs[:, 0]]
+        low, span = contrasts.min(axis=1, keepdims=True), np.ptp(contrasts, axis=1, keepdims=True) + 1e-6
+        sds = np.minimum(np.sqrt((1 / baselines.weights[pairs]).sum(axis=1, keepdims=True)), 1)
+        if (count := 4 + (span / sds).max() / _SPACING) > min(most, _LONGEST):
+            return None
+        grid, refine = np.zeros((len(effects), int(count))), _refining(int(count))
+        grid[pairs[:, 1]] = low + span * np.linspace(0, 1, int(count))
+        table = self._integrated(tau, grid, baselines, [pairs]) @ refine.T
+        position = (contrasts - low) * ((len(refine) - 1) / span)
+        cells = position.astype(np.intp)
+        return look_up(table, cells + len(refine) * np.arange(len(pairs))[:, None], position - cells)
 
     def expectations(self, tau: float, effects: Array, baselines: Baselines) -> Array:
         """Each arm's log likelihood and its risk or rate, summed over the points."""
-        tables, found = self._at(tau), np.empty((2, len(effects)))
-        for rows, places, masses, _ in self._blocks(tau, effects, baselines):
+        tables, found = self.smoothed.at(tau), np.empty((2, len(effects)))
+        for rows, places, masses, _ in self._blocks(tau, effects, baselines, self._groups):
             shares = (masses / masses.sum(axis=1, keepdims=True))[:, None]
             for sums, table in zip(found, (tables.expected, tables.fitted), strict=True):
-                sums[rows] = (shares * _look_up(table, *places)).sum(axis=(2, 3), dtype=float)
+                sums[rows] = (shares * look_up(table, *places)).sum(axis=(2, 3), dtype=float)
         return found
 
     def _blocks(
-        self, tau: float, effects: Array, baselines: Baselines
+        self, tau: float, effects: Array, baselines: Baselines, groups: list[Array]
     ) -> Iterator[tuple[Array, tuple[Array, Array], Array, Array]]:
         """For a few studies at a time: their arms, the places in the tables, and the masses at the baseline's nodes.
 
         Places are shaped (study, arm, node, point). The masses lack a factor, whose logarithm comes last.
         """
-        arms, tables = self.arms, self._at(tau)
-        totals = arms.by_study(baselines.weights)
+        arms, tables = self.arms, self.smoothed.at(tau)
+        totals, scale = arms.by_study(baselines.weights), tables.scale[arms.origin]
         shares = baselines.weights / totals[arms.study]
         centres = arms.by_study((baselines.values - effects.T) * shares).T
-        middle = ((centres[arms.study] + effects - arms.estimate[:, None]) / tables.scale[:, None]).astype(np.float32)
-        widths = (totals[arms.study] ** -0.5 / tables.scale).astype(np.float32)
-        for group in self._groups:
-            step = max(1, _BLOCK // (group.shape[1] * len(self._nodes) * effects.shape[1]))
+        middle = ((centres[arms.study] + effects - arms.estimate[:, None]) / scale[:, None]).astype(np.float32)
+        widths = (totals[arms.study] ** -0.5 / scale).astype(np.float32)
+        for group in groups:
+            step = max(1, BLOCK // (group.shape[1] * len(self._nodes) * effects.shape[1]))
             for rows in (group[start : start + step] for start in range(0, len(group), step)):
-                places = _places(middle[rows][:, :, None] + widths[rows][..., None, None] * self._nodes, rows)
-                of_arms = _look_up(tables.smoothed, *places)
-                if not tau and np.abs(middle[rows]).max() > _FAR:
+                places = table_places(
+                    middle[rows][:, :, None] + widths[rows][..., None, None] * self._nodes, arms.origin[rows]
+                )
+                of_arms = look_up(tables.smoothed, *places)
+                if not tau and np.abs(middle[rows]).max() > FAR:
                     spread = totals[arms.study[rows]][..., None, None] ** -0.5 * self._nodes
                     levels = (centres[arms.study[rows]] + effects[rows])[:, :, None] + spread
-                    of_arms = _unsmoothed(CountLikelihood(arms, rows[..., None, None]), levels)
+                    of_arms = unsmoothed(CountLikelihood(arms, rows[..., None, None]), levels)
                 logs = of_arms.sum(axis=1) + self._log_weights
                 top = logs.max(axis=1)
                 masses = np.exp(np.maximum(logs - top[:, None], -60))
                 yield rows, places, masses, top - np.log(totals[arms.study[rows[:, :1]]]) / 2
 
-    def _at(self, tau: float) -> ArmTables:
-        if tau not in self._tables:
-            self._tables[tau] = self._tabulate(tau / np.sqrt(2))
-        return self._tables[tau]
 
-    def _tabulate(self, sd: float) -> ArmTables:
-        estimate, scale = self.arms.estimate, np.hypot(self.arms.se, sd)
-        if not sd:
-            levels = estimate + scale * _PLACES[:, None]
-            smoothed, (expected, log_fitted) = _unsmoothed(self.likelihood, levels), self.likelihood(levels)
-        elif self._abrupt:
-            smoothed, expected, log_fitted = self._smooth(estimate + scale * _PLACES[:, None], sd)
-        else:
-            *logs, log_fitted = self._smooth(estimate + scale * _COARSE[:, None], sd)
-            smoothed, expected = (_SHALLOW - np.exp(_REFINE @ np.log(_SHALLOW - each)) for each in logs)
-            log_fitted = _REFINE @ log_fitted
-        tables = np.maximum(smoothed, _LOWEST), np.maximum(expected, _LOWEST), np.exp(log_fitted)
-        return ArmTables(scale, *(np.ascontiguousarray(table.T, np.float32) for table in tables))
-
-    def _smooth(self, means: Array, sd: float) -> Array:
-        """Integrate over each arm's error, a few places at a time. ``means`` are shaped (place, arm)."""
-        parts = np.array_split(means, min(len(means), 1 + means.size * len(_ERROR_NODES) // _BLOCK))
-        return np.concatenate([self._over_errors(part, sd) for part in parts], axis=1)
-
-    def _over_errors(self, means: Array, sd: float) -> Array:
-        likelihood, highest = self.likelihood, self.likelihood.highest
-
-        def slope(level: Array) -> Array:
-            return likelihood.derivatives(level)[0] - (level - means) / sd**2
-
-        # The mode lies towards the arm's estimate, and no further away than the score at the mean would take it.
-        start = np.minimum(means, highest)
-        reach = np.abs(start - self.arms.estimate) + 3 * (self.arms.se + sd)
-        end = np.minimum(start + np.clip(sd**2 * likelihood.derivatives(start)[0], -reach, reach), highest)
-        mode = bisect(lambda level: -slope(level), np.minimum(start, end), np.maximum(start, end), 14)
-        width = (likelihood.derivatives(mode)[1] + sd**-2 + slope(mode) ** 2) ** -0.5
-        half = (np.minimum(np.arcsinh((highest - mode) / width), _ERROR_REACH) + _ERROR_REACH) / 2
-        stretched = half * (_ERROR_NODES[:, None, None] + 1) - _ERROR_REACH
-        levels = mode + width * np.sinh(stretched)
-        log, log_fitted = likelihood(levels)
-        joint = log - ((levels - means) / sd) ** 2 / 2
-        top = joint.max(axis=0)
-        masses = _ERROR_WEIGHTS[:, None, None] * np.cosh(stretched) * np.exp(np.maximum(joint - top, -200))
-        total = masses.sum(axis=0)
-        smoothed = top + np.log(total * half * width / (sd * np.sqrt(2 * np.pi)))
-        fitted = (masses * np.exp(log_fitted)).sum(axis=0) / total
-        return np.array([smoothed, (masses * log).sum(axis=0) / total, np.log(fitted)])
-
-
-def _unsmoothed(likelihood: CountLikelihood, levels: Array) -> Array:
-    """The log likelihood with no heterogeneity, under which a risk cannot pass 1."""
-    return likelihood(levels)[0] - _IMPOSSIBLE * (levels > likelihood.highest)
-
-
-def _places(scores: Array, rows: Array) -> tuple[Array, Array]:
-    """The cell of the flattened table that holds each score, and how far along that cell it is."""
-    position = scores / (np.abs(scores) + _BEND)
-    position *= _CELLS / 2 - 1e-3
-    position += _CELLS / 2
-    whole = np.floor(position)
-    cells = whole.astype(np.intp)
-    cells += (rows * (_CELLS + 1))[..., None, None]
-    position -= whole
-    return cells, position
-
-
-def _look_up(table: Array, cells: Array, along: Array) -> Array:
-    flat = table.ravel()
-    left, found = flat.take(cells), flat[1:].take(cells)
-    found -= left
-    found *= along
-    found += left
-    return found
+@lru_cache(64)
+def _refining(count: int) -> Array:
+    """The matrix that takes a grid of ``count`` points to a finer one, on which straight lines are accurate."""
+    return cubic_weights(np.linspace(0, count - 1, _PARTS * (count - 1) + 1), count)
