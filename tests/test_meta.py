@@ -371,4 +371,44 @@ def test_the_answer_gives_a_moderators_effect():
     data = {"log_or": [-0.1, -0.3, -0.5, -0.7, -0.9, -1.1], "se": [0.1] * 6, "site": [*"aaabbb"]}
     answer = cb.meta(data, moderator="site", independent_rows=True).answer
     assert "the odds ratio is multiplied by 0.55 (" in answer  # exp(-0.9 + 0.3), from the two sites' means
-    assert answer.endswith("where site is b, against a.")
+    assert answer.endswith("where site is b rather than a.")
+
+
+HAZARDS = {"HR": [0.61, 0.90, 0.50], "lower": [0.41, 0.55, 0.28], "upper": [0.90, 1.48, 0.89]}
+
+
+def test_a_hazard_ratio_for_survival_is_of_death():
+    with pytest.raises(cb.InputError, match="Give --outcome harmful"):
+        cb.meta(HAZARDS, outcome="desirable", outcome_name="progression-free survival")
+    report = cb.meta(HAZARDS, outcome="harmful", outcome_name="overall survival", treatment_name="chemotherapy")
+    assert "overall survival is longer with chemotherapy" in report.answer
+
+
+def test_the_answer_compares_the_subgroups():
+    data = {"log_or": [-0.5, -0.5, 0.1, 0.1], "se": [0.2] * 4, "site": [*"aabb"]}
+    report = cb.meta(data, subgroup="site", independent_rows=True)
+    # Each subgroup has no heterogeneity and a variance of 0.02, so z = 0.6 / 0.2.
+    assert report.values["subgroup_p"] == pytest.approx(0.0026998, rel=1e-4)
+    assert "By site, the pooled odds ratio is" in report.answer and "p = 0.003" in report.answer
+
+
+def test_the_table_and_the_concern_agree_on_an_outlier():
+    data = {"study": [*"ABCDEF"], "log_or": [0.1, -0.1, 0.05, 0.0, -0.06, 3.0], "se": [0.1, 0.12, 0.2, 0.15, 0.1, 0.3]}
+    report = cb.meta(data, independent_rows=True)
+    table = report.tables["predictive_check"]
+    assert table["study"][table["outlier"]].tolist() == ["F"]
+    assert sum("is an outlier" in concern for concern in report.concerns) == 1
+
+
+def test_studies_without_events_or_data_are_named_as_such():
+    data = {"study": [*"ABCD"], "ai": [0, 4, 9, None], "n1i": [349, 50, 80, 40], "ci": [0, 7, 12, 3], "n2i": [151] * 4}
+    report = cb.meta(data)
+    assert "In 1 of the studies, neither arm had an event." in report.answer
+    assert "The study “D” had no usable data" in report.answer
+    assert "Not estimable" in str(report) and report.figure("forest").axes and report.figure("funnel").axes
+
+
+def test_mean_differences_on_unlike_scales_are_doubted():
+    arms = {"m1i": [1, 9, 60], "sd1i": [0.4, 8, 70], "m2i": [1.2, 10, 75], "sd2i": [0.5, 9, 66]}
+    report = cb.meta(arms | {"n1i": [20, 30, 40], "n2i": [21, 31, 41]})
+    assert any("different scales" in concern for concern in report.concerns)

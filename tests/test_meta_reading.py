@@ -267,3 +267,17 @@ def test_one_trials_subgroups_are_studies_only_if_asked():
 
 def test_estimates_labelled_by_subgroup_are_doubted():
     assert "labelled as subgroups" in reading("\n".join(["subgroup,HR,lower,upper", *RATIOS])).concerns[0]
+
+
+def test_ratios_beside_their_logarithms_name_the_measure_and_authors_replace_row_numbers():
+    rows = [
+        f"{i},Author {i},{1980 + i},{ratio},{np.log(ratio)},0.04" for i, ratio in enumerate([1.2, 0.8, 2, 1.5, 3], 1)
+    ]
+    studies = reading("\n".join(["study,author,year,or,yi,vi", *rows]), independent_rows=True).studies
+    assert (studies.measure, studies.labels[0]) == ("or", "Author 1 1981")
+    assert studies.estimate[2] == pytest.approx(np.log(2))
+
+
+def test_metadats_short_headers():
+    assert numbers("trial,OmE,V\nA,-2,16").ravel().tolist() == [-0.125, 0.25]
+    assert numbers(CLEAN.replace(COUNTS, "study,x.nrt,n.nrt,x.ctrl,n.ctrl")) == pytest.approx(numbers(CLEAN))

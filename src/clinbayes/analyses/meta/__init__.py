@@ -22,7 +22,7 @@ from clinbayes.reports.calls import reproducible
 from clinbayes.reports.report import Report
 from clinbayes.tables import OptionsWithFile, Source, file_options
 from clinbayes.workflow.fit import Fit, ModelFunction, Priors, fit_analysis
-from clinbayes.workflow.synthesis import WIDE
+from clinbayes.workflow.synthesis import WIDE, require_harmful_hazard
 
 __all__ = ["Studies", "meta", "observe", "standard_model"]
 
@@ -131,6 +131,7 @@ def meta(
     )
     reading = read(_as_source(data), request, file_options(options))
     settings, favoured = _named(settings, reading), _favoured_below(outcome, reading)
+    require_harmful_hazard(reading.studies.measure, settings.outcome_name, outcome == "desirable")
     refits = {"leave-one-out": leave_one_out, "cumulative": cumulative, "bayes-factors": bayes_factors}
     refits |= {"bias": bias is not None, "average": average}
     if model is not None:
@@ -165,7 +166,7 @@ def meta(
         _require_used(result.fit, priors, {studies.centre: mu_prior, "tau": tau_prior, "slopes": moderator_prior})
     optional = [
         *([extras.regression(result, terms)] if terms else []),
-        *([extras.subgroups(result, reading.groups)] if reading.groups else []),
+        *([extras.subgroups(result, reading.groups, reading.grouped_by)] if reading.groups else []),
         *([extras.leave_one_out(result)] if leave_one_out else []),
         *([extras.cumulative(result, order)] if order is not None else []),
         *([extras.onward(result, trial_prior or 1, robust)] if trial_prior or robust else []),
@@ -173,7 +174,7 @@ def meta(
     unstated = [name for name, given in (("mu", mu_prior), ("tau", tau_prior)) if given is None]
     choices = defaults.Choices(why, unit, unstated, bayes_factors, cross_check)
     report = write(result, reading, choices, optional)
-    return averaging.extended(report, result, choices, bias) if average or bias else report
+    return averaging.extended(report, result, choices, bias, reading.excluded) if average or bias else report
 
 
 def _named(settings: Settings, reading: MetaReading) -> Settings:

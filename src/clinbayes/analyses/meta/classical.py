@@ -1,8 +1,10 @@
 """The usual frequentist estimates, for comparison."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import chdtrc
 
 from clinbayes.core.arrays import Array, zoom_to_maximum
 from clinbayes.engines.normal_linear import Model
@@ -49,3 +51,11 @@ def estimates(y: Array, se: Array, covariates: Array | None = None) -> dict[str,
     return {
         name: Classical(taus[name], beta[0], np.sqrt(covariance[0, 0])) for name, (beta, covariance) in fits.items()
     }
+
+
+def subgroup_test(y: Array, se: Array, groups: Sequence[Array]) -> float:
+    """The p-value of Cochran's Q between the subgroups' DerSimonian-Laird estimates, as in RevMan."""
+    fits = [estimates(y[places], se[places]) for places in groups]
+    pooled = [each.get("DerSimonian-Laird", each["Common effect"]) for each in fits]
+    q, df, _ = cochran(np.array([each.mu for each in pooled]), np.array([each.se for each in pooled]))
+    return float(chdtrc(df, q))

@@ -9,18 +9,17 @@ import numpy as np
 
 from clinbayes.analyses.meta import scrutiny
 from clinbayes.analyses.meta.fast import MetaQuestion
-from clinbayes.analyses.meta.result import Result
+from clinbayes.analyses.meta.result import Result, p_statement
 from clinbayes.analyses.meta.study_table import alone
-from clinbayes.core.arrays import Array
 from clinbayes.core.distributions import Distribution
-from clinbayes.core.text import p_value
+from clinbayes.core.text import number
 from clinbayes.engines.normal_linear import Model
 from clinbayes.priors import Normal, Prior
 from clinbayes.workflow import slips
 
 FEW = 5  # studies, beyond the moderators' effects
 WIDENING = 1.5  # of the pooled interval, when the prior on tau is made twice as wide
-OUTLIER_P = 0.01  # two-sided, after multiplying by the number of studies
+UNLIKE_SDS = 20  # the largest over the smallest
 CONVINCED, DOUBTFUL = 0.975, 0.8  # probabilities of the effect's direction
 CANDIDATES = 3  # the most influential studies, which are left out in turn
 NOTABLE_SHIFT, NOTABLE_WEIGHT = 0.5, 0.25  # in standard errors of the pooled effect, and as a share
@@ -29,7 +28,8 @@ APART = 2.5  # standard errors of the pooled effect, between it and the common-e
 
 def concerns(result: Result) -> list[str]:
     """Whole sentences, the gravest first. The tests of the fit are of the standard model alone."""
-    found = [*slips.death_as_desirable(result.settings.outcome_name, result.desirable), *_errors_as_sds(result)]
+    found = slips.death_as_desirable(result.settings.outcome_name, result.desirable)
+    found += _errors_as_sds(result) or _different_scales(result)
     if (empty := _no_contrast(result)) or result.fit.own:
         return found + empty
     return [*found, *_decisive_study(result), *_outlier(result), *_size_matters(result), *_prior_sets_interval(result)]
@@ -44,8 +44,16 @@ def _errors_as_sds(result: Result) -> list[str]:
     return slips.errors_as_sds(studies.labels, study, means, sds, sizes, studies.measure == "smd")
 
 
-def _spare(result: Result) -> int:
-    return len(result.studies) - len(result.studies.contrasts)
+def _different_scales(result: Result) -> list[str]:
+    if result.studies.form != "means" or result.studies.measure != "md":
+        return []
+    sds = np.sqrt((result.studies.arms[1::3] ** 2).mean(axis=0))
+    if sds.max() < UNLIKE_SDS * sds.min():
+        return []
+    return [
+        f"The studies' SDs range from {number(sds.min(), 2)} to {number(sds.max(), 2)}, so they may have measured the "
+        "outcome on different scales or over different periods. If so, a standardised mean difference is more suitable."
+    ]
 
 
 def _no_contrast(result: Result) -> list[str]:
@@ -72,7 +80,7 @@ def _prior_sets_interval(result: Result) -> list[str]:
             "One study says nothing about how much studies differ, so the interval is wider than the study's own by an "
             "amount that is assumed and not estimated."
         ]
-    if _spare(result) >= FEW or not isinstance(question.tau_prior, Prior):
+    if result.studies.spare >= FEW or not isinstance(question.tau_prior, Prior):
         return []
     widening = _width(question, 2) / _width(question, 1)
     if widening < WIDENING:
@@ -96,32 +104,12 @@ def _width(question: MetaQuestion, stretch: float) -> float:
     return stretch * (upper - lower)
 
 
-def _residuals(result: Result) -> tuple[Array, Array]:
-    """Each study's distance from the weighted fit at the median tau, and its weight."""
-    studies = result.question.modelled.studies
-    weights = 1 / (studies.se**2 + result.posterior["tau"].ppf(0.5) ** 2)
-    roots = np.sqrt(weights)
-    coefficients = np.linalg.lstsq(studies.design * roots[:, None], studies.estimate * roots)[0]
-    return studies.estimate - studies.design @ coefficients, weights
-
-
-def _without(question: MetaQuestion, study: int) -> MetaQuestion:
-    return question.take(np.delete(np.arange(len(question.studies)), study))
-
-
 def _outlier(result: Result) -> list[str]:
-    if _spare(result) < 3:
-        return []
-    residuals, weights = _residuals(result)
-    study = int(np.argmax(residuals**2 * weights))
-    others = _without(result.question.approximate, study)
-    (p,) = scrutiny.predictive_p(others, others.fit()["tau"], result.question.approximate.take(np.array([study])))
-    if p * len(result.studies) >= OUTLIER_P:
-        return []
-    sign = "" if p_value(p).startswith("<") else "= "
     return [
-        f"The study '{result.studies.labels[study]}' is an outlier: the others did not predict its result (p "
-        f"{sign}{p_value(p)}). It may differ from them in its patients or methods, or its numbers may be in error."
+        f"The study '{row['study']}' is an outlier: the others did not predict its result (p {p_statement(row['p'])}). "
+        "It may differ from them in its patients or methods, or its numbers may be in error."
+        for row in scrutiny.furthest(result)
+        if row["outlier"]
     ]
 
 
@@ -130,7 +118,7 @@ def _size_matters(result: Result) -> list[str]:
     studies = result.question.modelled.studies
     if studies.contrasts or studies.one_arm or len(studies) < 3:
         return []
-    precisions, (_, weights) = studies.se**-2.0, _residuals(result)
+    precisions, (_, weights) = studies.se**-2.0, scrutiny.residuals(result)
     common, pooled = (np.average(studies.estimate, weights=each) for each in (precisions, weights))
     if abs(common - pooled) < APART * weights.sum() ** -0.5:
         return []
@@ -150,9 +138,9 @@ def _overturns(mu: Distribution, without: Distribution, directed: bool) -> bool:
 
 
 def _decisive_study(result: Result) -> list[str]:
-    if _spare(result) < 3:
+    if result.studies.spare < 3:
         return []
-    residuals, weights = _residuals(result)
+    residuals, weights = scrutiny.residuals(result)
     shares = weights / weights.sum()
     shifts = np.abs(residuals) * shares / np.maximum(1 - shares, 1e-12) * np.sqrt(weights.sum())
     influence = np.maximum(shifts / NOTABLE_SHIFT, shares / NOTABLE_WEIGHT)
@@ -162,10 +150,10 @@ def _decisive_study(result: Result) -> list[str]:
     approximate, directed = result.question.approximate, not result.studies.one_arm
     mu = approximate.fit()["mu"]
     for study in candidates:
-        if not _overturns(mu, _without(approximate, study).fit()["mu"], directed):
+        if not _overturns(mu, approximate.without(study).fit()["mu"], directed):
             continue
         # The approximation only screens; what is said comes from the analysis's own likelihood.
-        without = _without(result.question, study).fit()["mu"]
+        without = result.question.without(study).fit()["mu"]
         if _overturns(result.posterior["mu"], without, directed):
             return [
                 f"One study decides the result: without '{result.studies.labels[study]}', the pooled "

@@ -141,7 +141,7 @@ def _tau_prior(studies: Studies, given: PriorLike) -> Prior | Jeffreys:
 
 def are_few(studies: Studies) -> bool:
     """Whether evidence on tau from other reviews could matter."""
-    return len(studies) - len(studies.contrasts) < FEW_FOR_TAU
+    return studies.spare < FEW_FOR_TAU
 
 
 def other_priors(studies: Studies, priors: Priors, size: float) -> dict[str, Priors]:

@@ -1,27 +1,29 @@
 """The optional parts of the report: moderators, subgroups, refits, and the prior for a new trial."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from clinbayes.analyses.meta import figures
+from clinbayes.analyses.meta import classical, figures
 from clinbayes.analyses.meta.moderators import Moderator
 from clinbayes.analyses.meta.onward import as_trial_prior
-from clinbayes.analyses.meta.result import Part, Result
+from clinbayes.analyses.meta.result import Part, Result, p_statement
 from clinbayes.analyses.meta.studies import Studies
 from clinbayes.core.arrays import Array
 from clinbayes.core.checks import Check
 from clinbayes.core.distributions import Empirical
 from clinbayes.core.errors import InputError
-from clinbayes.core.text import listing, number, percent
+from clinbayes.core.text import capital, listing, number, percent
 from clinbayes.priors import Normal
 from clinbayes.reports.report import Block, Code, Row, Section, Table
 from clinbayes.tables import Sheet
+from clinbayes.tables.headers import fold
 from clinbayes.workflow.quantities import Quantity
 
 MAX_REFITS, MAX_EXACT_REFITS = 2000, 200
-_MOST_IN_ANSWER = 3  # moderators' effects
+_MOST_EFFECTS, _MOST_SUBGROUPS = 3, 5  # that the answer lists
 _REFITS = {
     "leave_one_out": "We repeated the analysis without each study in turn.",
     "cumulative": "In a cumulative analysis, we added the studies one at a time.",
@@ -61,7 +63,7 @@ def regression(result: Result, moderators: Sequence[Moderator]) -> Part:
     fit, studies = result.fit, result.studies
     quantities = {name: _effect(name) for name in studies.contrasts}
     rows = [_moderator_row(result, each, quantities[name]) for each in moderators for name in each.block.effects]
-    columns: dict[str, Any] = {"Moderator": "name", "Change": "change", _change(result): result.change()}
+    columns: dict[str, Any] = {"Moderator": _label, "Change": "change", _change(result): result.change()}
     columns[f"P(< {result.multiplicative:d})"] = "below_null"
     columns |= {} if fit.own else {f"Prior on the {studies.scale}": "prior"}
     blocks: list[Block] = [
@@ -82,7 +84,7 @@ def regression(result: Result, moderators: Sequence[Moderator]) -> Part:
     blocks += [
         figures.bubble(result, moderators, i) for i, one in enumerate(moderators) if one.block.values is not None
     ]
-    slopes = listing(f"{row['prior']} for {row['name']}" for row in rows)
+    slopes = listing(f"{row['prior']} for {_label(row)}" for row in rows)
     priors = "the prior" if len(rows) == 1 else "the priors"
     methods = f"The model was a meta-regression on {listing(one.name for one in moderators)}, with {priors} {slopes}."
     answer = _changes_in_words(result, moderators, rows)
@@ -92,16 +94,21 @@ def regression(result: Result, moderators: Sequence[Moderator]) -> Part:
 def _changes_in_words(result: Result, moderators: Sequence[Moderator], rows: Sequence[Row]) -> str:
     """A sentence for the answer, if the effects are few and none is of a spline or an interaction."""
     plain = all(one.linear or one.block.levels for one in moderators)
-    if not plain or len(rows) > _MOST_IN_ANSWER or result.studies.measure in ("proportion", "cor"):
+    if not plain or len(rows) > _MOST_EFFECTS or result.studies.measure in ("proportion", "cor"):
         return ""
     owners, clauses = [one for one in moderators for _ in one.block.effects], []
     for moderator, row in zip(owners, rows, strict=True):
         level = row["name"].removeprefix(f"{moderator.name}[").removesuffix("]")
-        contrast = f"where {moderator.name} is {level}, {row['change']}"
+        contrast = f"where {moderator.name} is {level} rather than {row['change'].removeprefix('against ')}"
         size = result.change()(row).replace(" (", f" {result.unit} (", bool(result.unit and not result.multiplicative))
         clauses.append(f"by {size} {f'for each unit of {level}' if moderator.linear else contrast}")
     verb = "is multiplied" if result.multiplicative else "changes"
     return f"Between studies, the {result.studies.name} {verb} {listing(clauses)}."
+
+
+def _label(row: Row) -> str:
+    """From ``site[b]`` to ``site: b``."""
+    return re.sub(r"\[(.*?)\]", r": \1", row["name"])
 
 
 def _effect(name: str) -> Quantity:
@@ -117,28 +124,39 @@ def _moderator_row(result: Result, moderator: Moderator, effect: Quantity) -> Ro
     return row | {"below_null": summary.distribution.probability(below=0)}
 
 
-def subgroups(result: Result, groups: Mapping[str, Array]) -> Part:
-    """Each subgroup pooled alone, with its own tau, and compared with the first."""
+def subgroups(result: Result, groups: Mapping[str, Array], column: str) -> Part:
+    """Each level of a ``column`` pooled alone, with its own tau, and compared with the first."""
     fits = {name: result.question.take(places).fit() for name, places in groups.items()}
     first, levels = next(iter(fits)), (np.arange(600) + 0.5) / 600
     reference, rows = fits[first]["mu"].ppf(levels), []
     for name, fit in fits.items():
-        rows.append({"subgroup": name, "studies": groups[name].size, **result.pooled(fit)})
+        heading = name if fold(column) == "subgroup" else f"{capital(column)}: {name}"
+        rows.append({"subgroup": name, "heading": heading, "studies": groups[name].size, **result.pooled(fit)})
         if name != first:
             difference = Empirical(np.subtract.outer(fit["mu"].ppf(levels), reference))
             rows[-1] |= result.limits(difference, "difference_")
     versus = result.change("difference_")
-    columns = {"Subgroup": "subgroup", "Studies": "studies", **result.pooled_columns()}
-    heading = f"{_change(result)} {'to' if result.multiplicative else 'from'} the first"
-    columns[heading] = lambda row: versus(row) if "difference_median" in row else ""
+    columns = {"Subgroup": "heading", "Studies": "studies", **result.pooled_columns()}
+    compared = f"{_change(result)} {'to' if result.multiplicative else 'from'} “{first}”"
+    columns[compared] = lambda row: versus(row) if "difference_median" in row else ""
     table = Table(
         "subgroups", f"The pooled {result.studies.name} in each subgroup alone, with its {result.kind}.", rows, columns
     )
-    checks = [check.about(name) for name, fit in fits.items() for check in fit.checks]
+    studies = result.question.modelled.studies
+    p = classical.subgroup_test(studies.estimate, studies.se, [*groups.values()])
+    test = f"The classical test for differences between the subgroups gives p {p_statement(p)}."
+    each = listing(f"{result.cell()(row)} in “{row['subgroup']}”" for row in rows)
+    answer = f"By {column}, the pooled {result.studies.name} is {each}. " * (len(rows) <= _MOST_SUBGROUPS) + test
+    methods = (
+        "Each subgroup was also pooled alone, with its own tau. Differences between subgroups were tested by "
+        "Cochran's Q on their DerSimonian-Laird estimates."
+    )
     return Part(
-        Section("Subgroups", [table], methods="Each subgroup was also pooled alone, with its own tau."),
-        checks=checks,
+        Section("Subgroups", [table, test], methods=methods),
+        values={"subgroup_p": p},
+        checks=[check.about(name) for name, fit in fits.items() for check in fit.checks],
         groups=list(zip(groups.values(), rows, strict=True)),
+        answer=answer,
     )
 
 

@@ -135,6 +135,10 @@ class MetaQuestion:
 
         return replace(self, studies=self.studies.take(places), source=source)
 
+    def without(self, study: int) -> Self:
+        """The same question of all the studies but one."""
+        return self.take(np.delete(np.arange(len(self.studies)), study))
+
     def under(self, priors: Priors) -> Self:
         """The same question under other priors."""
         return self if priors is self.priors else replace(self, priors=priors, source=lambda: self.likelihood)

@@ -11,6 +11,7 @@ from clinbayes.analyses.meta.first_page import subject
 from clinbayes.analyses.meta.moderators import Moderator
 from clinbayes.analyses.meta.result import LIMITS, Result
 from clinbayes.analyses.meta.studies import Studies
+from clinbayes.analyses.meta.study_table import NOT_ESTIMABLE
 from clinbayes.core.arrays import Array
 from clinbayes.core.text import capital
 from clinbayes.plots import Axis, Band, Drawing, Intervals, Line, Mark, Panel, Plot, Points, Rule
@@ -78,25 +79,29 @@ def forest(
     if len(rows) > MAX_ROWS:
         return _caterpillar(studies, alone, shrunken, axis)
     arms, write = studies.arm_texts(result.settings), partial(_written, result)
-    blank = [""] * len(arms)
+    empty = studies.without_events
+
+    def totals(places: Any) -> list[str]:
+        if not studies.counted:
+            return [""] * len(arms)
+        return ["{:.0f}/{:.10g}".format(*half) for half in studies.arms[:, places].sum(axis=1).reshape(-1, 2)]
 
     def weight(places: Any) -> list[str]:
         return [] if shares is None else [f"{shares[places].sum():.1%}".replace("100.0", "100")]
 
     def study(i: int) -> Entry:
         left = [studies.labels[i], *(texts[i] for texts in arms.values())]
-        right = [write(alone[i]), write(shrunken[i]), *weight(i)]
-        return Entry("study", left, right, shown(alone[i]), shown(shrunken[i]), rows[i].get("weight", 1))
+        own, bar = (NOT_ESTIMABLE, None) if empty[i] else (write(alone[i]), shown(alone[i]))
+        return Entry(
+            "study", left, [own, write(shrunken[i]), *weight(i)], bar, shown(shrunken[i]), rows[i].get("weight", 1)
+        )
 
     entries = [] if groups else [*map(study, range(len(rows))), Entry("heading")]
     for places, row in groups:
         bar = [row[key] for key in LIMITS]
-        subtotal = Entry("pooled", ["Subgroup pooled", *blank], ["", write(bar), *weight(places)], shown(bar))
-        entries += [Entry("heading", [row["subgroup"]]), *map(study, places), subtotal, Entry("heading")]
-    totals = blank
-    if studies.counted:
-        totals = ["{:.0f}/{:.10g}".format(*half) for half in studies.arms.sum(axis=1).reshape(-1, 2)]
-    entries.append(Entry("pooled", ["Pooled", *totals], ["", write(pooled), *weight(...)], shown(pooled)))
+        subtotal = Entry("pooled", ["Subgroup pooled", *totals(places)], ["", write(bar), *weight(places)], shown(bar))
+        entries += [Entry("heading", [row["heading"]]), *map(study, places), subtotal, Entry("heading")]
+    entries.append(Entry("pooled", ["Pooled", *totals(slice(None))], ["", write(pooled), *weight(...)], shown(pooled)))
     entries += [Entry("prediction", ["New study"], ["", write(bar)], shown(bar)) for bar in new]
     level, unit = f"{100 * result.settings.level:g}%", ", %" * (studies.measure == "proportion")
     under = {"binomial": "events/total", "poisson": "events/time", "": "mean (SD), n"}[studies.counted]
@@ -159,6 +164,8 @@ def funnel(result: Result) -> Figure:
         own = result.fit.own
         modelled = result if own else replace(result, question=result.question.modelled)
         studies = modelled.studies
+        if not studies.without_events.all():
+            studies = studies.take(np.flatnonzero(~studies.without_events))
         centre = float(result.posterior["mu" if own else result.studies.centre].ppf(0.5))
         shown, se = studies.shown, np.linspace(0, 1.08 * studies.se.max(), 60)
         marks: list[Mark] = [*_null(studies), Rule(shown(centre), style="solid", colour=0, label="Pooled")]

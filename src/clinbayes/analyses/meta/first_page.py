@@ -14,6 +14,10 @@ from clinbayes.core.settings import Settings
 from clinbayes.core.text import capital, number
 from clinbayes.reports.report import Later, Row, Table
 from clinbayes.workflow.quantities import POINTS, Quantity
+from clinbayes.workflow.synthesis import names_survival
+
+_MEDIAN = "the median over the studies"
+_LARGE_I2 = 0.75
 
 
 class Absolute(NamedTuple):
@@ -35,7 +39,7 @@ def absolute(studies: Studies, effect: Summary) -> Absolute | None:
         return None
     events, sizes, is_risk = studies.events[1], studies.sizes[1], studies.counted == "binomial"
     most = 1 if is_risk else np.inf
-    control, basis = float(np.median(events / sizes)), "the median over the studies"
+    control, basis = float(np.median(events / sizes)), _MEDIAN
     if not 0 < control < most:
         control, basis = float(events.sum() / sizes.sum()), "that of all the studies together"
     if not 0 < control < most:
@@ -101,7 +105,9 @@ def _direction(result: Result) -> str:
     studies, settings, is_below = result.studies, result.settings, result.shown["mu"].side == "<"
     if not compares_arms(studies, settings):
         return f"the {studies.name} is {'below' if is_below else 'above'} {studies.ratio:d}"
-    nouns = {"or": "risk", "rr": "risk", "rd": "risk", "hr": "hazard", "irr": "rate"}
+    if studies.measure == "hr" and names_survival(settings.outcome_name):
+        return f"{settings.outcome} is {'longer' if is_below else 'shorter'} with {settings.treatment}"
+    nouns = {"md": "mean", "smd": "mean", "or": "risk", "rr": "risk", "rd": "risk", "hr": "hazard", "irr": "rate"}
     noun = f"the {result.called(nouns[studies.measure])} of " if studies.measure in nouns else ""
     return f"{noun}{settings.outcome} is {'lower' if is_below else 'higher'} with {settings.treatment}"
 
@@ -135,7 +141,7 @@ def in_absolute_numbers(result: Result, effect: Summary) -> str:
     unit = f" {POINTS}" if found.noun == "risk" else ""
     per = "" if unit else f" {result.per_time}"
     difference = _as_shown(found, found.difference, "").replace(" (", f"{unit} (", 1)
-    whose = "study's" if len(studies) == 1 else "studies' typical"
+    whose = "study's" if len(studies) == 1 else "studies' typical" if found.basis == _MEDIAN else "studies' overall"
     return (
         f"At the {whose} {result.called(found.noun)} of {_as_shown(found, [found.control])}{per} with "
         f"{settings.control}, that means {_as_shown(found, found.treated)} with {settings.treatment}, a "
@@ -143,7 +149,7 @@ def in_absolute_numbers(result: Result, effect: Summary) -> str:
     )
 
 
-def answer(result: Result) -> str:
+def answer(result: Result, i2: Quantity | None) -> str:
     """The pooled effect, what it means in absolute numbers, how sure its direction is, and a new study."""
     studies, fit = result.studies, result.fit
     pooled = Quantity("mu").summary(fit)
@@ -153,6 +159,10 @@ def answer(result: Result) -> str:
         in_absolute_numbers(result, pooled),
         *(f"The probability that {clause} is {chance}." for clause, chance in _chances(result)),
     ]
+    if empty := int(studies.without_events.sum()):
+        sentences.append(f"In {empty:,} of the studies, neither arm had an event." * (empty < len(studies)))
+    if i2 and len(studies) > 1 and (share := i2.summary(fit).median) > _LARGE_I2 and not studies.contrasts:
+        sentences.append(f"The studies' results differ considerably (I² = {share:.0%}).")
     if "prediction" in result.names:
         new = result.in_words(Quantity("prediction").summary(fit))
         sentences.append(
@@ -196,16 +206,16 @@ def chance_row(name: str, clause: str, chance: Any) -> Row:
     return _row(name, f"Probability {clause}", str(chance), [chance.value])
 
 
-def summary_table(result: Result, rows: Sequence[Row], effect: Summary, name: str = "summary") -> Table:
-    """The main results, under a caption that stands alone."""
+def summary_table(result: Result, rows: Sequence[Row], effect: Summary | None, name: str = "summary") -> Table:
+    """The main results, under a caption that stands alone. An ``effect`` is one given in absolute numbers."""
     studies = result.studies
     caption = f"{capital(subject(result)).rstrip(',')}: pooled results from {counted(studies)}."
-    if found := absolute(studies, effect):
+    if effect and (found := absolute(studies, effect)):
         caption += f" The typical {result.called(found.noun)} is {found.basis}."
     return Table(name, caption, rows, {"Result": "quantity", f"Estimate ({result.kind})": "text"})
 
 
-def summary(result: Result) -> Table:
+def summary(result: Result, i2: Quantity | None) -> Table:
     """The first page's table."""
     pooled = Quantity("mu").summary(result.fit)
 
@@ -214,5 +224,8 @@ def summary(result: Result) -> Table:
             yield effect_row(result, name, quantity.title, Quantity(name).summary(result.fit))
         yield from absolute_rows(result, pooled)
         yield from (chance_row("probability", f"that {clause}", chance) for clause, chance in _chances(result))
+        if i2 and len(result.studies) > 1:
+            shares = [getattr(i2.summary(result.fit), key) for key in LIMITS]
+            yield _row("i2", "Heterogeneity between studies (I²)", "{:.0%} ({:.0%} to {:.0%})".format(*shares), shares)
 
     return summary_table(result, Later(rows), pooled)

@@ -30,14 +30,14 @@ def write(result: Result, reading: MetaReading, choices: Choices, parts: Sequenc
     """For the user's own model, whatever was derived for the standard one is left out."""
     fit, rows = result.fit, Later(lambda: study_rows(result))
     spread = _heterogeneity(result)
-    shown = [*result.shown.values()]
+    shown, i2 = [*result.shown.values()], None if fit.own else spread[1]
     groups = [group for part in parts for group in part.groups]
     forest = Figure("forest", figures.forest_caption(result), lambda: figures.forest(result, rows, spread, groups))
     evidence, factors = scrutiny.bayes_factors(result, choices)
     sections = [
         Section(
             "Result",
-            [first_page.summary(result), forest],
+            [first_page.summary(result, i2), forest],
             concerns=Later(lambda: concerns(result)),
             methods=methods.absolute(result),
         ),
@@ -53,7 +53,7 @@ def write(result: Result, reading: MetaReading, choices: Choices, parts: Sequenc
     report = write_report(
         fit,
         first_page.title(result, reading.title),
-        " ".join([first_page.answer(result), *(part.answer for part in parts if part.answer)]),
+        " ".join(filter(None, [first_page.answer(result, i2), *(part.answer for part in parts), reading.excluded])),
         quantities + [quantity for part in parts for quantity in part.quantities],
         sections,
         description=[_MODEL],
@@ -64,7 +64,7 @@ def write(result: Result, reading: MetaReading, choices: Choices, parts: Sequenc
         reading=reading.account,
         question=first_page.question(result),
         first_page=("forest", "summary"),
-        methods=methods.model(result),
+        methods=f"{methods.model(result)} {reading.excluded}".strip(),
     )
     sides = {key: p for name in result.shown for key, p in result.probabilities(name).items()}
     return replace(report, probabilities=sides | dict(report.probabilities))
@@ -135,7 +135,7 @@ def _result_blocks(
     columns: Mapping[str, Any] = {"Quantity": table.columns["Quantity"], f"Median ({result.kind})": interval}
     caption = f"The pooled {result.studies.name}, and how much it differs between studies."
     blocks: list[Block] = [replace(table, caption=caption, columns=columns)]
-    if not fit.own and len(result.studies) - len(result.studies.contrasts) < FEW:
+    if not fit.own and result.studies.spare < FEW:
         tau = spread[0].summary(fit)
         verdict = "comes mostly from" if tau.lower < tau.median / 4 else "still depends on"
         blocks.append(f"With so few studies, the estimate of tau {verdict} its prior, {fit.priors['tau']}.")

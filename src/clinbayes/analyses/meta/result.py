@@ -16,13 +16,18 @@ from clinbayes.core.checks import Check
 from clinbayes.core.distributions import Distribution, Mapped, Probability, Summary
 from clinbayes.core.posterior import Posterior
 from clinbayes.core.settings import IntervalKind, Settings
-from clinbayes.core.text import number, with_interval
+from clinbayes.core.text import number, p_value, with_interval
 from clinbayes.engines.normal_linear import Pooled
 from clinbayes.reports.report import Row, Section
 from clinbayes.workflow.fit import Fit
 from clinbayes.workflow.quantities import POINTS, Quantity, Side
 
 LIMITS = ("median", "lower", "upper")
+
+
+def p_statement(p: float) -> str:
+    """What follows the letter p: ``= 0.014`` or ``< 0.001``."""
+    return p_value(p).replace("<", "< ") if p_value(p).startswith("<") else f"= {p_value(p)}"
 
 
 @dataclass(frozen=True)
@@ -197,13 +202,18 @@ class Result:
         return {prefix + key: value for key, value in zip(LIMITS, values, strict=True)}
 
     def pooled(self, posterior: Posterior) -> dict[str, Any]:
-        """A refit's row: mu, the probability that it is below no effect, and tau."""
-        null = {} if self.studies.one_arm else {"below_null": posterior["mu"].probability(below=0)}
+        """A refit's row: mu, the probability on each side of no effect, and tau."""
+        null = (
+            {}
+            if self.studies.one_arm
+            else {f"{side}_null": posterior["mu"].probability(**{side: 0}) for side in ("below", "above")}
+        )
         return {**self.limits(posterior["mu"]), **null, **self.limits(posterior["tau"], "tau_")}
 
     def pooled_columns(self) -> dict[str, Any]:
         """The columns for such rows."""
-        null = {} if self.studies.one_arm else {f"P({self.short_name} < {self.studies.ratio:d})": "below_null"}
+        side = "below" if self.shown["mu"].side == "<" else "above"
+        null = {} if self.studies.one_arm else {f"P({self.short_name} {side} {self.studies.ratio:d})": f"{side}_null"}
         return {self.heading: self.cell(), **null, "Tau": lambda row: self.tau_text(row["tau_median"])}
 
     @cached_property
@@ -213,6 +223,7 @@ class Result:
         own = np.ptp(studies.shown(studies.estimate + self.z * np.outer([-1, 1], studies.se)), axis=0)
         width = min(np.median(own), np.ptp(studies.shown(np.array([pooled.lower, pooled.upper]))))
         fewest = 2 if studies.ratio or studies.measure in ("smd", "cor") else int(studies.percent)
+        width *= 3 if studies.ratio else 1  # Journals give a ratio two decimals unless it is very precise.
         return int(np.clip(1 - np.floor(np.log10(max(self._scale * width, 1e-30))), fewest, 30))
 
     @property

@@ -30,6 +30,7 @@ from clinbayes.workflow.synthesis import empirical_in_words
 
 _LEVELS = (np.arange(40) + 0.5) / 40
 _MOST_OUTLIERS = 5
+OUTLIER_P = 0.01  # two-sided, after multiplying by the number of studies
 FACTORS = "Bayes factors"  # the title of their section
 _FACTORS_METHOD = "Bayes factors were ratios of marginal likelihoods under the same priors."
 
@@ -203,7 +204,7 @@ def classical(result: Result) -> Table:
     columns[result.heading] = lambda row: result.text(row["estimate"], row["lower"], row["upper"])
     columns |= {
         "Tau": lambda row: (result.tau_text if result.transformed else result.number)(row["tau"]),
-        "I²": lambda row: f"{row['i2']:.0%}",
+        "I²": lambda row: "–" if row["method"] == "Common effect" else f"{row['i2']:.0%}",
     }
     caption = (
         f"Frequentist estimates for comparison, with {100 * result.settings.level:g}% confidence intervals that take "
@@ -214,7 +215,7 @@ def classical(result: Result) -> Table:
     return Table("classical", caption, Later(rows), columns)
 
 
-def predictive_p(fitted: MetaQuestion, tau: Distribution, new: MetaQuestion) -> Array:
+def _predictive_p(fitted: MetaQuestion, tau: Distribution, new: MetaQuestion) -> Array:
     """How much each ``new`` study surprises the ``fitted`` ones, as a two-sided p-value by the normal likelihood."""
     taus, studies = tau.ppf(_LEVELS), new.modelled.studies
     log, mean, covariance = fitted.approximate.engine.given(taus)
@@ -224,25 +225,45 @@ def predictive_p(fitted: MetaQuestion, tau: Distribution, new: MetaQuestion) -> 
     return 2 * np.minimum(ndtr(scores).mean(axis=0), ndtr(-scores).mean(axis=0))
 
 
+def residuals(result: Result) -> tuple[Array, Array]:
+    """Each study's distance from the weighted fit at the median tau, and its weight."""
+    studies = result.question.modelled.studies
+    weights = 1 / (studies.se**2 + result.posterior["tau"].ppf(0.5) ** 2)
+    roots = np.sqrt(weights)
+    coefficients = np.linalg.lstsq(studies.design * roots[:, None], studies.estimate * roots)[0]
+    return studies.estimate - studies.design @ coefficients, weights
+
+
+def furthest(result: Result) -> list[Row]:
+    """The studies with the largest residuals, by how much each surprises the others. Too few studies give none."""
+    question, (distances, weights) = result.question.approximate, residuals(result)
+    studies, rows = question.studies, []
+    if studies.spare < 3:
+        return []
+    for study in np.argsort(-(distances**2) * weights)[:_MOST_OUTLIERS].tolist():
+        others = question.without(study)
+        (p,) = _predictive_p(others, others.fit()["tau"], question.take(np.array([study])))
+        is_outlier = bool(p * len(studies) < OUTLIER_P)
+        rows.append(
+            {"study": studies.labels[study], "estimate": studies.estimate[study], "p": p, "outlier": is_outlier}
+        )
+    return sorted(rows, key=lambda row: row["p"])
+
+
 def outliers(result: Result) -> list[Table]:
-    """The studies whose estimates lie furthest from what the standard model expects of a new study of their size."""
-    if result.fit.own:
+    """The table of the `furthest` studies, for the standard model."""
+    if result.fit.own or result.studies.spare < 3:
         return []
     studies = result.question.modelled.studies
-
-    def rows() -> list[Row]:
-        p = predictive_p(result.question, result.posterior["tau"], result.question)
-        furthest = np.argsort(p)[:_MOST_OUTLIERS]
-        return [{"study": studies.labels[i], "estimate": studies.estimate[i], "p": p[i]} for i in furthest]
-
     columns: dict[str, Any] = {"Study": "study"}
     if result.studies.standardised:
         columns["Its own odds ratio"] = lambda row: number(studies.shown(row["estimate"]))
     else:
         unit = ", %" if studies.measure == "proportion" else result.unit_heading
         columns[f"Its own {studies.name}{unit}"] = lambda row: result.number(float(studies.shown(row["estimate"])))
+    columns |= {"p": lambda row: p_value(row["p"]), "Outlier": lambda row: "yes" if row["outlier"] else "no"}
     caption = (
-        "Predictive check: the studies furthest from what the model expects of a new study like them. Among "
-        f"{len(studies):,}, a p-value under {number(0.05 / len(studies), 1)} marks an outlier."
+        "Predictive check: the studies furthest from what the other studies predict. Among "
+        f"{len(studies):,}, a p-value under {number(OUTLIER_P / len(studies), 2)} marks an outlier."
     )
-    return [Table("predictive_check", caption, Later(rows), columns | {"p": lambda row: p_value(row["p"])})]
+    return [Table("predictive_check", caption, Later(lambda: furthest(result)), columns)]

@@ -21,7 +21,7 @@ _ADVICE = (
 
 def write(results: Mapping[str, Result], reading: MetaReading, why: str) -> Report:
     """``results`` are by subgroup, all under the same likelihood and priors."""
-    first, studies = next(iter(results.values())), reading.studies
+    first, studies = max(results.values(), key=lambda one: len(one.studies)), reading.studies
     rows = [
         {"subgroup": name, "studies": len(one.studies), **one.pooled(one.posterior)} for name, one in results.items()
     ]
@@ -53,7 +53,7 @@ def write(results: Mapping[str, Result], reading: MetaReading, why: str) -> Repo
     values: dict[str, Any] = {"measure": studies.measure or None, "likelihood": question.studies.likelihood}
     values |= {"mu_prior": str(question.mu_prior), "tau_prior": str(question.tau_prior)}
     checks = [check.about(name) for name, result in results.items() for check in result.posterior.checks]
-    answer = _answer(first, rows, reading.apart)
+    answer = f"{_answer(first, rows, reading.apart)} {reading.excluded}".strip()
     return Report(
         first_page.title(first, reading.title),
         answer,
@@ -74,22 +74,17 @@ def write(results: Mapping[str, Result], reading: MetaReading, why: str) -> Repo
 
 def _answer(result: Result, rows: list[dict[str, Any]], reason: str) -> str:
     start = f"There is no overall result, because {reason}."
+    among = "The"
     if len(rows) > MOST_IN_ANSWER:
-        lowest, *_, highest = sorted(rows, key=lambda row: row["median"])
-        low, high = (result.cell()(row) for row in (lowest, highest))
-        return (
-            f"{start} Over the {len(rows)} subgroups, the pooled "
-            f"{result.studies.name}{result.unit_heading}{',' * bool(result.unit)} ranges from "
-            f"{low.replace('(', f'({result.kind} ', 1)} in “{lowest['subgroup']}” to {high} in "
-            f"“{highest['subgroup']}”."
-        )
+        among = f"In the {MOST_IN_ANSWER} largest of the {len(rows)} subgroups, the"
+        rows = sorted(rows, key=lambda row: -row["studies"])[:MOST_IN_ANSWER]
     unit = f" {result.unit} (" if result.unit else " ("
     kinds = [result.kind, *[""] * (len(rows) - 1)]
     each = [
         f"{result.text(row['median'], row['lower'], row['upper'], kind).replace(' (', unit, 1)} in “{row['subgroup']}”"
         for row, kind in zip(rows, kinds, strict=True)
     ]
-    return f"{start} The pooled {first_page.subject(result)} is {listing(each)}."
+    return f"{start} {among} pooled {first_page.subject(result)} is {listing(each)}."
 
 
 def _few(rows: list[dict[str, Any]]) -> list[str]:

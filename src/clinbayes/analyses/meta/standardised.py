@@ -60,7 +60,7 @@ class Standardised:
         makers |= {name: lambda make=makers[name]: self.difference(make()) for name in ("mu", "prediction")}  # type: ignore[misc]
         for study, name in enumerate(name for name in modelled.marginals if name.startswith("theta[")):
             makers[name] = partial(self._of_study, modelled, name, study)
-        method = f"{modelled.method} Risk differences are taken at {self._levels.size:,} points."
+        method = f"{modelled.method} The studies' risks were simulated to convert odds ratios to risk differences."
         found = replace(modelled, method=method, marginals=Marginals(makers))
         if not isinstance(found, Pooled):
             return found

@@ -77,6 +77,11 @@ class Studies:
         return replace(self, labels=[self.labels[i] for i in places], covariates=covariates, **parts)
 
     @property
+    def spare(self) -> int:
+        """How many studies there are beyond the moderators' effects."""
+        return len(self) - len(self.contrasts)
+
+    @property
     def events(self) -> Array:
         """Of counts or rates, by arm and study."""
         return self.arms[::2]
@@ -90,6 +95,13 @@ class Studies:
     def counted(self) -> str:
         """The exact likelihood of the raw data, or nothing if they are not counts of events."""
         return "binomial" if self.form.endswith("counts") else "poisson" if self.form.endswith("rates") else ""
+
+    @property
+    def without_events(self) -> Array:
+        """The studies whose own ratio is 0/0, unless the likelihood is one that adds 0.5 to their counts."""
+        if self.ratio and self.likelihood != "normal":
+            return ~self.events.any(axis=0)
+        return np.zeros(len(self), bool)
 
     @property
     def design(self) -> Array:

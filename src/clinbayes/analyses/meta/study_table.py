@@ -1,6 +1,7 @@
 """The table of the studies, each alone and shrunken."""
 
 from collections.abc import Iterator, Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from clinbayes.engines.normal_linear import Pooled
 from clinbayes.reports.report import Block, Later, Row, Section, Table
 from clinbayes.tables.studies import exact_proportions, exact_rates
 
+NOT_ESTIMABLE = "Not estimable"
 _ROLES = {"binomial": ("events", "total"), "poisson": ("events", "time"), "": ("mean", "sd", "total")}
 _ARM_CELLS = {
     "binomial": " Counts are events/patients.",
@@ -71,7 +73,10 @@ def _table(result: Result, rows: Sequence[Row]) -> Table:
     for heading, texts in studies.arm_texts(result.settings).items():
         by_label = dict(zip(studies.labels, texts, strict=True))
         columns[heading] = lambda row, by_label=by_label: by_label[row["study"]]
-    columns["Study's own estimate"] = lambda row: result.text(row["estimate"], row["ci_lower"], row["ci_upper"])
+    empty = {*compress(studies.labels, studies.without_events)}
+    columns["Study's own estimate"] = lambda row: (
+        NOT_ESTIMABLE if row["study"] in empty else result.text(row["estimate"], row["ci_lower"], row["ci_upper"])
+    )
     columns["Shrunken estimate"] = result.cell()
     if not result.fit.own:
         columns["Weight"] = lambda row: f"{row['weight']:.1%}"
@@ -87,7 +92,7 @@ def _corrections(result: Result) -> list[str]:
     studies = result.studies
     if not studies.corrected.any():
         return []
-    names = listing(studies.labels[i] for i in np.flatnonzero(studies.corrected).tolist())
+    names = listing(studies.labels[i] for i in np.flatnonzero(studies.corrected).tolist()).rstrip(".")
     added = f"0.5 is added to each count of the {'study' if studies.corrected.sum() == 1 else 'studies'} {names}."
     if result.fit.own:
         return [f"For the estimates and standard errors that the model is given beside the counts, {added}"]

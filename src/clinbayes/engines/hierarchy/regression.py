@@ -145,8 +145,7 @@ class Regression:
         advice = "The priors may be far too wide or too narrow for these data. Change them, or use --likelihood normal."
         check = Check.that("integration error", done.error < TOLERANCE, done.error, f"under {TOLERANCE}", advice=advice)
         return Pooled(
-            f"Numerical integration over {nodes.x.size} effects, {done.rows.size} values of tau and "
-            f"{len(done.beta):,} Sobol points.",
+            "Numerical integration by quadrature, with quasi-Monte Carlo points for the regression coefficients.",
             marginals=Marginals(makers).after(found),
             checks=(check,),
             log_evidence=Estimate(float(done.log_evidence[0]), done.error),

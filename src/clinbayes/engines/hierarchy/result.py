@@ -126,9 +126,8 @@ def population_posterior(solution: Solution, index: int) -> Posterior:
         makers["tau"] = partial(surface.tau_distribution, index)
     makers["prediction"] = lambda: Smooth.of(nodes, UnitSums(surface, mixing).new)
     error = solution.error[index]
-    over_tau = f" and {surface.rows.size} values of tau" if population.tau else ""
     return Posterior(
-        f"Numerical integration over {nodes.x.size} effects{over_tau}.",
+        "Numerical integration by nested quadrature.",
         marginals=Marginals(makers),
         checks=(Check.that("integration error", error < TOLERANCE, error, f"under {TOLERANCE:g}", advice=ADVICE),),
         log_evidence=Estimate(float(surface.log_evidence[index]), float(solution.evidence_error[index])),

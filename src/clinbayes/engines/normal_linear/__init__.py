@@ -152,7 +152,7 @@ class Model:
         if not isinstance(tau_prior, Jeffreys):
             extra["log_evidence"] = Estimate(integral.log_evidence if integral else self.log_evidence(None))
         return Pooled(
-            f"Normal given tau, which is integrated over {nodes.size} nodes." if integral else "Closed form.",
+            "Numerical integration over the between-study SD." if integral else "Closed form.",
             marginals=marginals,
             joint=lambda size, rng: self._draw(marginals.get("tau"), contrasts, size, rng),
             **axes(labels, contrasts),

@@ -46,10 +46,11 @@ def require_possible(studies: Studies, bias: str | None, moderated: bool) -> Non
         raise InputError(f"--bias takes up to {MAX_STUDIES:,} studies, and there are {len(studies):,}.")
 
 
-def extended(report: Report, result: Result, choices: Choices, bias: str | None) -> Report:
+def extended(report: Report, result: Result, choices: Choices, bias: str | None, excluded: str) -> Report:
     """The usual report, led by the averaged result. ``bias`` is the direction that publication favours, if any."""
     stated = [name for name in ("mu", "tau") if name not in choices.defaults]
-    return extend(report, _adjust(result, stated, bias) if bias else _average(result, stated), choices.cross_check)
+    averaging = _adjust(result, stated, bias) if bias else _average(result, stated)
+    return extend(report, averaging, choices.cross_check, excluded)
 
 
 def _average(result: Result, stated: Collection[str]) -> Averaging:

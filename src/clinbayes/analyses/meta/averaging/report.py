@@ -8,14 +8,13 @@ from clinbayes.analyses.meta import first_page, methods
 from clinbayes.analyses.meta.averaging import figures, tables
 from clinbayes.analyses.meta.averaging.concerns import TELLING, concerns, is_telling
 from clinbayes.analyses.meta.averaging.data import Literature
-from clinbayes.analyses.meta.averaging.ensemble import COMPONENTS
+from clinbayes.analyses.meta.averaging.ensemble import COMPONENTS, KINDS
 from clinbayes.analyses.meta.averaging.forms import Form
 from clinbayes.analyses.meta.averaging.result import Averaging
 from clinbayes.analyses.meta.result import LIMITS
 from clinbayes.analyses.meta.scrutiny import FACTORS
 from clinbayes.core.checks import Check
 from clinbayes.core.distributions import Probability
-from clinbayes.core.text import listing
 from clinbayes.reports.report import Block, Later, Report, Row, Section, Table
 from clinbayes.workflow.parts.model import model_section
 
@@ -32,8 +31,8 @@ _CLAUSES = {
 }
 
 
-def extend(report: Report, averaging: Averaging, cross_check: bool) -> Report:
-    """The averaged result takes the lead, and the usual ``report`` follows it."""
+def extend(report: Report, averaging: Averaging, cross_check: bool, excluded: str) -> Report:
+    """The averaged result leads, and the usual ``report`` follows. ``excluded`` names any studies left out."""
     data, ensemble = averaging.literature, averaging.ensemble
     usual, *rest = report.sections
     rest = [replace(each, blocks=[*each.blocks, _OTHER_FACTORS]) if each.title == FACTORS else each for each in rest]
@@ -48,10 +47,10 @@ def extend(report: Report, averaging: Averaging, cross_check: bool) -> Report:
     estimates = averaging.estimates | ({"tau_adjusted": averaging.summary(ensemble.tau)} if data else {})
     extended = replace(
         report,
-        answer=_answer(averaging),
+        answer=f"{_answer(averaging)} {excluded}".strip(),
         question=report.question.removesuffix("?") + ", allowing for publication bias" * bool(data) + "?",
         first_page=("contour_funnel" if data else "forest", "averaged_summary"),
-        methods=f"{_methods(averaging)} {comparison}",
+        methods=" ".join(filter(None, [_methods(averaging), excluded, comparison])),
         sections=[*sections, *rest],
         estimates={**report.estimates, **estimates},
         probabilities={**report.probabilities, **_probabilities(averaging)},
@@ -62,28 +61,43 @@ def extend(report: Report, averaging: Averaging, cross_check: bool) -> Report:
 
 
 def _answer(averaging: Averaging) -> str:
+    """The verdict comes first. An average that includes no effect is quoted only if the data support an effect."""
     result, ensemble = averaging.result, averaging.ensemble
-    start = f"From {first_page.counted(result.studies)}, the pooled {first_page.subject(result)} is"
-    main = averaging.text(averaging.main, result.kind)
-    absolute = first_page.in_absolute_numbers(result, averaging.estimates[averaging.main])
-    if averaging.literature:
-        sentences = [f"{start} {main} after adjustment for publication bias.", absolute]
-        sentences.append(f"Without the adjustment, the {result.studies.name} is {averaging.text('mu_averaged')}.")
-        sentences.append("Both estimates are averages over models with and without an effect.")
+    evidence, effect = ensemble.factor(COMPONENTS["effect"]).value, ensemble.probability(COMPONENTS["effect"])
+    verdict = "cannot tell whether there is an effect"
+    if is_telling(ensemble, "effect"):
+        verdict = "support an effect" if evidence > 0 else "count against an effect"
+    allowing = "After allowing for publication bias, the" if averaging.literature else "The"
+    sentences = [
+        f"{allowing} data from {first_page.counted(result.studies)} {verdict}: its probability is {effect}, against "
+        "50% before the data."
+    ]
+    pooled = f"{_adjective(averaging)} {first_page.subject(result)} is"
+    if evidence >= TELLING:
+        sentences.append(f"The {pooled} {averaging.text(averaging.main, result.kind)}.")
+        sentences.append(first_page.in_absolute_numbers(result, averaging.estimates[averaging.main]))
     else:
-        sentences = [f"{start} {main}, averaged over models with and without an effect.", absolute]
-    chances = listing(f"{_CLAUSES[each]} is {ensemble.probability(COMPONENTS[each])}" for each in averaging.components)
-    sentences.append(f"The probability {chances}; each was 50% before the data.")
-    if _adjusts_in_doubt(averaging):
-        sentences.append(
-            "The data cannot tell whether there is publication bias. If there is none, the adjustment understates the "
-            "effect, and the unadjusted estimate is the one to use."
-        )
-    if ensemble.factor(COMPONENTS["effect"]).value < TELLING:
-        sentences += [] if is_telling(ensemble, "effect") else ["The data cannot tell whether there is an effect."]
-        if_any = averaging.text(f"{averaging.main}_if_effect")
-        sentences.append(f"If there is an effect, the {_adjective(averaging)} {result.studies.name} is {if_any}.")
+        if_any = averaging.text(f"{averaging.main}_if_effect", result.kind)
+        sentences.append(f"If there is an effect, the {pooled} {if_any}.")
+    if averaging.literature:
+        sentences.append(f"Without the adjustment, the {result.studies.name} is {averaging.text('mu_averaged')}.")
+        sentences += _on_bias(averaging)
+    else:
+        differ = ensemble.probability(COMPONENTS["heterogeneity"])
+        sentences.append(f"The probability {_CLAUSES['heterogeneity']} is {differ}.")
     return " ".join(filter(None, sentences))
+
+
+def _on_bias(averaging: Averaging) -> Iterator[str]:
+    ensemble = averaging.ensemble
+    yield f"The probability {_CLAUSES['bias']} is {ensemble.probability(COMPONENTS['bias'])}."
+    if _adjusts_in_doubt(averaging):
+        yield (
+            "So the data cannot tell whether there is bias. If there is none, the adjustment understates the effect, "
+            "and the unadjusted estimate is the one to use."
+        )
+    elif ensemble.probability(KINDS["small_studies"]).value > 0.5:
+        yield "The main sign of it is that small studies show larger effects, which may have other causes."
 
 
 def _adjusts_in_doubt(averaging: Averaging) -> bool:
@@ -100,10 +114,13 @@ def _summary(averaging: Averaging) -> Table:
     label = f"Pooled {name}, " + (
         "adjusted for publication bias" if averaging.literature else "averaged over the models"
     )
-    rows: list[Row] = [
-        first_page.effect_row(result, averaging.main, label, main),
-        *first_page.absolute_rows(result, main),
-    ]
+    rows: list[Row] = [first_page.effect_row(result, averaging.main, label, main)]
+    is_supported = averaging.ensemble.factor(COMPONENTS["effect"]).value >= TELLING
+    if is_supported:
+        rows += first_page.absolute_rows(result, main)
+    else:
+        key = f"{averaging.main}_if_effect"
+        rows.append(first_page.effect_row(result, key, "The same, if there is an effect", averaging.estimates[key]))
     if averaging.literature:
         unadjusted = averaging.estimates["mu_averaged"]
         rows.append(first_page.effect_row(result, "mu_averaged", f"Pooled {name}, unadjusted", unadjusted))
@@ -111,7 +128,8 @@ def _summary(averaging: Averaging) -> Table:
         first_page.chance_row(f"p_{each}", _CLAUSES[each], averaging.ensemble.probability(COMPONENTS[each]))
         for each in averaging.components
     ]
-    return first_page.summary_table(result, rows, main, "averaged_summary")
+    table = first_page.summary_table(result, rows, main if is_supported else None, "averaged_summary")
+    return replace(table, caption=f"{table.caption} The pooled values average over models with and without an effect.")
 
 
 def _methods(averaging: Averaging) -> str:

@@ -38,7 +38,11 @@ def components(averaging: Averaging) -> Table:
 
 
 def _verdict(log_bf: float) -> str:
-    return "cannot tell" if abs(log_bf) < TELLING else f"{jeffreys_scale(log_bf)} {'for' if log_bf > 0 else 'against'}"
+    return (
+        "cannot tell"
+        if abs(log_bf) < TELLING
+        else f"{jeffreys_scale(log_bf)}, {'in favour' if log_bf > 0 else 'against'}"
+    )
 
 
 def effects(averaging: Averaging) -> Table:

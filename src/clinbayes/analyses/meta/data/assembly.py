@@ -14,6 +14,7 @@ from clinbayes.tables.effects import Effects
 from clinbayes.tables.studies import distinct_labels
 
 MAX_STUDIES = 50_000
+_MOST_NAMED = 5
 
 
 def complete(table: StudyTable, layout: Layout, needed: Sequence[str]) -> StudyTable:
@@ -59,3 +60,15 @@ def column_notes(table: StudyTable, layout: Layout) -> list[str]:
     """Say which role each column was given, where its header is not that role's name."""
     renamed = [f"{table.header(role)!r} as {role}" for role in layout.roles if table.header(role) != role]
     return [f"Columns read: {listing(renamed)}."] if renamed else []
+
+
+def excluded(before: Sequence[str], after: Sequence[str]) -> str:
+    """A sentence that names the studies of which no row is left."""
+    kept = {*after}
+    lost = [name for name in dict.fromkeys(before) if name and name not in kept]
+    if not lost:
+        return ""
+    subject = f"The {'study' if len(lost) == 1 else 'studies'} {listing(f'“{name}”' for name in lost)}"
+    if len(lost) > _MOST_NAMED:
+        subject = f"A further {len(lost):,} studies"
+    return f"{subject} had no usable data, and {'was' if len(lost) == 1 else 'were'} left out."

@@ -56,6 +56,8 @@ def both(*roles: str) -> tuple[str, ...]:
 
 def role_named(found: Sequence[str]) -> str:
     """The role of one arm that these words name, or ``""``."""
+    if [*found] == ["x"]:  # too short to look for in a header without an arm's name beside it
+        return "events"
     return next((role for role, names in _WORDS.items() if " ".join(found) in names), "")
 
 

@@ -40,6 +40,13 @@ def names(table: StudyTable, key: str | None) -> list[str]:
     return found
 
 
+def shown(table: StudyTable, key: str | None) -> list[str]:
+    """The `names` for a report. Authors take the place of a column that only numbers the rows."""
+    if key and not table.sheet.is_chosen("study") and table.sheet.is_numbering(key):
+        key = next((other for other in LABELS if "author" in other and table.has(other)), key)
+    return names(table, key)
+
+
 def of_column(sheet: Sheet, key: str) -> list[str]:
     """Each row's level in a column."""
     codes, levels = sheet.labels(key)

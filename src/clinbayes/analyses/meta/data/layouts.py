@@ -95,5 +95,5 @@ def _explain_absence(table: StudyTable, allowed: Sequence[Layout], request: Meta
         f"{table.name} has the columns {listing(map(repr, table.sheet.headers[:40]))}. Say which is which with "
         "--column ROLE=NAME. Give estimate with se (a standard error), with variance, or with lower and upper "
         f"(two columns); or {listing(COUNTS.roles)}; or each arm's mean, sd and total, or events and time; "
-        "or correlation with total; or, for one arm alone, events with total or with time."
+        "or o_minus_e with variance; or correlation with total; or, for one arm alone, events with total or with time."
     )

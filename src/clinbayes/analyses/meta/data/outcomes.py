@@ -140,6 +140,17 @@ def lettered_smd(table: StudyTable, request: MetaRequest) -> StudyTable | None:
     return table.derive(headers[0], {"estimate": None}) if plausible else None
 
 
+def logarithm_of(table: StudyTable) -> str:
+    """The measure of a column of ratios, such as "OR", whose logarithms are the estimates; or ``""``."""
+    estimates = table.readable("estimate")
+    for header in _named_estimates(table, table.sheet.unused(table.key("estimate"))):
+        (measure, scale), ratios = measure_named(header), table.readable(header)
+        slack = rounding(ratios) + ratios * rounding(estimates) * 1.1
+        if scale == "ratio" and not (np.abs(np.exp(estimates) - ratios) > slack).any():
+            return measure
+    return ""
+
+
 def _as_estimate(table: StudyTable, header: str, intervals: Sequence[str]) -> StudyTable:
     if header in intervals:
         return compound.split(table, header, compound.INTERVAL, ("estimate", "lower", "upper"))

@@ -38,7 +38,9 @@ def read(sheet: Sheet, request: MetaRequest) -> MetaReading:
     table = StudyTable(sheet)
     label, control_name = labels.column(table), request.control
     table, layout, request = _arranged(_without_summaries(table, label), label, request)
+    given = dict(zip(table.sheet.rows, labels.shown(table, label), strict=True))
     table = assembly.complete(table, layout, request.needed)
+    excluded = assembly.excluded([*given.values()], [given[row] for row in table.sheet.rows])
     if not request.independent_rows:
         subgroups.require_one_division(table, label, labels.names(table, label), layout.roles)
     notes = assembly.column_notes(table, layout)
@@ -61,7 +63,16 @@ def read(sheet: Sheet, request: MetaRequest) -> MetaReading:
         concerns += repeats.unverified(spare, rows, names) + subgroups.unverified(table, label)
     account = assembly.account(table, layout, len({*names}) if apart and all(names) else len(studies))
     return MetaReading(
-        studies, table.sheet, account, notes, concerns, groups, apart, names=of_table(table, layout.roles, control_name)
+        studies,
+        table.sheet,
+        account,
+        notes,
+        concerns,
+        groups,
+        apart,
+        names=of_table(table, layout.roles, control_name),
+        grouped_by=table.sheet.title(request.subgroup) if request.subgroup else "",
+        excluded=excluded,
     )
 
 
@@ -103,6 +114,8 @@ def _without_summaries(table: StudyTable, label: str | None) -> StudyTable:
 def _with_roles(table: StudyTable, request: MetaRequest) -> StudyTable:
     """Find the roles that the headers alone do not give."""
     table = outcomes.choose_arms(compound.split_arms_and_limits(table), request)
+    if table.has("o_minus_e", "V") and not table.has("variance"):
+        table = table.derive(table.header("V"), {"variance": None})
     raw = layouts.has_arms(table) and request.use in (None, "arms") and request.measure != "hr"
     return outcomes.choose_estimate(table, request, only_a_check=raw)
 
@@ -137,11 +150,12 @@ def _from_estimates(
     used = [*layout.roles, label or "study"]
     stated = [found for found in map(repeats.stated_measures, table.spare(used).values()) if len(found) == 1]
     repeats.mixed_outcomes(table, table.spare(used), request.needed)
-    found, measure, slack = estimates.read(table, layout, request, min(stated[0]) if stated else "", notes)
+    known = min(stated[0]) if stated else "" if request.measure else outcomes.logarithm_of(table)
+    found, measure, slack = estimates.read(table, layout, request, known, notes)
     if layout == layouts.WITH_SE and table.has("variance") and request.use != "se":
         estimates.check_variances(table)
     names = labels.names(table, label)
-    studies = assembly.studies(table, layout, names, found, np.empty(0), measure)
+    studies = assembly.studies(table, layout, labels.shown(table, label), found, np.empty(0), measure)
     if not request.independent_rows:
         summaries = pooled.find(table, label, names, found.estimate, found.se, slack)
         table = table.leave_out(summaries, "it is a pooled row, by its label and its numbers", data=False)
@@ -157,7 +171,7 @@ def _from_correlations(table: StudyTable, label: str | None, request: MetaReques
     correlations.require_possible(table)
     values = arms.validated(table, layouts.CORRELATIONS.roles)
     notes.append("Correlations are pooled as Fisher's z, with the standard error 1/√(n − 3).")
-    names = labels.names(table, label)
+    names = labels.shown(table, label)
     return assembly.studies(table, layouts.CORRELATIONS, names, effects.fisher_z(*values), values, "cor")
 
 
@@ -173,7 +187,7 @@ def _from_raw_data(
     if layout in layouts.ONE_ARM_LAYOUTS:
         (measure,) = layout.measures
         found = FORMULAS[layout.form][measure](*values)
-        return table, assembly.studies(table, layout, labels.names(table, label), found, values, measure)
+        return table, assembly.studies(table, layout, labels.shown(table, label), found, values, measure)
     turned = control.control_first(table, [*layout.roles, label or "study"], request.control)
     own = _own_measure(table, layout, values, turned, request)
     measure = request.measure or own or layout.measures[0]
@@ -186,7 +200,7 @@ def _from_raw_data(
     if own:
         notes.append(f"The effects are computed from the {layout.form}, which agree with {table.header('estimate')!r}.")
     notes += _turned_note(table, turned)
-    return table, assembly.studies(table, layout, labels.names(table, label), found, values, measure)
+    return table, assembly.studies(table, layout, labels.shown(table, label), found, values, measure)
 
 
 def _turned_note(table: StudyTable, turned: Array) -> list[str]:
@@ -248,5 +262,5 @@ def _require_one_row_each(
     try:
         repeats.require_independent(table, spare, studies, repeats.repeated(names) if levels else [], names)
     except InputError:
-        return f"the same studies are in several levels of {request.subgroup!r}"
+        return repeats.in_several_groups(names, levels)
     return ""

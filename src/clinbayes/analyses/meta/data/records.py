@@ -57,7 +57,8 @@ class MetaReading:
 
     ``groups`` are the places of each subgroup's studies. ``apart`` says why those must not be pooled, if they must not.
     ``names`` are the file's, as keywords of `Settings.named`, and ``favoured_below`` is the arm that the file says a
-    lower value favours, if it says so.
+    lower value favours, if it says so. ``grouped_by`` is the header of the subgroups' column, and the sentence
+    ``excluded`` names the studies that had no usable data.
     """
 
     studies: Studies
@@ -70,3 +71,5 @@ class MetaReading:
     title: str = ""
     names: Mapping[str, str] = field(default_factory=dict)
     favoured_below: str = ""
+    grouped_by: str = ""
+    excluded: str = ""

@@ -23,6 +23,7 @@ _STRATUM_WORDS = frozenset(
     {"stratum", "strata", "subgroup", "sex", "gender", "site", "centre", "center", "cohort"} | {"region", "country"}
 )
 _INDEPENDENT = "If the rows hold different patients, add --independent-rows."
+_MOST_NAMED = 3
 _MOST_COMPARED = 30  # rows of one study
 
 type Columns = Mapping[str, Sequence[str]]
@@ -116,9 +117,13 @@ def unverified(spare: Columns, rows: Sequence[Sequence[int]], names: Sequence[st
     ]
 
 
-def across_groups(names: Sequence[str], levels: Sequence[str]) -> list[str]:
-    """The studies that are in more than one subgroup."""
-    return [names[places[0]] for places in repeated(names) if len({levels[place] for place in places}) > 1]
+def in_several_groups(names: Sequence[str], levels: Sequence[str]) -> str:
+    """A clause that names the studies that are in more than one subgroup, or nothing if there are none."""
+    found = [f"“{names[places[0]]}”" for places in repeated(names) if len({levels[place] for place in places}) > 1]
+    if not found:
+        return ""
+    subject = listing(found) if len(found) <= _MOST_NAMED else f"{len(found):,} studies"
+    return f"{subject} {'is' if len(found) == 1 else 'are'} in more than one subgroup"
 
 
 def note(names: Sequence[str], rows: Iterable[Sequence[int]]) -> list[str]:

@@ -45,6 +45,7 @@ def read(analysis: Analysis, request: MetaRequest) -> MetaReading:
     own_groups = fold(request.subgroup or "") == "subgroup"
     way = _way(table, analysis, request)
     layout = _LAYOUTS[way.form]
+    given = table.sheet.text(analysis.label)
     table = table.leave_out(~_usable(table, layout), "RevMan has no usable data in it")
     table = assembly.complete(
         table, layout, [key for key in request.needed if not own_groups or key != request.subgroup]
@@ -71,7 +72,20 @@ def read(analysis: Analysis, request: MetaRequest) -> MetaReading:
         account += " Events and non-events are swapped, as in RevMan."
     favoured = favoured_below(*analysis.setup.sides, *analysis.setup.arms)
     named = _names(analysis, way.swapped)
-    return MetaReading(studies, table.sheet, account, notes, concerns, groups, apart, analysis.title, named, favoured)
+    return MetaReading(
+        studies,
+        table.sheet,
+        account,
+        notes,
+        concerns,
+        groups,
+        apart,
+        analysis.title,
+        named,
+        favoured,
+        grouped_by=request.subgroup or "",
+        excluded=assembly.excluded(given, names),
+    )
 
 
 def _names(analysis: Analysis, swapped: bool) -> dict[str, str]:
@@ -271,8 +285,8 @@ def _pooling(
             "As in RevMan, these studies are counted more than once, with what may be the same patients: "
             f"{some(shared, 5)}. Unless the review divided the patients between the rows, the interval is too narrow."
         )
-    if len(groups) > 1 and repeats.across_groups(names, levels):
-        return "the same studies are in several subgroups", concerns
+    if overlap := repeats.in_several_groups(names, levels):
+        return overlap, concerns
     if len(groups) > 1 and no_total:
         return "RevMan shows no total for this analysis", concerns
     if no_total and len(studies) > 1:
