@@ -1,7 +1,8 @@
-"""Calibration scenarios for `size`, `sequential` and `interim`: simulated trials, analysed by `trial` or `proportion`.
+"""Calibration scenarios for `size`, `sequential` and `interim`: simulated trials, passed through the analysis commands.
 
-A data set is a batch of trials. If the stated chances of success are right, the number that succeed has a known
-distribution, and its rank in that distribution, with ties broken at random, is uniform.
+Each look is analysed by `trial`, `proportion` or `vaccine`, and predictive futility by `interim`. A data set
+is a batch of trials. If the stated chances of success are right, the number that succeed has a known distribution, and
+its rank in that distribution, with ties broken at random, is uniform.
 """
 
 from functools import cache, reduce
@@ -37,10 +38,12 @@ def _counts(case, treatment, control):
     return cb.trial(treatment, control, **analysis).probabilities[event].value
 
 
+def _summaries(*arms):
+    return {"means": [x.mean() for x in arms], "sds": [x.std(ddof=1) for x in arms], "sizes": [*map(len, arms)]}
+
+
 def _means(treated, control):
-    arms = treated, control
-    summaries = {"means": [x.mean() for x in arms], "sds": [x.std(ddof=1) for x in arms], "sizes": [*map(len, arms)]}
-    return cb.trial(**summaries, prior=[SCEPTICAL, SCEPTICAL]).probabilities["md < 0"].value
+    return cb.trial(**_summaries(treated, control), prior=[SCEPTICAL, SCEPTICAL]).probabilities["md < 0"].value
 
 
 def _hazards(rng, ratio, looks):
@@ -94,6 +97,21 @@ def size_continuous(rng):
 
 
 @cache
+def _size_survival():
+    return cb.size(measure="hr", expected=0.7, power=0.7, prior=MIXED, certainty=CERTAINTY).values
+
+
+def size_survival(rng):
+    """At the number of events that the search finds."""
+    stated = _size_survival()
+
+    def succeeds(ratio):
+        return next(_hazards(rng, ratio, [stated["size"]]))[1] > CERTAINTY
+
+    return _error_and_power(rng, (stated["type_1_error"], stated["power"]), succeeds, (1, 0.7), 5)
+
+
+@cache
 def _stated(outcome, **design):
     return cb.sequential(outcome, **design).tables["scenarios"].superiority
 
@@ -112,6 +130,72 @@ def sequential_binary(rng):
         return _sequence((_counts(case, (treated[k], 8 * (k + 1)), (control[k], 4 * (k + 1))) for k in (0, 1)), **rules)
 
     return _error_and_power(rng, _stated("binary", **design, **rules, **BINARY[case][0]), succeeds, (0.5, 0.25), 500)
+
+
+@cache
+def _searched():
+    design = {"control": 0.6, "treatment": 0.2, "measure": "rr", "predictive_futility": 0.2}
+    return cb.sequential(looks=(1, 2), **design, calibrate=0.05, power=0.75)
+
+
+@cache
+def _uniform(treated, control, patients):
+    """The probability of benefit from `trial`. The ``patients`` are those on treatment and on control."""
+    priors = {"treatment_prior": "beta(1, 1)", "control_prior": "beta(1, 1)"}
+    return cb.trial((treated, patients[0]), (control, patients[1]), **priors).probabilities["rr < 1"].value
+
+
+@cache
+def _is_hopeless(treated, control, so_far, final, certainty):
+    report = cb.interim((treated, so_far), (control, so_far), final=[final, final], certainty=certainty)
+    return report.values["predictive_probability"].value < 0.2
+
+
+def sequential_searched(rng):
+    """The size and the threshold are those found for a power and a type I error, with a stop for predicted failure."""
+    report = _searched()
+    (first, last), threshold = (size // 2 for size in report.values["looks"]), report.values["superiority"][-1]
+
+    def succeeds(risk):
+        now = rng.binomial(first, [risk, 0.6])
+        if _uniform(*now, (first, first)) > threshold:
+            return True
+        if _is_hopeless(*now, first, last, threshold):
+            return False
+        return _uniform(*(now + rng.binomial(last - first, [risk, 0.6])), (last, last)) > threshold
+
+    return _error_and_power(rng, report.tables["scenarios"].superiority, succeeds, (0.6, 0.2), 500)
+
+
+def sequential_adaptive(rng):
+    design = {"looks": (8, 16), "control": 0.7, "treatment": 0.2, "adaptive": True, "trials": 400_000}
+
+    def succeeds(risk):
+        events = rng.binomial(4, [risk, 0.7])
+        better = _uniform(*events, (4, 4))
+        treated = rng.binomial(8, np.clip(better**0.5 / (better**0.5 + (1 - better) ** 0.5), 0.2, 0.8))
+        events += rng.binomial([treated, 8 - treated], [risk, 0.7])
+        return better > 0.93 or _uniform(*events, (4 + treated, 12 - treated)) > 0.93
+
+    return _error_and_power(rng, _stated("binary", **design, superiority=0.93), succeeds, (0.7, 0.2), 200)
+
+
+@cache
+def _split(vaccinated, cases):
+    """The probability from `vaccine` that efficacy is over 30%, with twice the person-time in the vaccine arm."""
+    report = cb.vaccine((vaccinated, 2000), (cases - vaccinated, 1000), threshold=0.3)
+    return report.probabilities["efficacy > 0.3"].value
+
+
+def sequential_cases(rng):
+    rules, looks = {"superiority": 0.97, "futility": 0.2}, (20, 40, 60)
+    stated = _stated("cases", looks=looks, margin=0.3, efficacy=0.6, allocation=2 / 3, **rules)
+
+    def succeeds(efficacy):
+        share = 2 * (1 - efficacy) / (2 * (1 - efficacy) + 1)
+        return _sequence(map(_split, rng.binomial(20, share, 3).cumsum(), looks), **rules)
+
+    return _error_and_power(rng, stated, succeeds, (0.3, 0.6), 500)
 
 
 @cache
@@ -168,7 +252,7 @@ def _predicted(treated, control):
 
 
 def interim_predictive(rng):
-    """The truth is drawn from the prior. Only trials that look promising count, so that errors cannot cancel."""
+    """The truth is drawn from the prior."""
     risks = np.c_[rng.random(500), cb.as_prior(HISTORY).sample(rng, 500)]
     first, rest = rng.binomial([8, 4], risks), rng.binomial([8, 4], risks)
     binary = [
@@ -180,21 +264,37 @@ def interim_predictive(rng):
         (ratio, _), (_, final) = _hazards(rng, np.exp(log_ratio), (60, 160))
         report = cb.interim(ratio=ratio, events=60, final=160, prior=MIXED, design_prior=belief, certainty=CERTAINTY)
         survival.append((report.values["predictive_probability"].value, final > CERTAINTY))
+    return {"binary": _rank_of_promising(rng, binary), "survival": _rank_of_promising(rng, survival)}
 
-    def rank(trials):
-        promising = [(0.0, False), *(each for each in trials if each[0] > 0.3)]
-        return _rank(rng, *zip(*promising, strict=True))
 
-    return {"binary": rank(binary), "survival": rank(survival)}
+def interim_continuous(rng):
+    belief, trials = cb.priors.Normal(-0.4, 0.3), []
+    for effect in belief.sample(rng, 4):
+        treated, control = rng.normal(effect, 1, 40), rng.normal(0, 1, 40)
+        so_far = _summaries(treated[:20], control[:20])
+        report = cb.interim(**so_far, final=[40, 40], prior=SCEPTICAL, design_prior=belief, certainty=CERTAINTY)
+        trials.append((report.values["predictive_probability"].value, _means(treated, control) > CERTAINTY))
+    return {"predictive probability": _rank_of_promising(rng, trials)}
+
+
+def _rank_of_promising(rng, trials):
+    """Only trials that look promising count, so that errors cannot cancel."""
+    promising = [(0.0, False), *(each for each in trials if each[0] > 0.3)]
+    return _rank(rng, *zip(*promising, strict=True))
 
 
 # Each scenario, with the number of data sets in a full run.
 SCENARIOS = {
     size_binary: 100,
     size_continuous: 40,
+    size_survival: 100,
     sequential_binary: 100,
+    sequential_searched: 100,
+    sequential_adaptive: 100,
+    sequential_cases: 100,
     sequential_one_arm: 100,
     sequential_continuous: 40,
     sequential_survival: 100,
     interim_predictive: 100,
+    interim_continuous: 40,
 }

@@ -332,6 +332,8 @@ def _priors_table(forecast: Forecast, rows: Sequence[Row], name: str, settings: 
         "Predictive probability": lambda row: percent(row["predictive_probability"]),
     }
     caption = "Each prior, updated by the data so far, predicts the rest. The final analysis keeps the analysis prior."
+    if scale.allows_loss(forecast.final.endpoint.margin):
+        caption += " The sceptical prior doubts any difference, so here it favours non-inferiority."
     return Table("sensitivity", caption, rows, columns)
 
 
