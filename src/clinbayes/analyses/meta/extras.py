@@ -129,8 +129,9 @@ def subgroups(result: Result, groups: Mapping[str, Array], column: str) -> Part:
     fits = {name: result.question.take(places).fit() for name, places in groups.items()}
     first, levels = next(iter(fits)), (np.arange(600) + 0.5) / 600
     reference, rows = fits[first]["mu"].ppf(levels), []
+    names_say_enough = fold(column) == "subgroup" or all(fold(column) in fold(name) for name in fits)
     for name, fit in fits.items():
-        heading = name if fold(column) == "subgroup" else f"{capital(column)}: {name}"
+        heading = name if names_say_enough else f"{capital(column)}: {name}"
         rows.append({"subgroup": name, "heading": heading, "studies": groups[name].size, **result.pooled(fit)})
         if name != first:
             difference = Empirical(np.subtract.outer(fit["mu"].ppf(levels), reference))
