@@ -146,3 +146,16 @@ def test_the_dose_report_names_skipped_doses_and_patients_left_out():
     assert "Row 2 is left out: patient A2 is not evaluable." in " ".join(str(report).split())
     page = report.to_html(code=False)
     assert "Design(target" not in page.partition("Reproducing")[0] and "evidence.." not in page
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "size --measure hr --expected 1.3 --size 300",
+        "sequential --outcome survival --looks 100,200",
+        "interim --ratio 0.7 --events 100 --final 200",
+    ],
+)
+def test_a_hazard_ratio_for_survival_cannot_be_desirable(cli, command):
+    done = cli(*command.split(), "--event", "desirable", "--outcome-name", "overall survival")
+    assert done.status and "a lower ratio is better" in done.err

@@ -9,6 +9,7 @@ from clinbayes.designs.interim.forecast import Forecast
 from clinbayes.designs.interim.panel import panel_of
 from clinbayes.designs.interim.report import write
 from clinbayes.designs.monitoring.final import final_analysis
+from clinbayes.designs.monitoring.slips import require_direction
 from clinbayes.designs.monitoring.specification import Numbers, endpoint_of, model_of, require_certainty, sds_of
 from clinbayes.priors import PriorLike, PriorsLike, named_priors
 from clinbayes.reports.calls import reproducible
@@ -83,6 +84,7 @@ def interim(
     continuous = {"means": means, "sds": sds, "sizes": sizes}
     survival = {"ratio": ratio, "events": events, "allocation": allocation}
     data = read(treatment, control, continuous, survival, final, measure, outcome or "harmful", benchmark)
+    require_direction(data.scale, settings)
     priors = list(named_priors(prior).items())
     patient_sds = sds_of(data.scale, sds, known_sd, treatment_prior is not None or control_prior is not None)
     analysis_prior = priors[0][1] if priors else None

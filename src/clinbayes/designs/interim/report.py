@@ -12,7 +12,7 @@ from clinbayes.designs.interim.data import InterimData
 from clinbayes.designs.interim.forecast import Forecast
 from clinbayes.designs.interim.panel import OPINIONATED
 from clinbayes.designs.monitoring import wording
-from clinbayes.designs.monitoring.display import effect_axis, margin_rule
+from clinbayes.designs.monitoring.display import count_cell, effect_axis, margin_rule
 from clinbayes.designs.monitoring.slips import unlogged_ratios
 from clinbayes.plots import Axis, Line, Mark, Panel, Plot, Points
 from clinbayes.reports.report import Block, Figure, Report, Row, Section, Table, number_cell
@@ -216,7 +216,8 @@ def _data_table(data: InterimData, model: Any, settings: Settings) -> Table:
     }
     if scale.is_binary:
         results = {capital(wording.counted(scale)): lambda row: f"{row['events']:,} ({row['observed']:.1%})"}
-    results = {"Arm": "arm", "Patients so far": "patients", **results, "Still to come": "remaining"}
+    results = {"Arm": "arm", "Patients so far": count_cell("patients"), **results}
+    results["Still to come"] = count_cell("remaining")
     return Table("data", f"{caption}, and the patients whose results are still to come.", rows, results)
 
 
@@ -274,7 +275,8 @@ def _conditional(forecast: Forecast, expected: float | None) -> list[Row]:
     with np.errstate(divide="ignore", invalid="ignore"):
         trend = float(scale.between(*np.array(forecast.data.observed)))
     effects = {} if expected is None else {"The expected effect": expected}
-    effects["No effect"] = scale.no_effect
+    if expected != scale.no_effect:
+        effects["No effect"] = scale.no_effect
     if endpoint.margin != scale.no_effect:
         effects["The margin"] = endpoint.margin
     return [

@@ -30,6 +30,11 @@ def chance_cell(key: str, is_fine: bool = True) -> Callable[[Row], str]:
     return lambda row: "–" if row[key] is None else share(row[key], is_fine)
 
 
+def count_cell(key: str) -> Callable[[Row], str]:
+    """A column of sizes, with the thousands separated as in the text."""
+    return lambda row: f"{row[key]:,}"
+
+
 def false_success(error: Estimate | float, where: str = "") -> str:
     """The answer's sentence on the type I error."""
     return f"The chance of a false success (one-sided type I error) is {share(error)}{where}."

@@ -6,12 +6,19 @@ from contextlib import contextmanager
 import numpy as np
 
 from clinbayes.core.errors import InputError
+from clinbayes.core.settings import Settings
 from clinbayes.designs.monitoring.scale import Measure, written
 from clinbayes.priors import Prior
 from clinbayes.priors.conjugate import components
+from clinbayes.workflow.synthesis import require_harmful_hazard
 
 _FAR_HARM, _FAR_BENEFIT = 0.4, 1  # log ratios; few trials are planned on a ratio of 1.5 for harm, or 2.7 for benefit
 _CONFIDENT = 0.95  # the prior probability of a ratio above 1
+
+
+def require_direction(scale: Measure, settings: Settings) -> None:
+    """Refuse a hazard ratio for survival whose direction is that of survival, and not of death."""
+    require_harmful_hazard(scale.measure, settings.outcome_name, not scale.harmful)
 
 
 def unlogged_ratios(scale: Measure, priors: Iterable[object]) -> list[str]:

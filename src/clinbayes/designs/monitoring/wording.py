@@ -77,8 +77,8 @@ def threshold(probability: float) -> str:
 
 def direction(scale: Measure, settings: Settings) -> str:
     """A sentence on which way benefit lies."""
-    noun = "chance" if scale.is_binary else "hazard" if scale.measure == "hr" else "value"
-    return f"A {'lower' if scale.harmful else 'higher'} {noun} of {settings.outcome} is taken as better."
+    noun = "chance of" if scale.is_binary else "hazard ratio for" if scale.measure == "hr" else "value of"
+    return f"A {'lower' if scale.harmful else 'higher'} {noun} {settings.outcome} is taken as better."
 
 
 def success(

@@ -13,7 +13,7 @@ from clinbayes.designs import monitoring
 from clinbayes.designs.monitoring import CaseSplit, Ordinal, Rules
 from clinbayes.designs.monitoring.endpoint import Endpoint
 from clinbayes.designs.monitoring.ratio import RatioOfRisks
-from clinbayes.designs.monitoring.slips import blaming
+from clinbayes.designs.monitoring.slips import blaming, require_direction
 from clinbayes.designs.monitoring.specification import Numbers, allocation_of, endpoint_of, model_of, refuse, sds_of
 from clinbayes.designs.sequential.borrowing import compare
 from clinbayes.designs.sequential.design import (
@@ -134,6 +134,7 @@ def sequential(
     _require_used(important, futility, predictive_futility, least_share, adaptive)
     kind, direction, chosen = in_own_terms(outcome, event, measure, sd is not None)
     scale = outcome_scale(kind, direction, chosen, benchmark)
+    require_direction(scale, settings)
     allocation = allocation_of(scale, allocation)
     rules = Rules(
         looks if power is None else smallest_looks(looks, allocation, scale.unit),  # type: ignore[arg-type]

@@ -14,6 +14,7 @@ from clinbayes.core.text import capital, listing, percent
 from clinbayes.designs.monitoring import STOPS, Characteristics, Ordinal, wording
 from clinbayes.designs.monitoring.display import (
     chance_cell,
+    count_cell,
     effect_axis,
     false_success,
     margin_rule,
@@ -77,7 +78,7 @@ def write(
         for row, (found, _) in zip(rows, results, strict=True)
         for look, size in enumerate(plan.rules.looks)
     ]
-    by_look = truth | {unit.capitalize(): "size"}
+    by_look = truth | {unit.capitalize(): count_cell("size")}
     for stop in plan.stops_in_use:
         by_look[plan.stop_name(stop).capitalize()] = partial(_stop_cell, plan, stop)
     stops = Table("looks", "The chance of stopping at each look.", looks, by_look)
@@ -100,7 +101,12 @@ def write(
         wording.title("Sequential design", plan.scale, settings),
         " ".join(answer),
         [
-            Section("Operating characteristics", result, methods=_evaluation(plan, targets, error)),
+            Section(
+                "Operating characteristics",
+                result,
+                concerns=_about_direction(plan, scenarios),
+                methods=_evaluation(plan, targets, error),
+            ),
             *borrowing,
             replace(design, methods=""),
             Section("Stops by look", [_stops(plan, rows, results, settings), stops], detail=True),
@@ -124,6 +130,14 @@ def write(
         methods=design.methods,
         seeded=bool(plan.trials),
     )
+
+
+def _about_direction(plan: SequentialDesign, scenarios: Sequence[Scenario]) -> list[str]:
+    """A concern if every effect given is no benefit in the default direction."""
+    given = [scenario.effect for scenario in scenarios if not scenario.null]
+    if not (given and plan.scale.harmful) or any(map(plan.beats_margin, given)):
+        return []
+    return ["Lower is taken as better; for responses, cures or good scores, add --event desirable."]
 
 
 def _stop_cell(plan: SequentialDesign, stop: str, row: Row) -> str:
@@ -226,8 +240,6 @@ def _powers(plan: SequentialDesign, rows: Sequence[Row], controls: int, settings
     ]
     if not hoped and len(rows) > controls:
         sentences.append("No scenario is better than the margin, so there is no power to give.")
-        if scale.harmful:
-            sentences.append("Lower is taken as better; for responses, cures or good scores, add --event desirable.")
     return sentences
 
 

@@ -8,6 +8,7 @@ from clinbayes.core.settings import Settings
 from clinbayes.core.text import listing
 from clinbayes.designs.monitoring import STOPS, CaseSplit, Ordinal, Rules, wording
 from clinbayes.designs.monitoring.binary import decisions_at
+from clinbayes.designs.monitoring.display import count_cell
 from clinbayes.designs.monitoring.endpoint import Endpoint
 from clinbayes.designs.monitoring.normal import NormalEffect
 from clinbayes.designs.monitoring.recursion import boundaries
@@ -97,7 +98,7 @@ def _thresholds(plan: SequentialDesign, settings: Settings) -> Table:
         {"look": look + 1, "size": size, **dict(zip(STOPS, thresholds, strict=True))}
         for look, (size, thresholds) in enumerate(zip(plan.rules.looks, plan.rules.thresholds, strict=True))
     ]
-    columns: dict[str, Any] = {"Look": "look", plan.scale.unit.capitalize(): "size"}
+    columns: dict[str, Any] = {"Look": "look", plan.scale.unit.capitalize(): count_cell("size")}
     for stop, condition in _conditions(plan, settings).items():
         heading = f"{plan.stop_name(stop).capitalize()} if {condition}"
         columns[heading] = lambda row, k=stop: wording.threshold(row[k]) if 0 < row[k] < 1 else "–"
@@ -114,7 +115,7 @@ def _stopping_results(plan: SequentialDesign, endpoint: Endpoint[Any], settings:
     ]
     lower, higher = ("at most", "at least") if scale.is_binary else ("below", "above")
     better, worse = (lower, higher) if scale.harmful else (higher, lower)
-    columns: dict[str, Any] = {scale.unit.capitalize(): scale.unit}
+    columns: dict[str, Any] = {scale.unit.capitalize(): count_cell(scale.unit)}
     for stop, side in zip(STOPS, (better, worse, worse), strict=True):
         if any(row[stop] is not None for row in rows):
             columns[f"{plan.stop_name(stop).capitalize()}: {side}"] = stop if scale.is_binary else number_cell(stop)

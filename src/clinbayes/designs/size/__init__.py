@@ -4,7 +4,7 @@ from typing import Literal, Unpack
 
 from clinbayes.core.errors import InputError
 from clinbayes.core.settings import Options, Settings, require_fraction
-from clinbayes.designs.monitoring.slips import blaming
+from clinbayes.designs.monitoring.slips import blaming, require_direction
 from clinbayes.designs.monitoring.specification import (
     Numbers,
     allocation_of,
@@ -92,6 +92,7 @@ def size(
     if benchmark is not None and measure in ("rr", "or", "rd"):
         refuse("A single arm's risk is compared with the benchmark itself.", measure=measure)
     scale = scale_of(measure or ("rr" if sd is None else "md"), outcome, benchmark)
+    require_direction(scale, settings)
     allocation = allocation_of(scale, allocation)
     has_arm_prior = treatment_prior is not None or control_prior is not None
     sds = sds_of(scale, sd, known_sd, has_arm_prior)

@@ -7,7 +7,7 @@ import numpy as np
 from clinbayes.core.settings import Settings
 from clinbayes.core.text import number, percent, with_interval
 from clinbayes.designs.monitoring import wording
-from clinbayes.designs.monitoring.display import chance_cell, false_success, largest_error, share
+from clinbayes.designs.monitoring.display import chance_cell, count_cell, false_success, largest_error, share
 from clinbayes.designs.monitoring.normal import NormalEffect
 from clinbayes.designs.monitoring.rules import split
 from clinbayes.designs.monitoring.search import Sizes
@@ -162,11 +162,12 @@ def _design(design: FixedDesign, size: int, values: dict[str, Any], settings: Se
         rule += f" That takes an observed {scale.label} {scale.beyond} {limit}{as_planned}."
     assumed = f"For planning only, {design.assumed.in_words(settings)}."
     if isinstance(design.assumed.effect, Prior):
-        effects = wording.factor(scale) * scale.unlink(design.assumed.effect.ppf(np.array([0.5, 0.025, 0.975])))
+        linked = design.assumed.effect.ppf(np.array([0.5, 0.025, 0.975]))
+        median, lower, upper = wording.factor(scale) * np.asarray(scale.unlink(linked))
         unit = wording.unit(scale, settings)
         assumed += (
             f" Under that design prior, the median {scale.label}{f' ({unit})' * bool(unit)} is "
-            f"{with_interval(*effects.tolist(), kind='95% interval')}."
+            f"{with_interval(median, lower, upper, kind='95% interval')}."
         )
     if design.dropout:
         assumed += f" Results will be missing for {100 * design.dropout:g}% of each arm, completely at random."
@@ -190,7 +191,7 @@ def _table(design: FixedDesign, size: int, settings: Settings) -> Table:
         for each in sorted({size, *_near(design, others)})
     ]
     columns: dict[str, Any] = {
-        design.endpoint.scale.unit.capitalize(): lambda row: f"{row['size']:,}",
+        design.endpoint.scale.unit.capitalize(): count_cell("size"),
         name.capitalize(): chance_cell(name, is_fine=False),
         "Type I error": chance_cell("type_1_error"),
     }
