@@ -234,6 +234,12 @@ def test_a_split_leaves_out_a_pair_of_arms_with_no_events():
     assert table(cb.network(data, common_effect=True), "splits").empty
 
 
+def test_a_hazard_ratio_for_survival_cannot_be_desirable():
+    data = pd.DataFrame({"treatment": ["B"], "comparator": "A", "log_hr": -0.4, "se": 0.1})
+    with pytest.raises(cb.InputError, match="--outcome harmful"):
+        cb.network(data, outcome="desirable", outcome_name="overall survival")
+
+
 def league(report):
     rows = table(report, "league")
     return {(row.treatment, row.comparator): (row.median, row.lower, row.upper) for row in rows.itertuples()}

@@ -6,7 +6,7 @@ from scipy.special import softmax
 from clinbayes.core.arrays import Array
 from clinbayes.engines.proposals import LogDensity
 from clinbayes.engines.student import Student
-from clinbayes.engines.weights import effective, evenness  # noqa: F401
+from clinbayes.engines.weights import evenness
 
 _PILOT, _MOST_PILOTS = 1024, 4
 _HOPELESS, _AMPLE = 0.002, 0.6  # a pilot's efficiency

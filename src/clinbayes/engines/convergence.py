@@ -6,7 +6,6 @@ import numpy as np
 
 from clinbayes.core.arrays import Array
 from clinbayes.core.checks import Check
-from clinbayes.engines.weights import MAX_PARETO_K, pareto_k  # noqa: F401
 
 MAX_RHAT = 1.01
 MIN_ESS = 400

@@ -20,6 +20,7 @@ from clinbayes.reports.calls import reproducible
 from clinbayes.reports.report import Report
 from clinbayes.tables import OptionsWithFile, Source, file_options
 from clinbayes.workflow.fit import fit_analysis
+from clinbayes.workflow.synthesis import require_harmful_hazard
 
 __all__ = ["network", "standard_model"]
 
@@ -89,6 +90,7 @@ def network(
     asked = Asked(measure, scale, contrast_correlation)
     reading = read(data, asked, reference, control, moderators, file_options(options))
     arms, settings = reading.arms, settings.named(outcome_name=reading.outcome_name)
+    require_harmful_hazard(arms.measure, settings.outcome_name, outcome == "desirable")
     baseline = typical_baseline(arms) if baseline_risk is None else read_baseline(baseline_risk, arms.measure)
     priors, solver = read_priors(arms, effect_prior, tau_prior, common_effect), Solver(arms, settings.seed)
     fit = fit_analysis(standard_model, arms, priors, settings, fast=solver.path(priors))

@@ -132,6 +132,10 @@ class StudyArms:
             **{name: getattr(self, name)[places] for name in by_arm},
         )
 
+    def within(self, studies: Array) -> Self:
+        """Only the studies that are marked."""
+        return self.regrouped(np.split(np.flatnonzero(studies[self.study]), np.cumsum(self.counts[studies])[:-1]))
+
     @cached_property
     def can_fall(self) -> Array:
         """Whether each arm's result allows its level to be infinitely low, as no events do."""

@@ -32,7 +32,7 @@ def with_decimals(limits: Sequence[float], decimals: int, unit: str = "", kind: 
     """As `with_interval` writes a median and its limits, but with these ``decimals`` wherever they can show them."""
     median, lower, upper = limits
     step = 10.0**-decimals
-    if upper - lower < 3 * step or 0 < lower < step or max(-lower, upper) > 1e5 * step:
+    if upper - lower < 3 * step or max(-lower, upper) > 1e5 * step:
         return with_interval(median, lower, upper, unit, kind)
     middle, low, high = (f"{value:z,.{decimals}f}{unit}" for value in limits)
     return f"{middle} ({kind + ' ' if kind else ''}{low} to {high})"
@@ -152,7 +152,10 @@ class FittedNetwork:
 
     def written(self, limits: Sequence[float], kind: str = "") -> str:
         """A median and its limits, from the analysis scale."""
-        return with_decimals(self.shown(np.array(limits)).tolist(), self.decimals, kind=kind)
+        median, lower, upper = self.shown(np.array(limits)).tolist()
+        if self.arms.ratio and lower < 10.0**-self.decimals:  # a ratio is never 0
+            return with_interval(median, lower, upper, kind=kind)
+        return with_decimals((median, lower, upper), self.decimals, kind=kind)
 
     def cell(self, prefix: str = "") -> Callable[[Row], str]:
         """A column that writes those numbers."""
@@ -171,6 +174,7 @@ class FittedNetwork:
             [float(ratio)] * judged,
             of=lambda posterior: seen(posterior[name]),
             ratio=ratio,
+            phrase=f"the {self.arms.name} of {called(treatment)} against {called(self.reference)}",
             unit=self.units,
             before=lambda priors: seen(priors["d"]),
         )

@@ -9,10 +9,10 @@ import numpy as np
 
 from clinbayes.analyses.network import adequacy, defaults, figures, results, splits, wording
 from clinbayes.analyses.network.data import NetworkReading
-from clinbayes.analyses.network.effects import FittedNetwork, called
+from clinbayes.analyses.network.effects import LIMITS, FittedNetwork, called, with_decimals
 from clinbayes.core.distributions import Mapped
 from clinbayes.core.text import listing
-from clinbayes.reports.report import Block, Later, Report, Row, Section, Table, interval_cell
+from clinbayes.reports.report import Block, Later, Report, Row, Section, Table
 from clinbayes.workflow import slips
 from clinbayes.workflow.fit import Fit, Priors
 from clinbayes.workflow.parts.priors import Parameter, priors_section
@@ -66,7 +66,7 @@ def write(
         splits.inconsistency_section(network, split_rows, figures.splits_figure(network, split_rows)),
         adequacy.fit_section(network, deviance, studies, others),
         *_prior_sections(network, others),
-        *([Section("League table as a list", [listed], narrow)] if count <= _WIDE else []),
+        *([Section("League table as a list", [listed], narrow, technical=True)] if count <= _WIDE else []),
         Section(
             "Studies",
             [
@@ -90,7 +90,7 @@ def write(
     return write_report(
         fit,
         wording.title(network),
-        wording.answer(network, effects, ranks, baseline, risks, sum(reading.patients.values())),
+        wording.answer(network, effects, ranks, baseline, risks, reading),
         quantities,
         sections,
         description=[_MODEL],
@@ -107,10 +107,11 @@ def write(
 def _heterogeneity(network: FittedNetwork) -> list[str]:
     if not network.fit.priors["tau"]:
         return ["Each effect is taken to be the same in every study."]
-    tau = Quantity("tau", unit=network.units).text(network.fit)
+    found, unit = network.summary(network.fit.posterior["tau"]), f", in {network.units}," * bool(network.units)
+    tau = with_decimals((found.median, found.lower, found.upper), network.decimals, kind=network.fit.settings.label)
     text = (
-        f"The between-study SD (tau) of the {network.arms.scale} is {tau}. It measures how much a treatment's effect "
-        "varies between studies, and it makes the prediction for a new study wider than the average effect's interval."
+        f"The between-study SD (tau) of the {network.arms.scale}{unit} is {tau}. It measures how much a "
+        "treatment's effect varies between studies, and it widens the prediction for a new study."
     )
     if network.arms.replicates < _FEW:
         text += f" Few studies repeat a comparison, so tau depends on its prior, {network.fit.priors['tau']}."
@@ -171,9 +172,8 @@ def _moderators(network: FittedNetwork, reading: NetworkReading) -> Section:
         "category. Effects between the other treatments do not change."
     )
     centres = f" The other results are at {listing(reading.moderated)}." if reading.moderated else ""
-    return Section(
-        "Moderators", [Table("moderators", caption + centres, rows, {"Moderator": "moderator", change: network.cell()})]
-    )
+    columns = {"Moderator": lambda row: wording.moderator(row["moderator"]), change: network.cell()}
+    return Section("Moderators", [Table("moderators", caption + centres, rows, columns)])
 
 
 def _network_section(network: FittedNetwork, reading: NetworkReading) -> Section:
@@ -216,7 +216,7 @@ def _prior_sections(network: FittedNetwork, others: Sequence[Fit]) -> list[Secti
         return {key: value for name in names for key, value in Quantity(name).summary(other).row(f"{name}_").items()}
 
     def tau_cell(row: Row) -> str:
-        return interval_cell("tau_")(row) if row["tau_upper"] else "0"
+        return with_decimals([row[f"tau_{key}"] for key in LIMITS], network.decimals) if row["tau_upper"] else "0"
 
     same_kind = Later(lambda: (other for other in others if bool(other.priors["tau"]) or not fit.priors["tau"]))
     chosen = (

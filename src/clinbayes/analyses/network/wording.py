@@ -2,13 +2,20 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
+from clinbayes.analyses.network.data import NetworkReading
 from clinbayes.analyses.network.effects import LIMITS, FittedNetwork, called, with_decimals
 from clinbayes.analyses.network.results import Baseline
 from clinbayes.core.text import listing, percent
 from clinbayes.reports.report import Row, Table
+from clinbayes.workflow.synthesis import names_survival
 
 _FEW, _MOST_NAMED = 3, 6  # treatments whose numbers a sentence can hold, and whose names it can
 _LINKS = {"or": "logit", "rr": "log", "hr": "complementary log-log"}
+
+
+def moderator(name: str) -> str:
+    """A moderator's effect for a reader, as in "timing (early)" for ``timing[early]``."""
+    return name.replace("[", " (").replace("]", ")")
 
 
 def title(network: FittedNetwork) -> str:
@@ -30,21 +37,21 @@ def answer(
     ranks: Sequence[Row],
     baseline: Baseline | None,
     risks: Sequence[Table],
-    patients: int,
+    reading: NetworkReading,
 ) -> str:
     """Which treatments differ from the reference; by how much, in absolute terms if possible; and which is best."""
-    arms = network.arms
+    arms, patients, excluded = network.arms, sum(reading.patients.values()), reading.excluded
     studies = f"{len(arms.studies):,} stud{'y' if len(arms.studies) == 1 else 'ies'}"
     adjusted = " The results are for a study with average characteristics." * bool(arms.effects)
     among = f", in {patients:,} patients" * bool(patients)
     sentences = [
         f"The evidence is from {studies} of {len(arms.treatments)} treatments{among}.{adjusted}",
-        *_indirect(network, effects.rows),
         *_verdicts(network, effects.rows),
         _absolute(network, baseline, risks[0].rows) if baseline else _relative(network),
     ]
     if ranks[2:]:
         sentences.append(_best(network, ranks))
+    sentences += [*_indirect(network, effects.rows), *[f"We excluded {excluded}."] * bool(excluded)]
     return " ".join(sentences)
 
 
@@ -101,6 +108,8 @@ def named(network: FittedNetwork, names: Sequence[str], last: str = "and") -> st
 def _compared(network: FittedNetwork) -> str:
     """What is lower or higher with a treatment."""
     arms, settings = network.arms, network.fit.settings
+    if arms.measure == "hr" and names_survival(settings.outcome_name):
+        return f"the hazard of the event that ends {settings.outcome_name}"
     if arms.ratio:
         kind = {"irr": "rate", "hr": "hazard" if arms.likelihood != "binomial" else ""}.get(arms.measure)
         return f"the {kind or network.risk} of {settings.outcome}"
@@ -168,7 +177,7 @@ def methods(network: FittedNetwork, baseline: Baseline | None, excluded: str) ->
         sentences.append(f"All comparisons shared one between-study SD (tau){multiarm}.")
     if arms.effects:
         sentences.append(
-            f"A meta-regression on {listing(arms.effects)} changed every effect against "
+            f"A meta-regression on {listing(map(moderator, arms.effects))} changed every effect against "
             f"{called(arms.treatments[arms.control])} equally, with the prior {network.fit.priors['slopes']} on the "
             "change between two categories or over two SDs."
         )

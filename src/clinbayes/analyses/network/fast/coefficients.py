@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import compress
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -39,8 +38,7 @@ class LinearPart:
 
     def within(self, studies: Array) -> Self:
         """The same model of only the studies that are marked."""
-        arms = self.arms.regrouped([*compress(self.arms.groups, studies)])
-        return replace(self, arms=arms, design=self.design[studies[self.arms.study]])
+        return replace(self, arms=self.arms.within(studies), design=self.design[studies[self.arms.study]])
 
     @cached_property
     def _differences(self) -> Array:

@@ -33,7 +33,7 @@ def reweighted(whole: WeightedDraws, model: LinearPart, split: NodeSplit, least:
     if _FIRST * wanted > available or _widening(whole.fits.at(middle), model) > _WIDEST:
         return None
     arms, smoothed = whole.fits.studies.arms, whole.fits.studies.smoothed
-    before = StudyLikelihoods(smoothed, arms.regrouped([arms.groups[study] for study in np.flatnonzero(split.studies)]))
+    before = StudyLikelihoods(smoothed, arms.within(split.studies))
     changed = split.studies[arms.study[model.arms.origin[model.arms.starts]]]
     after = LaplaceFits(smoothed, model.within(changed), whole.fits)
     rng, used = np.random.default_rng([whole.seed, 2]), 0
