@@ -67,7 +67,7 @@ def test_equal_arms_need_infinitely_many_patients():
 
 
 def test_a_design_says_why_it_has_no_power():
-    assert "--event desirable" in cb.sequential(looks=[20, 40], control=0.3, treatment=0.5).answer
+    assert "--event desirable" in cb.sequential(looks=[20, 40], control=0.3, treatment=0.5).concerns[0]
 
 
 @pytest.mark.parametrize(
