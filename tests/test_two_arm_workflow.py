@@ -60,7 +60,8 @@ def test_concerns(analysis, given, concern):
 def test_a_second_engine_agrees(analysis, given):
     report = getattr(cb, analysis)(**given, cross_check=True)
     assert report.ok and [check.status for check in report.checks if "agrees" in check.name] == ["pass"]
-    assert report.tables["predictive_check"]["p"].min() > 0.01
+    if analysis != "trial":  # whose summaries have no predictive check
+        assert report.tables["predictive_check"]["p"].min() > 0.01
 
 
 @pytest.mark.parametrize("arms", [((0, 10), (20_000, 20_000)), ((0, 1), (7000, 20_000)), ((0, 20_000), (10**9, 10**9))])

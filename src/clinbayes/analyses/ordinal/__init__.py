@@ -96,7 +96,8 @@ def ordinal(
     regression = ProportionalOdds(replace(trial, subgroups=()), len(patients.levels)) if trial else None
     priors, fast = {"log_or": primary, "slope": COVARIATE_PRIOR}, None
     if regression and patients.centres:  # The general engines are slow with random effects.
-        priors, fast = regression.priors(primary), regression.path
+        priors = regression.priors(primary)
+        fast = regression.path(priors)
     how: Any = {"fast": fast, "own": model, "needs": ["log_or"], "elementwise": len(patients.arms) == 2}
     fit = fit_analysis(standard_model, patients.occupied(), priors, settings, **how)
     if len(fit.posterior.names("log_or")) != len(patients.arms) - 1:

@@ -9,7 +9,7 @@ from clinbayes.analyses.ordinal.data import Patients
 from clinbayes.core.arrays import Array
 from clinbayes.core.text import p_value
 from clinbayes.plots import Axis, Intervals, Mark, Panel, Plot, Points, Rule
-from clinbayes.reports.report import Block, Figure, Section, Table, interval_cell
+from clinbayes.reports.report import Block, Figure, Section, Table, interval_cell, number_cell
 from clinbayes.workflow.comparison import replicate
 from clinbayes.workflow.fit import Fit
 
@@ -49,7 +49,10 @@ def _crude_ratios(data: Patients, repeats: Array, level: float) -> list[Block]:
         for i, k in np.ndindex(centre.shape)
     ]
     columns: dict[str, Any] = {"Arm": "arm", "Better than": "better_than"}
-    columns |= {"Crude odds ratio": interval_cell(centre="odds_ratio"), "Expected by the model": "expected"}
+    columns |= {
+        "Crude odds ratio": interval_cell(centre="odds_ratio"),
+        "Expected by the model": number_cell("expected"),
+    }
     caption = (
         f"The crude odds ratio at each threshold (0.5 added to each cell; {100 * level:g}% normal interval), "
         "beside what the fitted model expects of it in a repeat of the trial."

@@ -13,7 +13,7 @@ from clinbayes.core.settings import Settings
 from clinbayes.tables.cells import quote, quote_all
 from clinbayes.tables.counts import MAX_TOTAL
 from clinbayes.tables.numerals import match_key
-from clinbayes.tables.patients import Randomised
+from clinbayes.tables.patients.record import Randomised, arm_names
 
 MAX_LEVELS, MAX_ARMS, MAX_ROWS = 101, 20, 50_000
 
@@ -95,7 +95,7 @@ class Patients:
     def named(self, settings: Settings) -> Self:
         """With the user's names for the arms and the outcome, in place of the file's."""
         trial = self.trial and self.trial.named(replace(settings, outcome_name=settings.outcome))
-        return replace(self, arms=settings.arms(self.arms), trial=trial)
+        return replace(self, arms=arm_names(self.arms, settings), trial=trial)
 
     @property
     def table(self) -> Array:

@@ -12,9 +12,8 @@ from clinbayes.core.errors import InputError
 from clinbayes.tables import FileOptions, Sheet, Source, read_table, terms
 from clinbayes.tables.cells import quote, where_option
 from clinbayes.tables.covariates import Coding, design, with_concerns
-from clinbayes.tables.kinds import require_no_misspelling
 from clinbayes.tables.numerals import match_key
-from clinbayes.tables.patients import Factor, Randomised, baseline
+from clinbayes.tables.patients import Factor, Randomised, baseline, factors
 from clinbayes.tables.patients.reader import patients_of
 from clinbayes.tables.patients.request import Request
 from clinbayes.tables.patients.rows import Roster
@@ -113,7 +112,7 @@ def _from_counts(
         raise InputError(f"{table.name} holds no patients: every count is 0.")
     codes, found = table.labels("arm")
     arms, order = control_first(found, table.label_for("arm", request.control))
-    require_no_misspelling(table, "arm")
+    factors.require_no_stray_arm(table, "arm")
     arm, adjusted = order[codes][rows], terms.columns(parsed)
     coded = design(table, parsed, np.bincount(rows, count), CODING)
     patients = with_everyone(Patients.grouped(arms, levels, arm, level, count, coded.x[rows], coded.effects))

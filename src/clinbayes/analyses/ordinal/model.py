@@ -8,10 +8,11 @@ from scipy.special import softmax
 from clinbayes.analyses.ordinal.data import Patients
 from clinbayes.engines.regression.contrasts import contrasts_to_pymc
 from clinbayes.priors import Beta, Normal
+from clinbayes.priors.panel import SCEPTICAL_SD, WEAK_SD
 from clinbayes.workflow.fit import Model, Priors
 
 COVARIATE_PRIOR = Normal(0, 2)
-REFERENCE_PRIORS = {"weak": Normal(0, 2), "sceptical": Normal(0, 0.354)}  # on each arm's log odds ratio
+REFERENCE_PRIORS = {"weak": Normal(0, WEAK_SD), "sceptical": Normal(0, SCEPTICAL_SD)}  # on each arm's log odds ratio
 NO_LIMIT = 1e3  # on the logit scale, below the worst level and above the best
 
 

@@ -52,7 +52,7 @@ class ProportionalOdds(TrialRegression):
     def predictor_with(self, everyone_on: int | None = None, rows: Array | slice = slice(None)) -> Predictor:
         """Here ``log_or`` is labelled by arm even if there is only one."""
         arms, *others = super().predictor_with(everyone_on, rows).terms
-        return Predictor([replace(arms, x=arms.x.reshape(len(arms.x), -1), labels=self.data.arm.levels[1:]), *others])
+        return Predictor([replace(arms, x=arms.x.reshape(len(arms.x), -1), labels=self.data.arm_keys[1:]), *others])
 
     def observe(self, eta: Any, priors: Priors) -> None:
         import pymc as pm
@@ -63,9 +63,9 @@ class ProportionalOdds(TrialRegression):
     def _inverse_chances(self, eta: Array, limits: Array) -> tuple[Array, Array]:
         """1 / P(the patient's level or worse), and 1 / P(that level or better)."""
         odds = np.exp(eta)
-        return 1 + odds * np.exp(-limits[:, 1:]).take(self.upper, axis=1), 1 + np.exp(limits[:, :-1]).take(
-            self.lower, axis=1
-        ) / odds
+        worse = 1 + odds * np.exp(-limits[:, 1:]).take(self.upper, axis=1)
+        better = 1 + np.exp(limits[:, :-1]).take(self.lower, axis=1) / odds
+        return worse, better
 
     def log_likelihood(self, eta: Array, values: Values) -> Array:
         limits = _limits(values["hazard"])
@@ -94,10 +94,9 @@ class ProportionalOdds(TrialRegression):
             found["covariate_log_or"] = values["slope"] @ np.array([*effects.values()]).T
         return found
 
-    @property
-    def path(self) -> FastPath[Patients]:
+    def path(self, primary: Priors) -> FastPath[Patients]:
         """With the dimensions that `model` has."""
-        shared = super().path
+        shared = super().path(primary)
 
         def solve(data: Patients, priors: Priors, settings: Settings) -> Posterior:
             posterior = shared.solve(data, priors, settings)

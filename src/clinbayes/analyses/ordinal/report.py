@@ -191,7 +191,7 @@ def _subgroups(
 ) -> tuple[list[Section], list[Check]]:
     if not (regression and data.trial and data.trial.subgroups):
         return [], []
-    measure = SubgroupMeasure("odds ratio of a better outcome", list(ratios))
+    measure = SubgroupMeasure("odds ratio of a better outcome", list(ratios), "odds ratio of a better outcome")
     section, checks = subgroups_section(regression, data.trial.subgroups, fit, measure)
     return [section], checks
 

@@ -3,19 +3,27 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from clinbayes.analyses.trial.decisions import decision
 from clinbayes.analyses.trial.measures import CHANGED, MEASURES
 from clinbayes.analyses.trial.panel import in_words
-from clinbayes.analyses.trial.question import Question
+from clinbayes.analyses.trial.question import Question, no_effect
+from clinbayes.core.arrays import Array
+from clinbayes.core.decimals import intervals_alike
 from clinbayes.core.distributions import Distribution, Probability
 from clinbayes.core.posterior import Posterior
 from clinbayes.core.text import capital, listing
 from clinbayes.engines.likelihood import Likelihood
+from clinbayes.priors import Normal, Prior
 from clinbayes.reports.report import Later, Row, Table, interval_cell
 from clinbayes.workflow.fit import Fit
 from clinbayes.workflow.quantities import POINTS, Event, Quantity
+
+if TYPE_CHECKING:
+    from clinbayes.engines.regression.contrasts import AmongOthers
 
 
 @dataclass(frozen=True)
@@ -32,6 +40,8 @@ class Comparison:
         In the two arms together, if that is known.
     likelihood
         That of the model's effect; None for the user's own model.
+    among_others
+        With several treatments, what a prior on all their effects does to this one.
     changes
         To the chosen measure's `Quantity`, where the analysis knows more about it.
     """
@@ -44,6 +54,7 @@ class Comparison:
     suffix: str = ""
     patients: int | None = None
     likelihood: Likelihood | None = None
+    among_others: "AmongOthers | None" = None
     changes: Mapping[str, Any] | None = None
 
     @property
@@ -62,6 +73,7 @@ class Comparison:
             ratio=measure not in ("rd", "md"),
             unit={"rd": POINTS, "md": self.units}.get(measure, ""),
             favours=favours if self.question.directed else None,
+            no_effect=no_effect(measure),
         )
 
     @cached_property
@@ -87,38 +99,78 @@ class Comparison:
         """Benefit or, if nobody has said which way that lies, the likelier direction."""
         return self.quantity.events(fit)[0]
 
-    def conclusion(self, fit: Fit) -> str:
-        """What is `hoped_for`, in a word or two."""
-        return self.question.conclusion(self.hoped_for(fit).side == "<")
-
     def benefit(self, fit: Fit, primary: Fit | None = None) -> Probability:
         """The probability of what is `hoped_for` in the ``primary`` fit."""
-        return self.hoped_for(primary or fit).probability(self.quantity.within(fit.posterior))
+        return self.probability(self.hoped_for(primary or fit), fit)
+
+    def probability(self, event: Event, fit: Fit) -> Probability:
+        return event.probability(self.quantity.within(fit.posterior))
+
+    def direction(self, fit: Fit) -> Event:
+        """What is `hoped_for`, unless the trial shows the opposite."""
+        hoped = self.hoped_for(fit)
+        is_refuted = self.probability(hoped, fit).value <= 1 - self.question.certainty
+        return replace(hoped, side=">" if hoped.side == "<" else "<") if is_refuted else hoped
+
+    @property
+    def noninferior(self) -> Event | None:
+        """That the arm is within the margin, if one was given."""
+        margin = self.question.worst_tolerated
+        return None if margin is None else Event(self.quantity, "<" if self.question.harmful else ">", margin)
+
+    def claim(self, fit: Fit) -> tuple[Event, str]:
+        """What the sensitivity analyses test, and its name: non-inferiority, or else the `direction`."""
+        if self.noninferior:
+            return self.noninferior, "non-inferiority"
+        return (event := self.direction(fit)), self.question.conclusion(event.side == "<")
+
+    def drawn(self, fit: Fit) -> Quantity:
+        """The measure, for a figure that shades the `claim`."""
+        event = self.claim(fit)[0]
+        thresholds = dict.fromkeys([event.threshold, *self.question.thresholds])
+        return replace(self.quantity, thresholds=list(thresholds), side=event.side)
+
+    def in_effect(self, prior: Prior) -> Prior:
+        """The prior to update with the ``likelihood``, when the model has this one."""
+        if self.among_others and isinstance(prior, Normal):
+            return Normal(*self.among_others.equivalent(prior.mean, prior.sd))
+        return prior
+
+    def sweep(self, means: Array, sds: Array, threshold: float) -> Array:
+        """The probability that the model's effect is below a threshold under normal priors, shaped (SD, mean)."""
+        assert self.likelihood is not None
+        if not self.among_others:
+            return self.likelihood.sweep(means, sds, threshold)
+        priors = (self.among_others.equivalent(means, sd) for sd in sds)
+        return np.vstack([self.likelihood.sweep(moved, np.array([sd]), threshold) for moved, sd in priors])
 
     def headline(self, fit: Fit) -> str:
         """The answer's first sentence."""
-        verb = "lowers" if self.hoped_for(fit).side == "<" else "raises"
+        event = self.direction(fit)
         return (
-            f"The probability that {self.arm} {verb} {self.subject} is {self.benefit(fit)}, and the "
-            f"{self.question.name} is {self.quantity.text(fit)}."
+            f"The probability that {self.arm} {'lowers' if event.side == '<' else 'raises'} {self.subject} is "
+            f"{self.probability(event, fit)}, and the {self.question.name} is {self.quantity.text(fit)}."
         )
 
-    def under_other_priors(self, fit: Fit, others: Sequence[Fit]) -> str:
-        """Which prior the answer rests on, and the range of the probability of benefit under the others."""
-        stated = "" if fit.own else f"These results are under {in_words(fit)}."
-        if not others or self.suffix or not all(each.posterior.ok for each in others):
-            return stated
-        chances = sorted((self.benefit(each, fit) for each in others), key=float)
-        extremes = " to ".join(dict.fromkeys([str(chances[0]), str(chances[-1])]))
-        which = in_words(others[0]) if len(others) == 1 else "the other priors"
-        return f"{stated} Under {which}, the probability of {self.conclusion(fit)} is {extremes}.".strip()
+    def beyond_thresholds(self, fit: Fit) -> list[str]:
+        """A sentence on the thresholds that the user asked for, if any."""
+        question = self.question
+        implied = (question.thresholds[0], question.worst_tolerated, question.expected)
+        events = [event for event in self.quantity.events(fit) if event.threshold not in implied]
+        if not events:
+            return []
+        subject = f"the {question.name} for {self.arm}" if self.suffix else f"the {question.name}"
+        clauses = (
+            f"that {'it' if place else subject} is {event.words} is {self.probability(event, fit)}"
+            for place, event in enumerate(events)
+        )
+        return [f"The probability {listing(clauses)}."]
 
     def margins(self, fit: Fit) -> tuple[dict[str, Probability], list[str]]:
         """The probabilities of non-inferiority and of equivalence that were asked for, and a sentence on each."""
         question, measured = self.question, self.quantity.within(fit.posterior)
         values, sentences = {}, []
-        if question.worst_tolerated is not None:
-            event = Event(self.quantity, "<" if question.harmful else ">", question.worst_tolerated)
+        if event := self.noninferior:
             values["p_noninferior"] = event.probability(measured)
             sentences.append(
                 f"The probability that {self.arm} is non-inferior to {self.control}, with a {question.name} "
@@ -152,7 +204,7 @@ class Comparison:
 def asked(comparisons: Sequence[Comparison]) -> str:
     """The question of the report's first page."""
     first, arms = comparisons[0], listing((each.arm for each in comparisons), "or")
-    if first.question.worst_tolerated is not None:
+    if first.noninferior:
         return f"Is {arms} non-inferior to {first.control} for {first.outcome}?"
     verb = {"<": "lower", ">": "raise", None: "change"}[first.question.side]
     return f"Does {arms} {verb} {first.subject}, compared with {first.control}?"
@@ -162,13 +214,52 @@ def title_of(comparisons: Sequence[Comparison]) -> str:
     """Such as ``Aspirin against placebo: stroke``."""
     first = comparisons[0]
     arms = f"{listing(each.arm for each in comparisons)} against {first.control}"
-    arms = arms if comparisons[1:] else capital(arms)
+    arms = arms if comparisons[1:] and not arms.startswith("arm ") else capital(arms)
     return arms if first.outcome in ("the outcome", "the event") else f"{arms}: {first.outcome}"
 
 
-def median_text(quantity: Quantity, fit: Fit) -> str:
-    """A quantity's median alone, with its unit."""
-    return quantity.text(fit).partition(f" ({fit.settings.label}")[0]
+def by_arm(shown: Quantity, comparisons: Sequence[Comparison]) -> dict[str, Quantity]:
+    """A quantity that each arm has, such as its risk, with the control's last."""
+    keys = {each.arm: f"treatment{each.suffix}" for each in comparisons} | {comparisons[0].control: "control"}
+    return {
+        arm: replace(shown, name=f"{shown.name}_{key}", label=f"{capital(shown.label)} on {arm}")
+        for arm, key in keys.items()
+    }
+
+
+def under_other_priors(comparisons: Sequence[Comparison], fit: Fit, others: Sequence[Fit]) -> str:
+    """Which prior the answer rests on, and the probability of each claim under the others."""
+    stated = "" if fit.own else f"These results are under {in_words(fit)}."
+    if comparisons[0].noninferior:  # which a prior that doubts any effect can only help
+        others = [each for each in others if each.label != "sceptical"]
+    if not others or not all(each.posterior.ok for each in others):
+        return stated
+    clauses, named = [], ""
+    for each in comparisons:
+        event, name = each.claim(fit)
+        chances = sorted((each.probability(event, other) for other in others), key=float)
+        extremes = " to ".join(dict.fromkeys([str(chances[0]), str(chances[-1])]))
+        clause = extremes if name == named else f"{'that' if named else 'the probability'} of {name} is {extremes}"
+        clauses.append(f"{clause} for {each.arm}" if each.suffix else clause)
+        named = name
+    which = in_words(others[0]) if len(others) == 1 else "the other priors"
+    return f"{stated} Under {which}, {listing(clauses)}.".strip()
+
+
+def margin_methods(comparison: Comparison) -> str:
+    """A sentence on the non-inferiority margin, if there is one."""
+    event = comparison.noninferior
+    return f"We defined non-inferiority as a {comparison.question.name} {event.words}." if event else ""
+
+
+def medians_on(arms: Mapping[str, Quantity], fit: Fit) -> dict[str, str]:
+    """By arm, such as ``9.1% on aspirin``, with the decimals of the `arms_table`."""
+    summaries = [(each.scale, each.summary(fit)) for each in arms.values()]
+    cells = intervals_alike([(scale * s.median, scale * s.lower, scale * s.upper) for scale, s in summaries])
+    return {
+        arm: f"{cell.partition(' ')[0]}{each.suffix} on {arm}"
+        for (arm, each), cell in zip(arms.items(), cells, strict=True)
+    }
 
 
 def arms_table(
@@ -178,24 +269,23 @@ def arms_table(
     estimated: tuple[str, Mapping[str, Quantity]] | None = None,
 ) -> Table:
     """A row for each arm: what was ``seen`` and what is ``estimated``, each with its heading, and the arm's effect."""
-    first, by_arm = comparisons[0], {each.arm: each for each in comparisons}
+    first, treatments = comparisons[0], {each.arm: each for each in comparisons}
+
+    event = first.noninferior or first.hoped_for(fit)
+    event = replace(event, side="<") if first.suffix and not first.question.directed else event
+    conclusion = "non-inferiority" if first.noninferior else first.question.conclusion(event.side == "<")
 
     def row(arm: str) -> Row:
-        each = by_arm.get(arm)
+        each = treatments.get(arm)
         effect = each.quantity.summary(fit).row() if each else dict.fromkeys(first.quantity.summary(fit).row())
         own = estimated[1][arm].summary(fit).row("arm_") if estimated else {}
-        below = each and each.quantity.within(fit.posterior).probability(below=each.question.thresholds[0])
-        chance = each and (each.benefit(fit) if first.question.directed or not first.suffix else below)
+        chance = each and each.probability(event, fit)
         return {"arm": arm, "observed": seen[1][arm], **own, **effect, "probability": chance}
-
-    def effect_cell(row: Row) -> str:
-        return "–" if row["median"] is None else interval_cell(scale=first.quantity.scale)(row)
 
     columns: dict[str, Any] = {"Arm": "arm", seen[0]: "observed"}
     if estimated:
         columns[estimated[0]] = interval_cell("arm_", estimated[1][first.control].scale)
     heading = replace(first.quantity, label=capital(first.question.name)).heading
-    conclusion = first.conclusion(fit) if first.question.directed or not first.suffix else "a decrease"
-    columns |= {heading: effect_cell, f"Probability of {conclusion}": "probability"}
-    caption = f"{capital(first.outcome)} in each arm. Estimates have their {fit.settings.label}s in brackets."
-    return Table("arms", caption, Later(lambda: map(row, [*by_arm, first.control])), columns)
+    columns |= {heading: interval_cell(scale=first.quantity.scale), f"Probability of {conclusion}": "probability"}
+    caption = f"The results for {first.outcome} in each arm. Estimates have their {fit.settings.label}s in brackets."
+    return Table("arms", caption, Later(lambda: map(row, [*treatments, first.control])), columns)

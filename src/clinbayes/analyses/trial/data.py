@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, logit, ndtri
 
+from clinbayes.analyses.trial.measures import LINKS
 from clinbayes.core.arrays import Numeric
 from clinbayes.core.distributions import Distribution, Empirical, Mapped
 from clinbayes.core.errors import InputError
@@ -90,7 +91,7 @@ class PublishedRatio:
 
     def log_ratio_at(self, treated_risk: Numeric) -> Numeric:
         """The inverse of `treated_risk`."""
-        link: Any = {"rr": np.log, "or": logit, "hr": lambda p: np.log(-np.log1p(-p))}[self.measure]
+        link = LINKS[self.measure]
         return np.where(treated_risk >= 1, np.inf, link(np.clip(treated_risk, 0, 1)) - link(self.control_risk))
 
 

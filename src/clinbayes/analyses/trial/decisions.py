@@ -27,14 +27,19 @@ def number_needed(difference: Summary, harmful: bool, directed: bool = True) -> 
         return f"for one event {'fewer' if count > 0 else 'more'}"
 
     def phrase(count: float) -> str:
-        return "infinite" if np.isinf(count) else f"{number(abs(count), 2)} {gain(count)}"
+        return "infinite" if np.isinf(count) else f"{_whole(count)} {gain(count)}"
 
     if through_infinity:
         limits = f"{phrase(best)}, through infinity (no difference), to {phrase(worst)}"
     else:
-        limits = " to ".join(number(each, 2) for each in sorted(np.abs([best, worst])))
+        limits = " to ".join(_whole(each) for each in sorted(np.abs([best, worst])))
     sentence = f"The number needed to treat is {phrase(median)}. Its {difference.kind} runs from {limits}."
     return {"median": median, "best": best, "worst": worst, "through_infinity": through_infinity}, sentence
+
+
+def _whole(patients: float) -> str:
+    """By convention, a number needed to treat is rounded up."""
+    return "infinity" if np.isinf(patients) else f"{np.ceil(round(abs(patients), 6)):,.0f}"
 
 
 def decision(benefit: float, loss: Sequence[float], treatment: str) -> tuple[Row, str]:

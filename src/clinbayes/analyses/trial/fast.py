@@ -33,7 +33,7 @@ _ROUNDING = np.finfo(float).epsneg  # a risk closer to 1 than this is stored as 
 
 
 @dataclass(frozen=True)
-class Integral:
+class IntegratedTrial:
     """One trial's likelihood, computed when it is first needed."""
 
     data: Trial

@@ -38,7 +38,7 @@ def intervals(comparisons: Sequence[Comparison], fits: Sequence[Fit]) -> Figure:
         drawn = [Mapped.log(each.distribution) if first.ratio else each.distribution for each in summaries.values()]
         limits = _limits(drawn, np.log(thresholds) if first.ratio else thresholds, first.ratio)
         label = replace(first, label=capital(comparisons[0].question.name)).heading
-        axis = Axis(label, first.ratio, first.percent, limits, favours=_favours(comparisons))
+        axis = Axis(label, first.ratio, first.percent, limits, favours=_favours(comparisons), no_effect=first.no_effect)
         return intervals_plot(summaries, axis, thresholds)
 
     return Figure("intervals", f"The median and {fits[0].settings.label} under each prior.", content)
@@ -50,7 +50,13 @@ def densities(comparisons: Sequence[Comparison], fits: Sequence[Fit]) -> Figure:
     def content() -> Plot:
         scale, pairs = comparisons[0].question.scale, [(each, fit) for each in comparisons for fit in fits]
         limits = _limits([fit.posterior[each.effect] for each, fit in pairs], np.zeros(1), scale.is_ratio)
-        x = Axis(capital(scale.name), log=scale.is_ratio, limits=limits, favours=_favours(comparisons))
+        x = Axis(
+            capital(scale.name),
+            log=scale.is_ratio,
+            limits=limits,
+            favours=_favours(comparisons),
+            no_effect=scale.shown(0),
+        )
         panels = [
             updating_panel(
                 fit.priors[scale.variable],
@@ -68,13 +74,12 @@ def densities(comparisons: Sequence[Comparison], fits: Sequence[Fit]) -> Figure:
 
 
 def heat_map(comparisons: Sequence[Comparison], fits: Sequence[Fit]) -> Figure:
-    """The probability of benefit over normal priors' means and sds."""
-    hoped = "benefit" if comparisons[0].question.directed else "the likelier direction"
+    """The probability of the conclusion over normal priors' means and SDs."""
     return Figure(
         "heat_map",
-        f"The probability of {hoped} under {HEAT_MAP_SIZE**2:,} normal priors. Lower priors are more opinionated; "
-        "diamonds mark those of the panel.",
-        lambda: Plot([_heat_panel(each, fits) for each in comparisons], height=4.6),
+        f"How the conclusion depends on the prior. Each of the {HEAT_MAP_SIZE**2:,} points is a normal prior, which is "
+        "more confident the lower it lies. Diamonds mark this report's priors.",
+        lambda: Plot([_heat_panel(each, fits) for each in comparisons], height=4.6 if len(comparisons) == 1 else 3.4),
     )
 
 
@@ -83,18 +88,19 @@ def _heat_panel(comparison: Comparison, fits: Sequence[Fit]) -> Panel:
     assert likelihood is not None
     priors = {fit.label: fit.priors[scale.variable] for fit in fits}
     places = {label: (float(prior.ppf(0.5)), prior.spread) for label, prior in priors.items()}
-    reach = 1.3 * max(abs(likelihood.centre), 2 * likelihood.scale, *(abs(mean) for mean, _ in places.values()))
+    reach = 1.3 * max(
+        abs(likelihood.centre),
+        2 * likelihood.scale,
+        abs(question.doubted or 0),
+        *(abs(mean) for mean, _ in places.values()),
+    )
     means = np.linspace(-reach, reach, HEAT_MAP_SIZE)
     narrowest, widest = min(0.1 * scale.unit, likelihood.scale / 3), max(2.5 * scale.unit, 3 * likelihood.scale)
     sds = np.geomspace(narrowest, widest, HEAT_MAP_SIZE)
-    below, hoped_below = likelihood.sweep(means, sds, 0), comparison.hoped_for(fits[0]).side == "<"
-    contours, label = (
-        (0.05, 0.5, 0.8, 0.9, question.certainty, 0.99),
-        f"Probability of {question.conclusion(hoped_below)}",
-    )
-    marks: list[Mark] = [
-        Heat(scale.shown(means), sds, below if hoped_below else 1 - below, contours, (0, 1), True, label=label)
-    ]
+    below, hoped_below = comparison.sweep(means, sds, question.doubted or 0), comparison.hoped_for(fits[0]).side == "<"
+    label = f"Probability of {'non-inferiority' if question.doubted else question.conclusion(hoped_below)}"
+    chances, contours = below if hoped_below else 1 - below, (0.05, 0.5, question.certainty)
+    marks: list[Mark] = [Heat(scale.shown(means), sds, chances, contours, (0, 1), True, label=label)]
     for name, (mean, sd) in places.items():
         if narrowest <= sd <= widest:
             at = scale.shown(mean), sd

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.special import logit
 
 from clinbayes.core.distributions import Distribution, Mapped
 
@@ -17,6 +18,14 @@ MEASURES = {
 }
 DIFFERENCES = "rd", "md"
 CHANGED = {"hr": "hazard", "irr": "rate"}  # what a measure compares, if not a chance
+# Of an arm's mean outcome, the function whose difference between the arms is the measure, or a ratio's logarithm.
+LINKS: dict[str, Any] = {"rr": np.log, "or": logit, "hr": lambda risk: np.log(-np.log1p(-risk)), "irr": np.log}
+LINKS |= dict.fromkeys(DIFFERENCES, np.positive)
+OF_RISKS = {
+    "rr": lambda treated, control: treated / control,
+    "or": lambda treated, control: treated / control * (1 - control) / (1 - treated),
+    "rd": lambda treated, control: treated - control,
+}
 
 
 @dataclass(frozen=True)

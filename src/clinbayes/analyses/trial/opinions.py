@@ -15,7 +15,7 @@ from clinbayes.core.arrays import Array
 from clinbayes.plots import Axis
 from clinbayes.priors import Normal, Prior, weight_in_patients
 from clinbayes.reports.blocks import surprise
-from clinbayes.reports.report import Later, Section, Table
+from clinbayes.reports.report import Block, Later, Section, Table
 from clinbayes.workflow.evidence import bayes_factor, hypotheses_section
 from clinbayes.workflow.fit import Fit
 from clinbayes.workflow.parts.priors import Parameter, priors_section
@@ -23,6 +23,8 @@ from clinbayes.workflow.parts.sensitivity import sensitivity_section
 from clinbayes.workflow.quantities import Quantity
 
 _METHODS = "We found how sceptical a prior would have to be to undo the conclusion."
+_HELPS_MARGIN = "A prior that doubts any effect favours non-inferiority, so it is no test of that."
+_NOT_OF_MARGIN = "The margin is not on the prior's scale, so this section is about superiority alone."
 
 
 def opinions(
@@ -47,9 +49,11 @@ def opinions(
         sentences.append(each.about(sentence))
         if np.isfinite(prior.logpdf(0)):
             values["log_bf10" + each.suffix] = bayes_factor(prior, _posterior(each, fit), 0)
-    sections.append(
-        Section("Tipping point", [*sentences, figures.heat_map(comparisons, [fit, *others])], methods=_METHODS)
-    )
+    if comparisons[0].noninferior and comparisons[0].question.doubted is None:
+        sentences.insert(0, _NOT_OF_MARGIN)
+    methods = _METHODS if any(values["tipping_point" + each.suffix] for each in comparisons) else ""
+    blocks: list[Block] = [*sentences, figures.heat_map(comparisons, [fit, *others])]
+    sections.append(Section("Tipping point of the prior", blocks, methods=methods))
     return values, sections + [_tests(each, fit) for each in comparisons if bayes_factors]
 
 
@@ -57,7 +61,7 @@ def _posterior(comparison: Comparison, fit: Fit) -> Any:
     """The effect's posterior as a smooth density, which draws would not give in its tails."""
     if comparison.effect in fit.posterior.marginals or comparison.likelihood is None:
         return fit.posterior[comparison.effect]
-    return comparison.likelihood.update(fit.priors[comparison.question.scale.variable])
+    return comparison.likelihood.update(comparison.in_effect(fit.priors[comparison.question.scale.variable]))
 
 
 def _priors(
@@ -91,7 +95,13 @@ def _priors(
         from clinbayes.engines.regression.contrasts import CORRELATED
 
         why = (why + CORRELATED).strip()
-    note = f"The implied values are those of the ratio itself. {why}".strip() if question.scale.is_ratio else why
+    if comparisons[0].noninferior and any(each.label == "sceptical" for each in others):
+        why = f"{why} {_HELPS_MARGIN}"
+    note = (
+        f"The implied values are those of the {question.scale.name} itself. {why}".strip()
+        if question.scale.is_ratio
+        else why
+    )
     return priors_section(fit, [parameter], *filter(None, [note]), panel=others, quantities=quantities, reasons=why)
 
 
@@ -105,6 +115,7 @@ def _other_priors(
     judged = Later(lambda: (each for each in others if each.label not in OPINIONATED))
     # The sceptical prior is built to doubt the expected effect, so a disagreement there says nothing.
     thresholds = [each for each in question.thresholds if each != question.expected]
+    thresholds = thresholds[1:] if comparisons[0].noninferior else thresholds  # which does not rest on superiority
     watched = [replace(each.quantity, thresholds=thresholds) for each in comparisons]
     return sensitivity_section(fit, others, quantities, *drawn, judged=judged, watched=watched, name="posteriors")
 
@@ -113,10 +124,14 @@ def _tests(comparison: Comparison, fit: Fit) -> Section:
     question, likelihood, scale = comparison.question, comparison.likelihood, comparison.question.scale
     assert likelihood is not None
 
+    def evidence(prior: Prior) -> float:
+        used = comparison.in_effect(prior)
+        return float(likelihood.update(used).log_integral + prior.logpdf(0) - used.logpdf(0))
+
     def widths() -> tuple[Axis, Array, Array]:
         sds = np.geomspace(likelihood.scale / 10, 10 * max(scale.unit, likelihood.scale), 30)
-        evidence = np.array([likelihood.update(Normal(0, sd)).log_integral for sd in sds])
-        return Axis(f"Prior SD of the {scale.meaning}", log=True), sds, evidence - likelihood.log(np.zeros(1))
+        found = np.array([evidence(Normal(0, sd)) for sd in sds])
+        return Axis(f"Prior SD of the {scale.meaning}", log=True), sds, found - likelihood.log(np.zeros(1))
 
     on_scale = scale.name == question.name
     margin: Any = question.equivalent if on_scale else None

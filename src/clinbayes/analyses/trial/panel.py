@@ -17,7 +17,7 @@ OPINIONATED = "optimistic", "pessimistic"  # these are meant to disagree with th
 
 _ON_RATIO = {
     "weak": "leaves the answer to the data, unless an arm has almost no events.",
-    "sceptical": "doubts that the ratio is under 1/2 or over 2.",
+    "sceptical": "doubts that the {} is under 1/2 or over 2.",
 }
 _ON_DIFFERENCE = {
     "weak": "leaves the answer to the data.",
@@ -84,7 +84,9 @@ def _expected_effect(question: Question, control_risk: float | None = None) -> f
 def reasons(fits: Sequence[Fit], question: Question) -> str:
     """A sentence on each of these fits' priors that the user did not choose."""
     known = (_ON_RATIO if question.scale.is_ratio else _ON_DIFFERENCE) | (_OF_EXPECTED if question.expected else {})
-    return " ".join(f"The {fit.label} prior {known[fit.label]}" for fit in fits if fit.label in known)
+    return " ".join(
+        f"The {fit.label} prior {known[fit.label].format(question.scale.name)}" for fit in fits if fit.label in known
+    )
 
 
 def in_words(fit: Fit) -> str:

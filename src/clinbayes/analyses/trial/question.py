@@ -99,6 +99,13 @@ class Question:
         return self.measure not in DIFFERENCES
 
     @property
+    def doubted(self) -> float | None:
+        """The non-inferiority margin as a value of the model's effect, if there is one on that scale."""
+        if self.worst_tolerated is None or self.scale.name != self.name:
+            return None
+        return float(np.log(self.worst_tolerated)) if self.is_ratio else self.worst_tolerated
+
+    @property
     def side(self) -> Side | None:
         """The side of a threshold on which the treatment does better, if that is known."""
         return None if not self.directed else "<" if self.harmful else ">"

@@ -4,7 +4,15 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from clinbayes.analyses.trial.comparison import Comparison, arms_table, asked, median_text, title_of
+from clinbayes.analyses.trial.comparison import (
+    Comparison,
+    arms_table,
+    asked,
+    margin_methods,
+    medians_on,
+    title_of,
+    under_other_priors,
+)
 from clinbayes.analyses.trial.data import Arms, Means, PublishedRatio, Trial
 from clinbayes.analyses.trial.decisions import number_needed
 from clinbayes.analyses.trial.measures import MEASURES
@@ -12,11 +20,12 @@ from clinbayes.analyses.trial.opinions import opinions
 from clinbayes.analyses.trial.question import Question
 from clinbayes.analyses.trial.robustness import one_patient
 from clinbayes.core.distributions import Mapped
-from clinbayes.core.text import capital
+from clinbayes.core.text import listing
 from clinbayes.engines.likelihood import Likelihood
 from clinbayes.reports.report import Block, Later, Report, Section
 from clinbayes.workflow.fit import Fit
 from clinbayes.workflow.parts.estimates import result_section
+from clinbayes.workflow.parts.predictive import PredictiveCheck
 from clinbayes.workflow.quantities import Quantity
 from clinbayes.workflow.reporting import write_report
 
@@ -48,18 +57,25 @@ def report(
     compared = [each for each in quantities if each.name in (question.measure, "rd")]
     values, found, answer = result(data, comparison, fit, quantities)
     of_priors, sections = opinions([comparison], fit, others, compared, [data.approximation()], bayes_factors)
-    return write_report(
+    written = write_report(
         fit,
         title_of([comparison]),
-        f"{answer} {comparison.under_other_priors(fit, others)}".strip(),
+        f"{answer} {under_other_priors([comparison], fit, others)}".strip(),
         quantities,
         [found, *sections],
-        description=[_METHODS[type(data)]],
+        description=[f"{_METHODS[type(data)]} {margin_methods(comparison)}".strip()],
+        predictive=predictive_check_of(fit),
         cross_check=cross_check,
         values=values | of_priors,
         checks=[] if fit.own else [check.about(each.label) for each in others for check in each.posterior.checks],
         question=asked([comparison]),
     )
+    return replace(written, seeded=bool(isinstance(data, Arms) or fit.own or cross_check))
+
+
+def predictive_check_of(fit: Fit) -> PredictiveCheck | None:
+    """The standard model has a parameter for each summary, so only its prior can misfit, which has its own check."""
+    return PredictiveCheck() if fit.own else None
 
 
 def comparison_of(data: Trial, question: Question, fit: Fit) -> Comparison:
@@ -105,16 +121,23 @@ def result(
     (of_margins, margins), (chosen, choice) = comparison.margins(fit), comparison.choice(fit)
     concerns = Later(lambda: _concerns(data, question, fit, fragile) if isinstance(data, Arms) else question.concerns)
     lead = _facts(data, comparison, fit, named)
-    section = result_section(fit, quantities, *blocks, *choice, lead=lead, drawn=quantities[:1], concerns=concerns)
-    answer = [*margins, comparison.headline(fit), _absolute(data, comparison, fit, named)]
+    section = result_section(
+        fit, quantities, *blocks, *choice, lead=lead, drawn=[comparison.drawn(fit)], concerns=concerns
+    )
+    answer = [
+        *margins,
+        comparison.headline(fit),
+        _absolute(data, comparison, fit, named),
+        *comparison.beyond_thresholds(fit),
+    ]
     return values | of_margins | chosen, section, " ".join(filter(None, answer))
 
 
 def _absolute(data: Trial, comparison: Comparison, fit: Fit, named: Mapping[str, Quantity]) -> str:
     difference = named["rd"].text(fit) if "rd" in named and comparison.question.measure != "rd" else ""
     if "risk_treatment" in named and "risk_control" in named:
-        treated, control = (median_text(named[f"risk_{arm}"], fit) for arm in ("treatment", "control"))
-        risks = f"The risk is {treated} on {comparison.arm} and {control} on {comparison.control}"
+        arms = {comparison.arm: named["risk_treatment"], comparison.control: named["risk_control"]}
+        risks = f"The risk is {listing(medians_on(arms, fit).values())}"
         return f"{risks}, a difference of {difference}." if difference else f"{risks}."
     if difference and isinstance(data, PublishedRatio) and data.control_risk is not None:
         return f"At a risk of {100 * data.control_risk:g}% on {comparison.control}, the difference is {difference}."
@@ -129,7 +152,7 @@ def direction(question: Question, outcome: str) -> str:
     if question.measure == "md":
         return f"A higher value is taken as {'worse' if question.harmful else 'better'}."
     measured = f"a ratio {side} 1" if question.is_ratio else f"a difference {side} 0"
-    return f"{capital(outcome)} is taken as {kind}, so {measured} is a benefit."
+    return f"The analysis takes {outcome} as {kind}, so {measured} is a benefit."
 
 
 def _facts(data: Trial, comparison: Comparison, fit: Fit, named: Mapping[str, Quantity]) -> list[Block]:

@@ -7,12 +7,11 @@ import numpy as np
 
 from clinbayes.analyses.trial.comparison import Comparison
 from clinbayes.analyses.trial.data import Arms
-from clinbayes.analyses.trial.fast import Integral
+from clinbayes.analyses.trial.fast import IntegratedTrial
 from clinbayes.analyses.trial.question import Question
 from clinbayes.core.distributions import Distribution, Probability
 from clinbayes.core.settings import Settings
-from clinbayes.core.text import number
-from clinbayes.engines.likelihood import Likelihood
+from clinbayes.core.text import number, with_interval
 from clinbayes.priors.panel import SCEPTICAL_SDS
 from clinbayes.reports.report import Row
 from clinbayes.tables.counts import Counts
@@ -22,16 +21,18 @@ from clinbayes.workflow.fragility import decided_by_one_patient
 _STRONG_SD, _VAGUE_SD = 0.5, 1.0  # of a prior on the log ratio
 
 
-def tipping_point(likelihood: Likelihood, certainty: float, unit: float = 1) -> tuple[bool, float] | None:
-    """Whether the data point downwards, and the sd at which a prior centred on no effect first allows doubt.
+def tipping_point(comparison: Comparison, centre: float) -> tuple[bool, float] | None:
+    """Whether the data point below ``centre``, and the SD at which a prior centred there first allows doubt.
 
-    Every narrower prior leaves that direction's probability under ``certainty``. None if no sd reaches it.
+    Every narrower prior leaves that side's probability short of a conclusion. None if no SD reaches one.
     """
-    sds = np.geomspace(1e-3 * likelihood.scale / max(1, abs(likelihood.centre) / likelihood.scale), 10 * unit, 60)
-    below = None
+    question, likelihood = comparison.question, comparison.likelihood
+    assert likelihood is not None
+    distance = max(1, abs(likelihood.centre - centre) / likelihood.scale)
+    sds, below = np.geomspace(1e-3 * likelihood.scale / distance, 10 * question.scale.unit, 60), None
     for _ in range(3):
-        chance = likelihood.sweep(np.zeros(1), sds, 0)[:, 0]
-        convinced = np.maximum(chance, 1 - chance) >= certainty
+        chance = comparison.sweep(np.array([centre]), sds, centre)[:, 0]
+        convinced = np.maximum(chance, 1 - chance) >= question.certainty
         if below is None and not convinced.any():
             return None
         first = max(int(convinced.argmax()), 1) if convinced.any() else len(sds) - 1
@@ -40,27 +41,34 @@ def tipping_point(likelihood: Likelihood, certainty: float, unit: float = 1) -> 
 
 
 def tipping(comparison: Comparison) -> tuple[Row | None, str]:
-    """The tipping point, as numbers and in words."""
+    """The tipping point, as numbers and in words. A sceptic about non-inferiority centres the prior on the margin."""
     question, scale, likelihood = comparison.question, comparison.question.scale, comparison.likelihood
     assert likelihood is not None
-    certainty = f"{100 * question.certainty:g}%"
-    if (found := tipping_point(likelihood, question.certainty, scale.unit)) is None:
-        either = " nor ".join(sorted(map(question.conclusion, (True, False))))
-        return None, f"Neither {either} is {certainty} probable under any normal prior that is centred on no effect."
+    certainty, centre = f"{100 * question.certainty:g}%", question.doubted or 0
+    centred = "centred on the margin" if centre else "centred on no effect"
+
+    def concluded(below: bool) -> str:
+        if not centre:
+            return question.conclusion(below)
+        return "non-inferiority" if below == question.harmful else "inferiority"
+
+    if (found := tipping_point(comparison, centre)) is None:
+        either = " nor ".join(sorted(map(concluded, (True, False))))
+        return None, f"Neither {either} is {certainty} probable under any normal prior that is {centred}."
     below, sd = found
-    conclusion = question.conclusion(below)
     trials = (likelihood.scale / sd) ** 2
     patients = comparison.patients and trials * comparison.patients
     if sd > _VAGUE_SD * scale.unit:
-        condition = "only if a prior centred on no effect is vague, with an SD above"
+        condition = f"only if a prior {centred} is vague, with an SD above"
     else:
         strength = "strongly " if sd < (_STRONG_SD if scale.is_ratio else SCEPTICAL_SDS * scale.unit) else ""
-        condition = f"unless the prior is {strength}sceptical: centred on no effect, with an SD below"
+        condition = f"unless the prior is {strength}sceptical: {centred}, with an SD below"
+    condition += " about" if comparison.among_others else ""
     weight = f"{number(patients, 2)} patients" if patients else f"{number(trials, 2)} trials like this one"
-    return {"conclusion": conclusion, "sd": sd, "weight_trials": trials, "weight_patients": patients}, (
-        f"{conclusion.capitalize()} is at least {certainty} probable {condition} {number(sd, 2)} on the "
-        f"{scale.meaning}. At that SD, the prior gives the {'ratio' if scale.is_ratio else 'difference'} a 95% "
-        f"interval of {number(scale.shown(-1.96 * sd))} to {number(scale.shown(1.96 * sd))}, and holds as much "
+    limits = with_interval(*scale.shown(centre + 1.96 * sd * np.array([0, -1, 1]))).partition("(")[2].rstrip(")")
+    return {"conclusion": concluded(below), "sd": sd, "weight_trials": trials, "weight_patients": patients}, (
+        f"{concluded(below).capitalize()} is at least {certainty} probable {condition} {number(sd, 2)} on the "
+        f"{scale.meaning}. At that SD, the prior gives the {scale.name} a 95% interval of {limits}, and holds as much "
         f"information as {weight}."
     )
 
@@ -75,7 +83,7 @@ def one_patient(data: Arms, question: Question, fit: Fit) -> list[str]:
     def changed() -> dict[str, Probability]:
         trials = one_outcome_closer(data, below, fit.settings)
         prior = fit.priors["log_ratio"]
-        return {change: probability(Integral(each).likelihood.update(prior)) for change, each in trials.items()}
+        return {change: probability(IntegratedTrial(each).likelihood.update(prior)) for change, each in trials.items()}
 
     stated = probability(fit.posterior["log_ratio"])
     return decided_by_one_patient(question.conclusion(below), stated, changed, question.certainty)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from clinbayes.analyses.trial.data import Arms, Means, PublishedRatio, Trial
-from clinbayes.analyses.trial.fast import Integral
+from clinbayes.analyses.trial.fast import IntegratedTrial
 from clinbayes.analyses.trial.measures import MEASURES, EffectScale
 from clinbayes.analyses.trial.model import counts_model, means_model, ratio_model
 from clinbayes.analyses.trial.model import model as standard_model
@@ -40,7 +40,7 @@ def from_summaries(
     cross_check: bool,
 ) -> Report:
     """Under a panel of priors on the effect."""
-    integral = Integral(data)
+    integral = IntegratedTrial(data)
 
     def fitted(priors: Priors) -> Fit:
         fit = fit_analysis(

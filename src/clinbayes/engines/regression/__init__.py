@@ -9,15 +9,14 @@ import numpy as np
 from scipy.special import softmax
 
 from clinbayes.core.arrays import Array
-from clinbayes.core.checks import Check
 from clinbayes.core.posterior import Posterior
-from clinbayes.engines.adaptation import adapted, draw, effective
-from clinbayes.engines.convergence import MAX_PARETO_K, pareto_k
+from clinbayes.engines.adaptation import adapted, draw
 from clinbayes.engines.regression.cells import StandardScores
 from clinbayes.engines.regression.joint import Joint, OutcomeFamily, in_chunks
 from clinbayes.engines.regression.marginal import likelihood_of
 from clinbayes.engines.regression.predictor import Coefficients, Predictor, Values
 from clinbayes.engines.student import Student
+from clinbayes.engines.weights import described, effective, size_check, tail_check
 
 __all__ = [
     "FEWER_DRAWS",
@@ -61,16 +60,11 @@ def weighted_draws(density: StandardScores, rng: np.random.Generator, wanted: in
 
     points, scales, _ = density.place(proposal.place(np.vstack([scores for scores, _ in batches])))
     values = density.joint.values(points, scales)[0]
-    worth, k = effective(log_weights), pareto_k(log_weights)
     return Posterior(
-        f"Importance sampling from Laplace fits: {log_weights.size:,} weighted draws, "
-        f"worth {worth:,.0f} independent ones.",
+        f"Importance sampling from Laplace fits: {described(log_weights)}.",
         {name: each.reshape(_REPLICATES, -1, *each.shape[1:]) for name, each in values.items()},
         softmax(log_weights).reshape(_REPLICATES, -1),
-        checks=(
-            Check.that("effective sample size", worth >= _LEAST_DRAWS, worth, f"{_LEAST_DRAWS} or more", "", _ADVICE),
-            Check.that("Pareto k", k < MAX_PARETO_K, k, f"under {MAX_PARETO_K}", advice=_ADVICE),
-        ),
+        checks=(size_check(log_weights, _LEAST_DRAWS, _ADVICE), tail_check(log_weights, _ADVICE)),
         **density.joint.predictor.labels(),
     )
 

@@ -33,7 +33,8 @@ class StandardScores:
         self._scores = np.vstack([half, -half])
         middle = (0.5,) * len(self._priors)
         self._modes = {middle: first_mode(joint, self._scales(np.array(middle)))}
-        self._cells: dict[tuple[float, ...], tuple[NormalFit, float]] = {}
+        self._cells: dict[tuple[float, ...], NormalFit] = {}
+        self._heights: dict[tuple[float, ...], float] = {}
         self._edges: list[Array] = []
         self._shares: list[Array] = []
         self._typical = list(middle)
@@ -58,7 +59,7 @@ class StandardScores:
             log_jacobian -= prior.logpdf(scale)
         cells, cell_of = np.unique(middles, axis=0, return_inverse=True) if count else (middles[:1], 0)
         for index, middle in enumerate(cells):
-            inside, normal = np.broadcast_to(cell_of == index, len(scores)), self._cell(tuple(middle))[0]
+            inside, normal = np.broadcast_to(cell_of == index, len(scores)), self._cell(tuple(middle))
             deviations, log_skew = normal.skewed(scores[inside, count:] @ normal.frame)
             shrunk, log_factor = self._within_cell(normal, deviations, scales[inside])
             points[inside], log_stretch = self.joint.family.stretched(self.joint, shrunk, normal.centre)
@@ -93,7 +94,7 @@ class StandardScores:
         edges = _FIRST_EDGES
         for _ in range(_MOST_HALVINGS):
             others = self._typical
-            heights = np.array([self._cell((*others[:axis], at, *others[axis + 1 :]))[1] for at in _middles(edges)])
+            heights = np.array([self._height((*others[:axis], at, *others[axis + 1 :])) for at in _middles(edges)])
             padded = np.r_[heights[0], heights, heights[-1]]
             highest = np.maximum(padded[:-2], padded[2:])
             steps = np.maximum(np.abs(padded[:-2] - heights), np.abs(padded[2:] - heights))
@@ -107,13 +108,20 @@ class StandardScores:
         self._shares.append((1 - _DEFENSIVE) * shares + _DEFENSIVE / len(shares))
         self._typical[axis] = _middles(cut)[np.searchsorted(np.cumsum(shares), 0.5)]
 
-    def _cell(self, levels: tuple[float, ...]) -> tuple[NormalFit, float]:
-        """The approximation at these quantiles of the SDs' priors, and the log likelihood of those SDs."""
+    def _cell(self, levels: tuple[float, ...]) -> NormalFit:
+        """The approximation at these quantiles of the SDs' priors."""
         if levels not in self._cells:
-            normal = at_mean(self._mode(levels), self._scores)
-            log_prior = sum(prior.logpdf(scale) for prior, scale in zip(self._priors, normal.scales, strict=True))
-            self._cells[levels] = normal, normal.log_mass(self._scores) - log_prior if levels else 0
+            mode = self._mode(levels)
+            self._cells[levels] = mode if self.joint.family.stretches_from_mode else at_mean(mode, self._scores)
         return self._cells[levels]
+
+    def _height(self, levels: tuple[float, ...]) -> float:
+        """The log likelihood of the SDs at these quantiles of their priors."""
+        if levels not in self._heights:
+            normal = self._cell(levels)
+            log_prior = sum(prior.logpdf(scale) for prior, scale in zip(self._priors, normal.scales, strict=True))
+            self._heights[levels] = normal.log_mass(self._scores) - log_prior
+        return self._heights[levels]
 
     def _mode(self, levels: tuple[float, ...]) -> NormalFit:
         if levels not in self._modes:

@@ -21,6 +21,10 @@ class OutcomeFamily(Protocol):
     """The likelihood of the outcomes, given the predictor ``eta``, which is shaped (point, row)."""
 
     @property
+    def stretches_from_mode(self) -> bool:
+        """Whether `stretched` needs the mode as its centre, in place of a point nearer the mean."""
+
+    @property
     def shapes(self) -> Mapping[str, tuple[int, ...]]:
         """The family's own variables, such as a residual SD."""
 
@@ -28,7 +32,7 @@ class OutcomeFamily(Protocol):
         """One number for each point, up to a constant."""
 
     def gradients(self, eta: Array, values: Values) -> tuple[Array, dict[str, Array]]:
-        """The gradient in ``eta``, and in any of its own variables. The others' is found by finite differences."""
+        """The gradient in ``eta``, and in each of its own variables."""
 
     def stretched(self, joint: "Joint", points: Array, centre: Array) -> tuple[Array, Array | float]:
         """Points of a normal approximation, moved to fit the posterior's known shape; and the log Jacobian."""
@@ -109,8 +113,7 @@ class Joint:
 
     def _likelihood_gradient(self, points: Array) -> Array:
         values = self.values(points, np.ones(len(self.sds)))[0]
-        eta = self.predictor.at(values)
-        score, own = self.family.gradients(eta, values)
+        score, own = self.family.gradients(self.predictor.at(values), values)
         gradient = np.empty_like(points)
         for name, part in self.predictor.gradients(score).items():
             gradient[:, self.places[name]] = self.unit * part
@@ -118,14 +121,7 @@ class Joint:
             gradient[:, self.places[name]] += self.unit * dependence(self.priors[name], values[name])[1]
         for name in self.family.shapes:
             place = self.places[name]
-            if name in own:
-                gradient[:, place] = own[name].reshape(len(points), -1) * self._natural(name, points[:, place], {})[1]
-                continue
-            for index in range(place.start, place.stop):
-                step = STEP * (np.arange(self.size) == index)
-                moved = (self.values(points + each, np.ones(len(self.sds)))[0] for each in (step, -step))
-                ahead, behind = (self.family.log_likelihood(eta, each) for each in moved)
-                gradient[:, index] = (ahead - behind) / (2 * STEP)
+            gradient[:, place] = own[name].reshape(len(points), -1) * self._natural(name, points[:, place], {})[1]
         return gradient
 
     @np.errstate(all="ignore")

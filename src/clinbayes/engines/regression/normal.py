@@ -12,6 +12,7 @@ from clinbayes.engines.regression.joint import STEP, Joint
 
 _STRIDES = np.array([1, 0.5, 0.2, 0.05, 1e-2, 1e-3, 1e-5])  # multiples of a Newton step that are tried
 _LEVEL = 1e-3  # a climb ends when it expects to gain less log density than this
+_SHORT = 0.4  # SDs; a shorter step towards the mean is taken on trust
 _MOST_STEPS, _TURNS = 100, 12
 _MOST_SKEWED, _LEVELLED = 0.9, 3  # the second is in SDs; their product is under 3, so that skewing keeps the order
 _DEAR = 2_000_000  # rows times coefficients, beyond which the likelihood's curvature is measured once
@@ -58,15 +59,14 @@ class NormalFit:
         ahead, behind = (joint.likelihood_gradient(self.centre + side * moved * alone) for side in (1, -1))
         bends = (moved * (ahead + behind - 2 * joint.likelihood_gradient(self.centre[None]))).sum(axis=0)
         diluted = alone * bends * (alone / self.sds) ** 3  # by the uncertainty that comes from the others
-        return np.clip(np.nan_to_num(diluted), -_MOST_SKEWED, _MOST_SKEWED)
+        return np.nan_to_num(diluted)
 
     def skewed(self, deviations: Array) -> tuple[Array, Array]:
-        """Normal deviations with that skewness, by Cornish and Fisher's term levelled off; and the log Jacobian."""
+        """Normal deviations with that skewness, and the log Jacobian."""
         some = np.flatnonzero(self.skewness)
-        scores, bend = deviations[:, some] / self.sds[some], self.skewness[some] / 6
-        root = np.sqrt(1 + (scores / _LEVELLED) ** 2)
-        deviations[:, some] += self.sds[some] * bend * (2 * _LEVELLED**2 * (root - 1) - 1)
-        return deviations, np.log1p(2 * bend * scores / root).sum(axis=1)
+        scores, log_jacobian = with_skewness(deviations[:, some] / self.sds[some], self.skewness[some])
+        deviations[:, some] = self.sds[some] * scores
+        return deviations, log_jacobian
 
     @property
     def log_volume(self) -> float:
@@ -88,6 +88,12 @@ class NormalFit:
         deviations, log_jacobian = self.skewed(scores @ self.frame)
         heights = self.joint(self.centre + deviations, self.scales) + log_jacobian + 0.5 * (scores**2).sum(axis=1)
         return float(logsumexp(heights)) + self.log_volume
+
+
+def with_skewness(scores: Array, skewness: Array) -> tuple[Array, Array]:
+    """Standard normal scores, skewed by Cornish and Fisher's term levelled off; and each point's log Jacobian."""
+    bend, root = np.clip(skewness, -_MOST_SKEWED, _MOST_SKEWED) / 6, np.sqrt(1 + (scores / _LEVELLED) ** 2)
+    return scores + bend * (2 * _LEVELLED**2 * (root - 1) - 1), np.log1p(2 * bend * scores / root).sum(axis=1)
 
 
 def first_mode(joint: Joint, scales: Array) -> NormalFit:
@@ -122,8 +128,8 @@ def at_mean(mode: NormalFit, scores: Array) -> NormalFit:
     for _ in range(2):
         points = current.centre + scores @ current.frame
         step = cho_solve((current.root, True), np.nan_to_num(current.gradient(points)))
-        if step @ current.precision @ step < 10 * _LEVEL:
-            break
+        if step @ current.precision @ step < _SHORT**2:
+            return current.moved(current.centre + step, measure=False)
         gains = [current.joint(points + stride * step, mode.scales).mean() for stride in (0, 0.3, 1)]
         current = current.moved(current.centre + (0, 0.3, 1)[int(np.argmax(gains))] * step)
     return current

@@ -11,6 +11,8 @@ from clinbayes.engines.regression.contrasts import contrasts_to_pymc
 
 type Values = Mapping[str, Array]  # by variable, with the point as the first axis
 
+_FEW_GROUPS = 24  # up to here, a product with the groups' indicators is quicker than looking up each row's effect
+
 
 @dataclass(frozen=True, eq=False)
 class Coefficients:
@@ -73,21 +75,21 @@ class Coefficients:
 
 
 class Predictor:
-    """The sum of an offset and of several sets of `Coefficients`, none of them empty."""
+    """The sum of several sets of `Coefficients`, none of them empty."""
 
-    def __init__(self, terms: Sequence[Coefficients], offset: Array | float = 0.0) -> None:
+    def __init__(self, terms: Sequence[Coefficients]) -> None:
         self.terms = [term for term in terms if all(term.shape)]
-        self.offset, self.rows = offset, len(terms[0].x)
-        self._dense = [term for term in self.terms if not term.groups]
-        self._grouped = [term for term in self.terms if term.groups]
-        self._columns = np.column_stack([term.x for term in self._dense]).T.copy()
+        self.rows = len(terms[0].x)
+        self._dense = [term for term in self.terms if term.groups <= _FEW_GROUPS]
+        self._grouped = [term for term in self.terms if term.groups > _FEW_GROUPS]
+        columns = [np.eye(term.groups)[term.x] if term.groups else term.x for term in self._dense]
+        self._columns = np.column_stack(columns).T.copy()
 
     def at(self, values: Values) -> Array:
         """The predictor, shaped (point, row)."""
         eta = np.hstack([term.of(values) for term in self._dense]) @ self._columns
         for term in self._grouped:
-            eta += term.of(values)[:, term.x]
-        eta += self.offset
+            eta += term.of(values).take(term.x, axis=1)
         return eta
 
     def gradients(self, score: Array) -> dict[str, Array]:
@@ -101,7 +103,7 @@ class Predictor:
 
     def to_pymc(self, priors: Mapping[str, Any]) -> Any:
         """Add the coefficients to the current PyMC model, and return the predictor of each row."""
-        return sum(term.to_pymc(priors) for term in self.terms) + self.offset
+        return sum(term.to_pymc(priors) for term in self.terms)
 
     def labels(self) -> dict[str, Any]:
         """A Posterior's ``dims`` and ``coords``."""

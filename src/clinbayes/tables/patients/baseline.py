@@ -74,7 +74,7 @@ def with_baseline(
         if not kinds.splits(sheet, request.arm, request.strata):
             raise InputError(f"{sheet.name}: no stratum of {quote(stratum.name)} holds two arms. Check --strata.")
         data, notes = replace(data, stratum=stratum), [*notes, *on_strata]
-    adjusted_for = tuple(sheet.title(column) for column in terms.columns(parsed) if column != request.baseline)
+    adjusted_for = tuple(_in_words(sheet, term) for term in parsed if not _is_only(term, request.baseline))
     return replace(data, subgroups=subgroups, adjusted_for=adjusted_for, notes=[*data.notes, *notes])
 
 
@@ -82,8 +82,8 @@ def require_distinct_from_arm(sheet: Sheet, coded: DesignMatrix, arm: Array, par
     """Refuse covariates that determine the arm."""
     if coded.confounds(arm):
         raise InputError(
-            f"{sheet.name}: the arm is determined by {quote_all(terms.columns(parsed))}, so their effects cannot be told "
-            "apart. Leave out the covariate that is the arm under another name."
+            f"{sheet.name}: the arm is determined by {quote_all(terms.columns(parsed))}, so their effects cannot be "
+            "told apart. Leave out the covariate that is the arm under another name."
         )
 
 
@@ -106,6 +106,18 @@ def _balance(values: Array, arm: Factor) -> float:
         return 1.0
     sizes, sums = np.bincount(arm.codes[known]), np.bincount(arm.codes[known], values[known] - values[known].mean())
     return float(chdtrc(len(arm.levels) - 1, np.sum(sums**2 / np.maximum(sizes, 1)) / variance))
+
+
+def _in_words(sheet: Sheet, term: terms.Term) -> str:
+    """Such as ``log(dose)``, ``a spline of age`` or ``age × sex``."""
+
+    def of(variable: terms.Variable) -> str:
+        name = sheet.title(variable.column)
+        if variable.function in terms.LOGS_AND_ROOTS:
+            return f"{variable.function}({name})"
+        return f"a spline of {name}" if variable.function == "bs" else name
+
+    return " × ".join(map(of, term))
 
 
 def _is_only(term: terms.Term, column: str) -> bool:

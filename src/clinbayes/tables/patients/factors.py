@@ -12,13 +12,14 @@ from clinbayes.core.errors import InputError
 from clinbayes.tables.cells import quote, quote_all, where_option
 from clinbayes.tables.covariates import in_order
 from clinbayes.tables.kinds import require_no_misspelling
-from clinbayes.tables.numerals import match_key
+from clinbayes.tables.numerals import likely_codes, match_key
 from clinbayes.tables.patients import adam
 from clinbayes.tables.patients.record import Factor
-from clinbayes.tables.sheet import Sheet, likely_codes
+from clinbayes.tables.sheet import Sheet
 
 MAX_ARMS, MAX_CENTRES, MAX_STRATA, MAX_SUBGROUP_LEVELS = 12, 2000, 50, 20
 MAX_NUMBERS_AS_LEVELS = 8  # A column with more distinct numbers is a measurement.
+STRAY = 10  # Among three arms or more, one that is this many times smaller than another may be a slip.
 UNKNOWN = "unknown"
 
 _CUT = re.compile(r"(.+?)\s*(<=|>=|<|>|≤|≥)\s*(-?\d*\.?\d+)")
@@ -94,11 +95,26 @@ def arms(sheet: Sheet, column: str, control: str, limit: int = MAX_ARMS) -> Fact
             f"{sheet.name}: there must be 2 to {limit} arms, but {quote(sheet.header(column))} holds "
             f"{quote_all(arm.levels) or 'none'}. Check --arm and --where."
         )
-    require_no_misspelling(sheet, column)
+    require_no_stray_arm(sheet, column)
     if (first := place_of(sheet, column, arm.levels, control)) is None:
         problem = f"The control {quote(control)} is not an arm" if control else "Name the control with --control LEVEL"
         raise InputError(f"{problem}. The arms are {quote_all(arm.levels)}.")
     return sorted_by(arm, [place != first for place in range(len(arm.levels))])
+
+
+def require_no_stray_arm(sheet: Sheet, column: str) -> None:
+    """Refuse a label that looks like a slip: a misspelling, or a third arm with far fewer rows than another."""
+    require_no_misspelling(sheet, column)
+    arm = factor(sheet, column)
+    sizes = np.bincount(arm.codes)
+    fewest, most = sizes.min(), sizes.max()
+    if len(sizes) > 2 and (fewest == 1 < most - 1 or STRAY * fewest <= most) and not sheet.is_confirmed(column):
+        problem = (
+            f"is in {'this row alone' if fewest == 1 else f'only {fewest:,} rows'}, while "
+            f"{quote(arm.levels[sizes.argmax()])} is in {most:,}, so it may be a slip and not an arm. Correct it or, "
+            f"if it is an arm, give {where_option(sheet.header(column))}"
+        )
+        sheet.refuse(arm.codes == sizes.argmin(), column, problem)
 
 
 def crossed(sheet: Sheet, columns: Sequence[str], what: str, limit: int) -> tuple[Factor, list[str]]:

@@ -14,6 +14,11 @@ from clinbayes.tables.numerals import is_number
 type OutcomeKind = Literal["binary", "continuous", "count", "survival", "repeated", "ordinal"]
 
 
+def arm_names(labels: Sequence[str], settings: Settings) -> tuple[str, ...]:
+    """The arms as a sentence names them: by the user's names or else the file's, in which a bare 2 is ``arm 2``."""
+    return settings.arms([f"arm {label}" if is_number(label) else label for label in labels])
+
+
 @dataclass(frozen=True, eq=False)
 class Factor:
     """A column of categories. ``codes`` has each patient's place among the ``levels``, or -1 if it is unknown."""
@@ -81,15 +86,21 @@ class Randomised:
     baseline_name: str = ""
     adjusted_for: tuple[str, ...] = ()
     units: str = ""
+    arm_labels: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.outcome)
 
     def named(self, settings: Settings) -> "Randomised":
         """With the user's names for the arms, the outcome and its ``units``, in place of the file's."""
-        levels = settings.arms(self.arm.levels)
+        arm = replace(self.arm, levels=arm_names(self.arm.levels, settings))
         endpoint = settings.outcome_name or self.endpoint
-        return replace(self, arm=replace(self.arm, levels=levels), endpoint=endpoint, units=settings.units)
+        return replace(self, arm=arm, arm_labels=self.arm_keys, endpoint=endpoint, units=settings.units)
+
+    @property
+    def arm_keys(self) -> tuple[str, ...]:
+        """The file's labels for the arms, which the keys of the results keep whatever the arms are called."""
+        return self.arm_labels or self.arm.levels
 
     @property
     def visit_labels(self) -> tuple[str, ...]:

@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 
 from clinbayes.core.text import listing
+from clinbayes.reports.blocks import each_alone
 from clinbayes.reports.report import Later, Row, Section, Table, interval_cell
 from clinbayes.tables.patients import Randomised
 from clinbayes.workflow.fit import Fit
 from clinbayes.workflow.randomised.regression import TrialRegression
 
 _MEANINGS = {
-    "intercept": "the average patient's predictor",
+    "intercept": "the intercept",
     "slope": "each covariate's effect, over one SD or between two categories",
     "centre_sd": "the SD between centres",
     "sigma": "each residual SD",
@@ -23,15 +24,20 @@ _MEANINGS = {
 }
 
 
+def adjusted_for(data: Randomised) -> list[str]:
+    """The names of the baseline value and the covariates."""
+    return [*["the baseline value"] * (data.baseline is not None), *data.adjusted_for]
+
+
 def adjustment(data: Randomised) -> str:
     """The end of a sentence, such as ``, adjusted for age and sex``."""
     parts = []
-    if names := [*["the baseline value"] * (data.baseline is not None), *data.adjusted_for]:
+    if names := adjusted_for(data):
         parts.append(f"adjusted for {listing(names)}")
     if data.stratum:
         parts.append(f"stratified by {data.stratum.name}")
     if data.centre:
-        parts.append(f"with a random effect for each {data.centre.name}")
+        parts.append(f"with a random effect for each of {len(data.centre.levels):,} centres")
     return "".join(f", {part}" for part in parts)
 
 
@@ -42,11 +48,13 @@ def adjustment_section(regression: TrialRegression, fit: Fit) -> Section:
         for name, prior in fit.priors.items()
         if name != regression.effect
     ]
-    blocks = [Table("other_priors", "", priors, {"On": "meaning", "Prior": "prior"})]
+    blocks = [Table("other_priors", "The priors on the other terms.", priors, {"On": "meaning", "Prior": "prior"})]
     if regression.data.covariates.effects or regression.data.centre:
         scale = f"ratios of the {regression.shift}" if regression.shift else "differences in the mean"
-        caption = f"The covariates' associations with the outcome, as {scale}, between categories or per unit."
-        columns: dict[str, Any] = {"Term": "term", f"Median ({fit.settings.label})": interval_cell()}
+        said = [f"The covariates' associations with the outcome, as {scale}, between categories or per unit."]
+        said = said if regression.data.covariates.effects else []
+        caption = " ".join(said + ["The SD says how much the centres differ."] * bool(regression.data.centre))
+        columns: dict[str, Any] = {"Term": "term", f"Median ({fit.settings.label})": each_alone(interval_cell())}
         blocks.append(Table("covariates", caption, Later(lambda: _estimates(regression, fit)), columns))
     stated = "; ".join(f"{row['prior']} on {row['meaning']}" for row in priors)
     return Section(

@@ -24,11 +24,12 @@ from clinbayes.engines.regression import (
     likelihood_of,
     weighted_draws,
 )
+from clinbayes.engines.regression.contrasts import AmongOthers, require_normal
 from clinbayes.priors import HalfNormal, Normal, Prior
 from clinbayes.tables.patients import Randomised
 from clinbayes.workflow.fit import FastPath, Fit, Model, Priors
 from clinbayes.workflow.guard import same_model
-from clinbayes.workflow.randomised.terms import terms_of
+from clinbayes.workflow.randomised.terms import evenly_spread, terms_of
 
 # The scales of the default priors, on a log ratio or in SDs of a measurement.
 SLOPE_SD, CENTRE_SCALE, INTERACTION_SCALE = 2.5, 1.0, 0.5
@@ -48,6 +49,7 @@ class TrialRegression(ABC):
 
     def __init__(self, data: Randomised) -> None:
         self.data = data
+        self._approximations: dict[str, StandardScores] = {}  # by the priors and the seed
 
     # What each kind of outcome states.
 
@@ -77,6 +79,11 @@ class TrialRegression(ABC):
     @abstractmethod
     def gradients(self, eta: Array, values: Values) -> tuple[Array, dict[str, Array]]:
         """See `OutcomeFamily`."""
+
+    @property
+    def stretches_from_mode(self) -> bool:
+        """See `OutcomeFamily`."""
+        return False
 
     def stretched(self, joint: Joint, points: Array, centre: Array) -> tuple[Array, Array | float]:
         """See `OutcomeFamily`."""
@@ -140,6 +147,19 @@ class TrialRegression(ABC):
 
         return np.column_stack([mean_on(self.predictor_with(arm, rows)) for arm in range(len(self.data.arm.levels))])
 
+    def representatives(self, values: Values, most: int, rows: Array | None = None, within: Any = 0) -> Array:
+        """At most so many of the patients, to average over in place of all.
+
+        They are spread evenly over the values of ``within``, the strata and the predictor, so the order of the
+        file's rows makes no difference.
+        """
+        rows = np.arange(len(self.data)) if rows is None else rows
+        if len(rows) <= most:
+            return rows
+        typical = {name: each.mean(axis=0, keepdims=True) for name, each in values.items()}
+        keys = self.predictor_with(0).at(typical)[0], self.data.stratum.codes if self.data.stratum else 0, within
+        return evenly_spread(rows[np.lexsort(np.array(np.broadcast_arrays(*keys))[:, rows])], most)
+
     def mean_effects(self, values: Values, rows: Array) -> Array:
         """Each treatment's effect on the predictor, averaged over some patients. Shaped (point, treatment)."""
 
@@ -170,10 +190,29 @@ class TrialRegression(ABC):
         mode = self._standardised(self.priors(wide), settings).mode
         return [likelihood_of(mode, self.effect, arm) for arm in range(len(self.data.arm.levels) - 1)]
 
-    @property
-    def path(self) -> FastPath[Any]:
-        """For `fit_analysis`, with a model that calls `pymc_model`."""
-        return FastPath("regression engine", self._solve, self._guard)
+    def among_others(self, wide: Prior, settings: Settings, index: int) -> AmongOthers:
+        """What ties one of the `likelihoods` to the other treatments'."""
+        mode = self._standardised(self.priors(wide), settings).mode
+        place = mode.joint.places[self.effect]
+        frame = self.unit * mode.frame[:, place]
+        return AmongOthers(index, self.unit * mode.centre[place], frame.T @ frame, require_normal(wide))
+
+    def path(self, primary: Priors) -> FastPath[Any]:
+        """For `fit_analysis`, with a model that calls `pymc_model`.
+
+        Only under the ``primary`` priors does NUTS take over from importance sampling that has failed. It takes too
+        long for a sensitivity analysis, whose row is marked unreliable instead.
+        """
+
+        def solve(_: Any, priors: Priors, settings: Settings) -> Posterior:
+            posterior = self.posterior(priors, settings)
+            if priors is primary and not posterior.ok:
+                posterior = self.sampled(priors, settings)
+            rng = np.random.default_rng([settings.seed, 2])
+            with stage("Averaging over the patients"):
+                return with_variables(posterior, self.effect, lambda points: self.derived(points, rng))
+
+        return FastPath("regression engine", solve, self._guard)
 
     def posterior(self, priors: Priors, settings: Settings, draws: int = USUAL_DRAWS) -> Posterior:
         """The free variables' posterior, by importance sampling. Its checks say whether that worked."""
@@ -186,10 +225,6 @@ class TrialRegression(ABC):
 
         return sample(self.pymc_model(priors), seed=settings.seed)
 
-    @cached_property
-    def _approximations(self) -> dict[str, StandardScores]:
-        return {}
-
     def _standardised(self, priors: Priors, settings: Settings) -> StandardScores:
         key = repr((priors, settings.seed))
         if key not in self._approximations:
@@ -200,15 +235,6 @@ class TrialRegression(ABC):
             rng = np.random.default_rng([settings.seed, 1])
             self._approximations[key] = StandardScores(smooth, target, rng)
         return self._approximations[key]
-
-    def _solve(self, _: Any, priors: Priors, settings: Settings) -> Posterior:
-        # NUTS takes too long for a sensitivity analysis, whose row is marked unreliable instead.
-        is_primary, posterior = not self._approximations, self.posterior(priors, settings)
-        if is_primary and not posterior.ok:
-            posterior = self.sampled(priors, settings)
-        rng = np.random.default_rng([settings.seed, 2])
-        with stage("Averaging over the patients"):
-            return with_variables(posterior, self.effect, lambda points: self.derived(points, rng))
 
     def _guard(self, _: Any, fit: Fit) -> list[Check]:
         return same_model(fit, lambda values: self.log_density(fit.priors, values))

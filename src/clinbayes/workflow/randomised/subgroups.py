@@ -8,11 +8,11 @@ import numpy as np
 
 from clinbayes.core.arrays import Array
 from clinbayes.core.checks import Check
-from clinbayes.core.distributions import Probability, Summary
+from clinbayes.core.distributions import Probability
 from clinbayes.core.errors import InputError
 from clinbayes.core.posterior import Posterior
 from clinbayes.core.progress import stage
-from clinbayes.core.text import capital, listing, with_interval
+from clinbayes.core.text import capital, listing
 from clinbayes.engines.regression import FEWER_DRAWS, Values
 from clinbayes.plots import Axis
 from clinbayes.plots.forest import Entry, Forest
@@ -21,7 +21,6 @@ from clinbayes.tables.patients import Factor, Randomised
 from clinbayes.workflow.fit import Fit
 from clinbayes.workflow.quantities import Quantity
 from clinbayes.workflow.randomised.regression import TrialRegression, flattened, points_of
-from clinbayes.workflow.randomised.terms import evenly_spread
 
 _MOST_AVERAGED = 1000  # patients
 _CLEAR = 0.01  # the chance of a concern, shared among the subgroups, if the effect is the same in all
@@ -31,17 +30,25 @@ _CLEAR = 0.01  # the chance of a concern, shared among the subgroups, if the eff
 class SubgroupMeasure:
     """What is reported in each subgroup.
 
-    ``overall`` has the quantity for each arm but the control. ``of_means`` gives it from an arm's and the control's
-    standardised outcomes; without it, it is the model's own effect, or that effect's exponential for a ratio.
+    ``overall`` has the quantity for each arm but the control. ``effect`` names the model's own effect, which is what
+    is shrunk. ``of_means`` gives the measure from an arm's and the control's standardised outcomes; without it, the
+    measure is that effect, or its exponential for a ratio.
     """
 
     name: str
     overall: list[Quantity]
+    effect: str
     of_means: Any = None
 
     @property
     def ratio(self) -> bool:
         return self.overall[0].ratio
+
+    @property
+    def compared(self) -> tuple[str, str]:
+        """The heading and the key of the probability that a subgroup differs from the other patients."""
+        side = self.overall[0].side
+        return "P(greater benefit)" if side else "P(lower)", "p_higher" if side == ">" else "p_interaction"
 
 
 class _Fitted(NamedTuple):
@@ -55,7 +62,10 @@ class _Fitted(NamedTuple):
 
         def found(points: Values) -> Array:
             if measure and measure.of_means:
-                means = self.regression.standardised(flattened(points), evenly_spread(rows, _MOST_AVERAGED))
+                values = flattened(points)
+                means = self.regression.standardised(
+                    values, self.regression.representatives(values, _MOST_AVERAGED, rows)
+                )
                 effects = measure.of_means(means[:, 1:], means[:, :1])
             else:
                 effects = self.regression.mean_effects(flattened(points), rows)
@@ -78,19 +88,23 @@ def subgroups_section(
     rows = [row for factor in subgroups for row in _rows(overall, together, factor, fit, measure)]
     rows.sort(key=lambda row: overall.data.arm.levels.index(row["arm"]))
     scale = measure.overall[0].scale
-
-    def alone(row: Row) -> str:
-        return "–" if row["separate_median"] is None else interval_cell("separate_", scale)(row)
-
     columns: dict[str, Any] = {"Arm": "arm"} if measure.overall[1:] else {}
-    columns |= {"Subgroup": lambda row: f"{row['subgroup']}: {row['level']}", "Patients": "patients"}
-    columns |= {"Alone": alone, "Shrunken": interval_cell("", scale), "P(interaction)": "p_interaction"}
+    columns |= {
+        "Subgroup": lambda row: f"{row['subgroup']}: {row['level']}",
+        "Patients": lambda row: f"{row['patients']:,}",
+    }
+    columns |= {"Alone": interval_cell("separate_", scale), "Shrunken": interval_cell("", scale)}
+    heading, key = measure.compared
+    columns[heading] = key
     caption = (
         f"The {measure.name}{f', in {unit},' if (unit := measure.overall[0].unit) else ''} in each subgroup, with its "
-        f"{fit.settings.label}. The shrunken estimates are the better ones, since subgroups differ by chance. "
-        "P(interaction) is the probability that the model's effect is lower in the subgroup than in the other "
-        "patients: near 50% there is no sign of a difference."
+        f"{fit.settings.label}: from its own patients alone, and shrunk towards the overall effect. The shrunken "
+        f"estimates are the better ones, since subgroups differ by chance. {heading} is the probability that the "
+        f"{measure.effect} is {'more favourable' if measure.overall[0].side else 'lower'} in the subgroup than in the "
+        "other patients. It is not a p-value: near 50% there is no sign of a difference."
     )
+    if measure.effect != measure.name:
+        caption += f" It is the {measure.effect} that is shrunk, so the {measure.name} still varies with the risk."
     figure = Figure("subgroups", f"The {measure.name} by subgroup.", lambda: _forest(rows, fit, measure))
     blocks: list[Any] = [Table("subgroups", caption, rows, columns), figure]
     methods = (
@@ -128,6 +142,7 @@ def _rows(
                 **shrunken.summary(f"found[{index}]", level, interval).row(),
                 **(found or dict.fromkeys(f"separate_{key}" for key in ("median", "lower", "upper", "mean", "sd"))),
                 "p_interaction": gaps.probability(f"gap[{index}]", below=0),
+                "p_higher": gaps.probability(f"gap[{index}]", above=0),
             }
 
 
@@ -177,14 +192,14 @@ def _forest(rows: list[Row], fit: Fit, measure: SubgroupMeasure) -> Forest:
         )
 
     for arm, quantity in zip(dict.fromkeys(row["arm"] for row in rows), measure.overall, strict=True):
+        own, overall = [row for row in rows if row["arm"] == arm], quantity.summary(fit).row()
+        *shrunken, pooled = interval_cell("", scale).write([*own, overall])
         entries += [Entry("heading", [arm])] if measure.overall[1:] else []
-        for row in (row for row in rows if row["arm"] == arm):
-            alone, shrunken = bar(row, "separate_"), bar(row)
+        for row, *texts in zip(own, interval_cell("separate_", scale).write(own), shrunken, strict=True):
             left = [f"{row['subgroup']}: {row['level']}", f"{row['patients']:,}"]
-            right = [with_interval(*alone) if alone else "–", with_interval(*shrunken), str(row["p_interaction"])]
-            entries.append(Entry("study", left, right, alone, shrunken, row["patients"]))
-        summary: Summary = quantity.summary(fit)
-        entries.append(Entry("pooled", ["All patients"], ["", with_interval(*bar(summary.row()))], bar(summary.row())))
+            right = [*texts, str(row[measure.compared[1]])]
+            entries.append(Entry("study", left, right, bar(row, "separate_"), bar(row), row["patients"]))
+        entries.append(Entry("pooled", ["All patients"], ["", pooled], bar(overall)))
 
     ends = np.array([entry.shrunken for entry in entries if entry.shrunken])
     ends = np.r_[(np.log(ends) if measure.ratio else ends).ravel(), 0]
@@ -194,4 +209,4 @@ def _forest(rows: list[Row], fit: Fit, measure: SubgroupMeasure) -> Forest:
     axis = Axis(
         first.heading, log=measure.ratio, limits=(low, high), favours=None if measure.overall[1:] else first.favours
     )
-    return Forest(entries, ["Subgroup", "Patients"], ["Alone", "Shrunken", "P(interaction)"], axis, unit="Subgroup")
+    return Forest(entries, ["Subgroup", "Patients"], ["Alone", "Shrunken", measure.compared[0]], axis, unit="Subgroup")

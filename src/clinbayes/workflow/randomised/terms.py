@@ -37,7 +37,7 @@ def interaction_columns(data: Randomised, everyone_on: int | None = None) -> Arr
 def terms_of(data: Randomised, effect: str, intercept: bool, everyone_on: int | None = None) -> Sequence[Coefficients]:
     """The arms' ``effect`` comes first. With two arms it is a single number."""
     arms, treatments = arm_columns(data, everyone_on), data.arm.levels[1:]
-    several = Coefficients(effect, arms, labels=treatments, contrasts=True)
+    several = Coefficients(effect, arms, labels=data.arm_keys[1:], contrasts=True)
     terms = [several if treatments[1:] else Coefficients(effect, arms[:, 0])]
     if intercept:
         terms.append(Coefficients("intercept", np.ones(len(data))))
@@ -52,7 +52,7 @@ def terms_of(data: Randomised, effect: str, intercept: bool, everyone_on: int | 
 
 def evenly_spread(rows: Array, most: int) -> Array:
     """At most so many of the rows, at even steps."""
-    return rows if len(rows) <= most else rows[np.linspace(0, len(rows) - 1, most).round().astype(int)]
+    return rows if len(rows) <= most else rows[((np.arange(most) + 0.5) * len(rows) / most).astype(int)]
 
 
 def _contrasts(factor: Factor) -> Array:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from clinbayes.analyses.trial.data import Arms
+from clinbayes.analyses.trial.measures import OF_RISKS
 from clinbayes.core.arrays import Array
 from clinbayes.core.checks import Check
 from clinbayes.core.distributions import Distribution, Estimate
@@ -26,7 +27,7 @@ def _solve(data: Arms, priors: Priors, settings: Settings) -> Posterior:
     treated, one = beta_binomial(priors["risk_treatment"], *data.treatment)
     control, other = beta_binomial(priors["risk_control"], *data.control)
     marginals: dict[str, Distribution] = {"risk_treatment": treated, "risk_control": control}
-    marginals |= {measure: Contrast(treated, control, measure) for measure in ("rr", "or", "rd")}
+    marginals |= {measure: Contrast(treated, control, measure) for measure in OF_RISKS}
     rng = settings.rng()
     return Posterior(
         "Each arm's posterior in closed form, and their contrasts by numerical integration.",
@@ -43,9 +44,8 @@ def _draws(risk: Prior, rng: np.random.Generator) -> Array:
 
 
 def _variables(treated: Array, control: Array) -> dict[str, Array]:
-    odds_ratio = treated / control * (1 - control) / (1 - treated)
     risks = {"risk_treatment": treated, "risk_control": control}
-    return risks | {"rr": treated / control, "or": odds_ratio, "rd": treated - control}
+    return risks | {name: of(treated, control) for name, of in OF_RISKS.items()}
 
 
 def _guard(_: Arms, fit: Fit) -> list[Check]:

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from clinbayes.analyses.trial.borrowing.history import VARIABLES, Split, chance_lower
-from clinbayes.analyses.trial.comparison import asked, title_of
+from clinbayes.analyses.trial.comparison import asked, margin_methods, title_of
 from clinbayes.analyses.trial.data import Arms
 from clinbayes.analyses.trial.question import Question
-from clinbayes.analyses.trial.report import comparison_of, quantities_of, result
+from clinbayes.analyses.trial.report import comparison_of, predictive_check_of, quantities_of, result
 from clinbayes.analyses.trial.robustness import one_outcome_closer
 from clinbayes.core.arrays import Array
 from clinbayes.core.distributions import Distribution, Probability
@@ -58,7 +58,8 @@ def report(data: Arms, question: Question, fit: Fit, stated: Sequence[str], cros
 
     if others and others[0].label == NO_BORROWING:
         values["benefit_no_borrowing"] = comparison.benefit(others[0])
-        answer += f" With no borrowing, the probability of benefit is {values['benefit_no_borrowing']}."
+        event, name = comparison.claim(fit)
+        answer += f" With no borrowing, the probability of {name} is {comparison.probability(event, others[0])}."
     if not fit.own:
         values |= {f"{arm}_prior": fit.priors[variable] for arm, variable in VARIABLES.items()}
         values |= {f"{arm}_posterior": fit.posterior[variable] for arm, variable in VARIABLES.items()}
@@ -71,7 +72,8 @@ def report(data: Arms, question: Question, fit: Fit, stated: Sequence[str], cros
         answer,
         quantities,
         sections,
-        description=[] if fit.own else [_DESCRIPTION],
+        description=[] if fit.own else [f"{_DESCRIPTION} {margin_methods(comparison)}".strip()],
+        predictive=predictive_check_of(fit),
         cross_check=cross_check,
         values=values,
         question=asked([comparison]),
@@ -200,7 +202,9 @@ def _needed(conclusion: str, enough: Array, certainty: float) -> str:
 def _tipping_figure(chances: Array, conclusion: str, certainty: float) -> Figure:
     def content() -> Plot:
         x = Axis("Weight on history before the data", percent=True, limits=(0, 1))
-        marks = [Rule(certainty, vertical=False), Line(_WEIGHTS, chances)]
+        marks = [Rule(certainty, vertical=False, label=f"{100 * certainty:g}% probable"), Line(_WEIGHTS, chances)]
         return Plot([Panel(marks, x, Axis(f"Probability of {conclusion}", percent=True))], height=2.8)
 
-    return Figure("tipping", "The dotted line is the probability that counts as a conclusion.", content)
+    return Figure(
+        "tipping", f"The probability of {conclusion}, by the weight that history has before the data.", content
+    )

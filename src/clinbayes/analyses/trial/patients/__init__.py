@@ -19,6 +19,7 @@ from clinbayes.priors import PriorsLike
 from clinbayes.reports.report import Report
 from clinbayes.tables.patients import Randomised
 from clinbayes.workflow.fit import Fit, ModelFunction, Priors, fit_analysis
+from clinbayes.workflow.randomised.adjustment import adjustment
 
 __all__ = ["from_patients", "standard_model"]
 
@@ -39,15 +40,19 @@ def from_patients(
     require_horizon(data, horizon)
     main = replace(data, subgroups=())
     regression, measure = regression_of(main, horizon), measure or KINDS[data.kind].measures[0]
-    name = "conditional odds ratio" if data.kind == "binary" else MEASURES[measure]
+    name = MEASURES[measure]
+    if data.kind == "binary":
+        name = "conditional odds ratio" if adjustment(data) else "odds ratio"
     question = Question.of(
         measure, EffectScale(name, regression.unit if measure == "md" else None), asked, directed=False
     )
 
     def fitted(priors: Priors) -> Fit:
         priors = regression.priors(priors[regression.effect])
-        how: Any = {"fast": regression.path, "own": model, "needs": [measure], "elementwise": not data.arm.levels[2:]}
-        fit = fit_analysis(standard_model, main, priors, settings, **how)
+        path, two_arms = regression.path(priors), len(data.arm.levels) == 2
+        fit = fit_analysis(
+            standard_model, main, priors, settings, fast=path, own=model, needs=[measure], elementwise=two_arms
+        )
         return fit if model else replace(fit, code=[type(regression).observe])
 
     on_control = data.outcome[(data.arm.codes == 0) & data.analysed]
@@ -59,8 +64,6 @@ def from_patients(
 
 
 def _require_suited(data: Randomised, measure: str | None, has_prior: bool, own: bool) -> None:
-    if data.kind not in KINDS:
-        raise InputError(f"The kind is {listing(KINDS, 'or')}. For ordered levels, use clinbayes ordinal.")
     measures = KINDS[data.kind].measures
     if measure not in (*measures, None):
         raise InputError(

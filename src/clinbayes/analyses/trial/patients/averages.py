@@ -7,27 +7,34 @@ from typing import Any
 import numpy as np
 from scipy.special import logit
 
-from clinbayes.analyses.trial.comparison import Comparison, arms_table, median_text
+from clinbayes.analyses.trial.comparison import Comparison, arms_table, by_arm, medians_on
 from clinbayes.analyses.trial.decisions import number_needed
+from clinbayes.analyses.trial.measures import OF_RISKS
 from clinbayes.analyses.trial.patients.criticism import predictive_check, skewness_concerns
 from clinbayes.analyses.trial.patients.findings import Findings
-from clinbayes.analyses.trial.patients.outcomes import OF_RISKS, Averaged, Logistic, NegativeBinomial
+from clinbayes.analyses.trial.patients.outcomes import Averaged, Logistic, NegativeBinomial
 from clinbayes.analyses.trial.report import all_alike
 from clinbayes.core.arrays import Array
 from clinbayes.core.distributions import Distribution, Empirical, Mapped, Probability
-from clinbayes.core.text import capital, number
+from clinbayes.core.text import capital, listing, number
 from clinbayes.reports.report import Later
 from clinbayes.tables.patients import Randomised
 from clinbayes.workflow.fit import Fit, Priors
 from clinbayes.workflow.fragility import decided_by_one_patient
 from clinbayes.workflow.quantities import Quantity
-from clinbayes.workflow.randomised.terms import evenly_spread
+from clinbayes.workflow.randomised.adjustment import adjustment
 
 _STANDARDISED = (
     "We standardised the risks by predicting every patient's risk under each arm and averaging, and compared the arms "
     "on those averages."
 )
-_PRIOR_POINTS, _PRIOR_PATIENTS = (8, 250), 50
+_ON_STANDARDISING = (
+    "The risks, and the ratios and difference between them, are standardised: they compare giving all of this trial's "
+    "patients one arm or the other. The conditional odds ratio compares two patients who are alike in whatever the "
+    "model adjusts for, and is usually further from 1."
+)
+_REPLICATES, _PRIOR_PATIENTS = 8, 50
+_PRIOR_POINTS, _FEWER_POINTS, _MANY_CENTRES = 1000, 250, 200  # in each replicate
 
 
 def of_averages(regression: Averaged, comparisons: Sequence[Comparison], fit: Fit) -> Findings:
@@ -36,18 +43,16 @@ def of_averages(regression: Averaged, comparisons: Sequence[Comparison], fit: Fi
     per = f" per unit of {data.time_name}" if data.time_name else " per patient" if name == "rate" else ""
     per = f" per {data.units.removesuffix('s')}" if data.time_name and data.units else per
     shown = Quantity(name, f"{capital(name)}{per}", percent=is_risk, unit=data.units if name == "mean" else "")
-    keys = {each.arm: f"treatment{each.suffix}" for each in comparisons} | {data.arm.levels[0]: "control"}
-    by_arm = {arm: replace(shown, name=f"{name}_{key}", label=f"{shown.label} on {arm}") for arm, key in keys.items()}
-    on = {arm: f"{median_text(quantity, fit)} on {arm}" for arm, quantity in by_arm.items()}
+    averages = by_arm(shown, comparisons)
     findings = Findings(
-        list(by_arm.values()),
-        {each.arm: f"The {name}{per} is {on[each.arm]} and {on[each.control]}" for each in comparisons},
+        list(averages.values()),
+        f"The {name}{per} is {listing(medians_on(averages, fit).values())}.",
         [
             arms_table(
                 comparisons,
                 fit,
                 _seen(regression),
-                (f"Estimated {shown.heading[0].lower()}{shown.heading[1:]}", by_arm),
+                (f"Estimated {shown.heading[0].lower()}{shown.heading[1:]}", averages),
             )
         ],
         concerns=Later(lambda: skewness_concerns(regression, fit)),
@@ -74,32 +79,37 @@ def _seen(regression: Averaged) -> tuple[str, dict[str, str]]:
 
 
 def _of_risks(findings: Findings, regression: Logistic, comparisons: Sequence[Comparison], fit: Fit) -> Findings:
-    question, quantities, values, blocks, absolute = comparisons[0].question, [], {}, [], dict(findings.absolute)
+    data, question = regression.data, comparisons[0].question
+    is_adjusted, quantities, values, blocks = bool(adjustment(data)), [], {}, []
     for each in comparisons:
         quantities += [each.measured(name) for name in OF_RISKS if name != question.measure]
-        label = "Conditional odds ratio" + (f" for {each.arm}" if each.suffix else "")
-        conditional = Quantity(f"conditional_or{each.suffix}", label, ratio=True)
-        quantities.append(replace(conditional, of=lambda posterior, name=each.effect: Mapped.exp(posterior[name])))  # type: ignore[misc]
+        quantities += [_conditional(each)] if is_adjusted else []
         difference = fit.posterior[f"rd{each.suffix}"].summary(fit.settings.level)
         values[f"nnt{each.suffix}"], sentence = number_needed(difference, question.harmful, question.directed)
         blocks.append(each.about(sentence))
-        if question.measure != "rd":
-            absolute[each.arm] += f", a difference of {each.measured('rd').text(fit)}"
-    blocks.append(
-        "The risks, and the ratios and difference between them, are standardised: they compare giving all of this "
-        "trial's patients one arm or the other. The conditional odds ratio compares two patients who are alike in "
-        "whatever the model adjusts for, and is usually further from 1."
+    absolute = findings.absolute
+    if question.measure != "rd" and len(comparisons) == 1:
+        absolute = f"{absolute.removesuffix('.')}, a difference of {comparisons[0].measured('rd').text(fit)}."
+
+    def concerns() -> list[str]:
+        alike = all_alike(np.nansum(data.outcome), int(data.analysed.sum()))
+        return alike or [concern for each in comparisons for concern in _one_patient(data, each, fit)]
+
+    return replace(
+        findings,
+        quantities=[*quantities, *findings.quantities],
+        absolute=absolute,
+        blocks=[*blocks, _ON_STANDARDISING] if is_adjusted else blocks,
+        values=values,
+        concerns=Later(concerns),
+        methods=_STANDARDISED if is_adjusted else "",
     )
-    data = regression.data
-    concerns = Later(
-        lambda: (
-            all_alike(np.nansum(data.outcome), int(data.analysed.sum()))
-            or [concern for each in comparisons for concern in _one_patient(data, each, fit)]
-        )
-    )
-    quantities += findings.quantities
-    changes: dict[str, Any] = {"absolute": absolute, "blocks": blocks, "values": values, "concerns": concerns}
-    return replace(findings, quantities=quantities, methods=_STANDARDISED, **changes)
+
+
+def _conditional(comparison: Comparison) -> Quantity:
+    name, label = f"conditional_or{comparison.suffix}", "Conditional odds ratio"
+    label += f" for {comparison.arm}" if comparison.suffix else ""
+    return Quantity(name, label, ratio=True, of=lambda posterior: Mapped.exp(posterior[comparison.effect]))
 
 
 def _one_patient(data: Randomised, comparison: Comparison, fit: Fit) -> list[str]:
@@ -127,15 +137,17 @@ def _one_patient(data: Randomised, comparison: Comparison, fit: Fit) -> list[str
 
 def measure_before(regression: Logistic, measure: str, arm: int, priors: Priors, seed: int) -> Distribution:
     """A standardised measure's distribution under the priors alone. The effect takes evenly spaced quantiles."""
-    rng, count = np.random.default_rng(seed), int(np.prod(_PRIOR_POINTS))
+    is_large = any(term.groups > _MANY_CENTRES for term in regression.predictor.terms)
+    shape = _REPLICATES, _FEWER_POINTS if is_large else _PRIOR_POINTS
+    rng, count = np.random.default_rng(seed), shape[0] * shape[1]
     values = {}
     for term in regression.predictor.terms:
         size = (count, *term.shape)
         values[term.name] = rng.standard_normal(size) if term.sd else priors[term.name].sample(rng, size)
         values |= {term.sd: priors[term.sd].sample(rng, count)} if term.sd else {}
-    levels = (np.arange(count).reshape(_PRIOR_POINTS[::-1]).T.ravel() + 0.5) / count
+    levels = (np.arange(count).reshape(shape[::-1]).T.ravel() + 0.5) / count
     values[regression.effect].reshape(count, -1)[:, arm] = priors[regression.effect].ppf(levels)
-    risks = regression.standardised(values, evenly_spread(np.arange(len(regression.data)), _PRIOR_PATIENTS))
+    risks = regression.standardised(values, regression.representatives(values, _PRIOR_PATIENTS))
     with np.errstate(all="ignore"):
         measured = OF_RISKS[measure](risks[:, arm + 1], risks[:, 0])
-    return Empirical(measured.reshape(_PRIOR_POINTS), np.ones(_PRIOR_POINTS))
+    return Empirical(measured.reshape(shape), np.ones(shape))

@@ -10,6 +10,7 @@ import numpy as np
 
 from clinbayes.analyses.trial.patients.outcomes import Averaged, Logistic, NegativeBinomial
 from clinbayes.core.arrays import Array
+from clinbayes.engines.regression import Values, in_chunks
 from clinbayes.workflow.comparison.predictive import Repeats, number_of_repeats
 from clinbayes.workflow.fit import Fit
 from clinbayes.workflow.parts.predictive import FALSE_ALARM, PredictiveCheck
@@ -17,7 +18,7 @@ from clinbayes.workflow.randomised.terms import evenly_spread
 
 COCHRAN = 25  # a mean is near enough normal with more patients than this times the squared skewness
 _MOST_CHECKED = 2000  # patients in the predictive check
-_REPEATS = 1000
+_FEW, _REPEATS = 40, 1000  # draws, for a prediction and for a p-value
 
 
 def predictive_check(regression: Averaged, fit: Fit) -> PredictiveCheck:
@@ -25,7 +26,10 @@ def predictive_check(regression: Averaged, fit: Fit) -> PredictiveCheck:
 
     def repeats(_: Fit) -> list[Repeats]:
         rows = evenly_spread(np.flatnonzero(~np.isnan(regression.final)), _MOST_CHECKED)
-        sets = _seen_and_repeated(regression, fit, rows, number_of_repeats(4 * rows.size))[0]
+        rng = fit.settings.rng()
+        values = fit.posterior.resample(number_of_repeats(4 * rows.size), rng)
+        again = regression.simulate(regression.predictor_with(rows=rows).at(values), values, rows, rng)
+        sets = np.vstack([regression.final[rows].astype(again.dtype), again])
         return [Repeats(regression.data.endpoint, regression.family, sets)]
 
     return PredictiveCheck(repeats=repeats, detail=True, judged=False)
@@ -36,11 +40,10 @@ def skewness_concerns(regression: Averaged, fit: Fit) -> Iterator[str]:
     data = regression.data
     for code, arm in enumerate(() if isinstance(regression, Logistic) else data.arm.levels):
         rows = np.flatnonzero((data.arm.codes == code) & ~np.isnan(regression.final))
-        residuals = _seen_and_repeated(regression, fit, rows, 40)[1][0]
-        if rows.size >= COCHRAN * _skewness(residuals) ** 2:
+        residuals = _residuals(regression, fit, rows, _FEW)[0]
+        if rows.size >= COCHRAN * (seen := abs(_skewness(residuals))) ** 2:
             continue
-        seen, *repeated = np.abs(_skewness(_seen_and_repeated(regression, fit, rows, _REPEATS)[1]))
-        if np.mean(np.array(repeated) >= seen) < FALSE_ALARM / len(data.arm.levels):
+        if np.mean(np.abs(_residuals(regression, fit, rows, _REPEATS)[1]) >= seen) < FALSE_ALARM / len(data.arm.levels):
             extreme = regression.final[rows[np.abs(residuals).argmax()]]
             advice = "" if isinstance(regression, NegativeBinomial) else ", or analyse the outcome on another scale"
             when = f" at {data.visit_labels[-1]}" if data.visits else ""
@@ -52,17 +55,24 @@ def skewness_concerns(regression: Averaged, fit: Fit) -> Iterator[str]:
             return
 
 
-def _seen_and_repeated(regression: Averaged, fit: Fit, rows: Array, count: int) -> tuple[Array, Array]:
-    """Some patients' outcomes and their repeats, shaped (set, patient); and their residuals, as weighed in the fit."""
-    rng = fit.settings.rng()
+def _residuals(regression: Averaged, fit: Fit, rows: Array, count: int) -> tuple[Array, Array]:
+    """Some patients' residuals, as the fit weighs them; and the skewness in each of ``count`` repeats."""
+    predictor, rng = regression.predictor_with(rows=rows), fit.settings.rng()
     values = fit.posterior.resample(count, rng)
-    eta = regression.predictor_with(rows=rows).at(values)
-    again, expected = regression.simulate(eta, values, rows, rng), regression.expected(eta, values, rows)
-    sets = np.vstack([regression.final[rows].astype(again.dtype), again])
-    if not isinstance(regression, NegativeBinomial):
-        return sets, sets - np.vstack([expected.mean(axis=0), expected])
-    expected = np.vstack([expected.mean(axis=0), expected]) * regression.exposure[rows]
-    return sets, (sets - expected) / (1 + expected / np.median(values["shape"]))
+
+    def weighed(outcomes: Array, expected: Array) -> Array:
+        if not isinstance(regression, NegativeBinomial):
+            return outcomes - expected
+        expected = expected * regression.exposure[rows]
+        return (outcomes - expected) / (1 + expected / np.median(values["shape"]))
+
+    def repeated(some: Values) -> Array:
+        eta = predictor.at(some)
+        return _skewness(weighed(regression.simulate(eta, some, rows, rng), regression.expected(eta, some, rows)))
+
+    few = {name: each[:_FEW] for name, each in values.items()}
+    expected = regression.expected(predictor.at(few), few, rows).mean(axis=0)
+    return weighed(regression.final[rows], expected), in_chunks(repeated, values, rows.size)
 
 
 @np.errstate(all="ignore")

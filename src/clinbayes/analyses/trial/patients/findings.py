@@ -17,7 +17,7 @@ class Findings:
     quantities
         The estimates after the chosen measure.
     absolute
-        By treatment, a sentence of the answer in absolute numbers.
+        The answer's sentences in absolute numbers.
     lead, blocks
         What comes before the estimates, and after them.
     missing
@@ -27,7 +27,7 @@ class Findings:
     """
 
     quantities: Sequence[Quantity] = ()
-    absolute: Mapping[str, str] = field(default_factory=dict)
+    absolute: str = ""
     lead: Sequence[Block] = ()
     blocks: Sequence[Block] = ()
     concerns: Sequence[str] = ()

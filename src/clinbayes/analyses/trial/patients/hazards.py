@@ -77,7 +77,8 @@ class ProportionalHazards(TrialRegression):
 
     def when(self, time: float) -> str:
         """A time, for a sentence."""
-        return f"{time:,.6g} {self.time_unit}" if self.time_unit else f"time {time:,.6g}"
+        text = f"{time:,.0f}" if time >= 1000 else f"{time:.{4 if time >= 100 else 3}g}"
+        return f"{text} {self.time_unit}" if self.time_unit else f"time {text}"
 
     @property
     def own_priors(self) -> dict[str, Prior]:

@@ -8,20 +8,15 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.special import betaln, digamma
 
+from clinbayes.analyses.trial.measures import OF_RISKS
 from clinbayes.core.arrays import Array
 from clinbayes.core.errors import InputError
-from clinbayes.core.risks import softplus
 from clinbayes.engines.regression import Joint, Values
 from clinbayes.priors import LogNormal, Normal, Prior
 from clinbayes.tables.cells import quote
 from clinbayes.workflow.fit import Priors
 from clinbayes.workflow.randomised import TrialRegression
 
-OF_RISKS = {
-    "rr": lambda treated, control: treated / control,
-    "or": lambda treated, control: treated / control * (1 - control) / (1 - treated),
-    "rd": lambda treated, control: treated - control,
-}
 WIDE = 10  # the SD of a prior on a mean, in SDs of the measurement
 _EXACT = 1e-5  # in SDs; a smaller residual is rounding
 _STRETCH = 2  # of the upper tail of the negative binomial's log shape
@@ -95,7 +90,9 @@ class Logistic(Averaged):
         self.add_means(eta, pm.math.sigmoid)
 
     def log_likelihood(self, eta: Array, values: Values) -> Array:
-        return eta @ self.outcome - softplus(eta) @ self.seen
+        inverse_chance = np.exp(eta)  # of no event; in place, as this is most of the time that a large trial takes
+        inverse_chance += 1
+        return eta @ self.outcome - np.log(inverse_chance, out=inverse_chance) @ self.seen
 
     def gradients(self, eta: Array, values: Values) -> tuple[Array, dict[str, Array]]:
         return self.outcome - self.seen / (1 + np.exp(-eta)), {}

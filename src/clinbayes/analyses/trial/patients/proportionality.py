@@ -16,7 +16,7 @@ from clinbayes.core.arrays import Array
 from clinbayes.core.distributions import Mapped
 from clinbayes.core.text import p_value
 from clinbayes.engines.regression import FEWER_DRAWS
-from clinbayes.reports.report import Row, Section, Table, interval_cell
+from clinbayes.reports.report import Block, Row, Section, Table, interval_cell
 from clinbayes.workflow.fit import Fit
 
 EVIDENCE = 0.05  # a smaller p, shared among the arms, is a concern
@@ -36,24 +36,26 @@ def proportionality_section(regression: ProportionalHazards, comparisons: Sequen
             continue
         rows.append({"arm": each.arm, "cut": found[0], "p": found[1]})
         if found[1] < EVIDENCE / len(comparisons):
-            rows[-1] |= _either_side(regression, each, fit, found[0])
-            early, late = (interval_cell(side)(rows[-1]) for side in ("early_", "late_"))
+            change = f"changes at about {regression.when(found[0])}"
+            if sides := _either_side(regression, each, fit, found[0]):
+                early, late = (interval_cell(side)(sides) for side in ("early_", "late_"))
+                change = f"is {early} up to {regression.when(found[0])} and {late} after it"
+                rows[-1] |= sides
             concerns.append(
-                f"The hazards are not proportional (p {p_value(found[1])}): the hazard ratio for {each.arm} is {early} "
-                f"up to {regression.when(found[0])} and {late} after it. One ratio hides that, so compare the curves "
-                "and the restricted mean survival."
+                f"The hazards are not proportional (p {p_value(found[1])}): the hazard ratio for {each.arm} {change}. "
+                "One ratio hides that, so compare the curves and the restricted mean survival."
             )
     if not rows:
         return Section("Proportional hazards", ["There are too few events to judge whether hazards are proportional."])
-    columns: dict[str, Any] = {"Arm": "arm", "Clearest change at": lambda row: regression.when(row["cut"])}
+    columns: dict[str, Any] = {
+        "Arm": "arm",
+        "Time of the largest apparent change": lambda row: regression.when(row["cut"]),
+    }
     columns["p"] = lambda row: p_value(row["p"])
     caption = "A small p is evidence that the hazard ratio changes with time. It allows for the search for that time."
-    return Section(
-        "Proportional hazards",
-        [Table("proportional_hazards", caption, rows, columns)],
-        concerns=concerns,
-        methods=_METHODS,
-    )
+    verdict = [] if concerns else ["The data show no clear change in a hazard ratio with time. A trial may miss one."]
+    blocks: list[Block] = [*verdict, Table("proportional_hazards", caption, rows, columns)]
+    return Section("Proportional hazards", blocks, concerns=concerns, methods=_METHODS)
 
 
 def _clearest_cut(
@@ -84,8 +86,11 @@ def _clearest_cut(
 
 
 def _either_side(regression: ProportionalHazards, comparison: Comparison, fit: Fit, cut: float) -> Row:
+    """The hazard ratios before and after the cut; nothing if either fit fails its checks."""
     row: dict[str, Any] = {}
     for side, period in (("early_", (0, cut)), ("late_", (cut, np.inf))):
         posterior = ProportionalHazards(regression.data, period=period).posterior(fit.priors, fit.settings, FEWER_DRAWS)
+        if not posterior.ok:
+            return {}
         row |= Mapped.exp(posterior[comparison.effect]).summary(fit.settings.level, fit.settings.interval).row(side)
     return row

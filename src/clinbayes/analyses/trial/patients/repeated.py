@@ -85,8 +85,8 @@ def _with_jump_to_reference(
     for index, each in enumerate(comparisons):
         summary = jumped.summary(f"md[{index}]", fit.settings.level, fit.settings.interval)
         values[f"jump_to_reference{each.suffix}"] = summary
-        stated, changed = each.benefit(fit), each.hoped_for(fit).probability(summary.distribution)
-        conclusion = each.question.conclusion(each.hoped_for(fit).side == "<")
+        event, conclusion = each.claim(fit)
+        stated, changed = each.probability(event, fit), event.probability(summary.distribution)
         for name, result, chance in (
             ("Missing at random", each.quantity.summary(fit), stated),
             ("Jump to reference", summary, changed),
@@ -99,7 +99,7 @@ def _with_jump_to_reference(
             )
     columns: dict[str, Any] = {"Arm": "arm"} if comparisons[1:] else {}
     columns |= {"Assumption": "assumption", f"Difference ({fit.settings.label})": interval_cell()}
-    columns |= {"Probability of": "of", "Is": "probability"}
+    columns |= {"Conclusion": "of", "Probability": "probability"}
     caption = (
         f"Under jump to reference, a patient who leaves a treatment has from then on the mean of "
         f"{comparisons[0].control}. The last visit is imputed many times, and each completed trial is analysed by "

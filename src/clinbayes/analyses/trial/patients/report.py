@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from clinbayes.analyses.trial.comparison import Comparison, asked, title_of
+from clinbayes.analyses.trial.comparison import Comparison, asked, margin_methods, title_of, under_other_priors
+from clinbayes.analyses.trial.measures import LINKS, OF_RISKS
 from clinbayes.analyses.trial.opinions import opinions
 from clinbayes.analyses.trial.panel import weak_prior
 from clinbayes.analyses.trial.patients.averages import measure_before, of_averages
 from clinbayes.analyses.trial.patients.findings import Findings
 from clinbayes.analyses.trial.patients.hazards import ProportionalHazards
 from clinbayes.analyses.trial.patients.model import KINDS
-from clinbayes.analyses.trial.patients.outcomes import OF_RISKS, Averaged, Logistic
+from clinbayes.analyses.trial.patients.outcomes import Averaged, Logistic
 from clinbayes.analyses.trial.patients.repeated import of_visits
 from clinbayes.analyses.trial.patients.survival import of_survival
 from clinbayes.analyses.trial.patients.visits import RepeatedMeasures
@@ -22,14 +23,15 @@ from clinbayes.analyses.trial.question import Question
 from clinbayes.analyses.trial.report import direction
 from clinbayes.core.checks import Check
 from clinbayes.core.progress import stage
+from clinbayes.core.text import listing
 from clinbayes.reports.report import Later, Report, Section
 from clinbayes.tables.patients import Randomised
 from clinbayes.workflow.fit import Fit
 from clinbayes.workflow.parts.estimates import result_section
 from clinbayes.workflow.parts.patients import patients_section
 from clinbayes.workflow.parts.predictive import PredictiveCheck
-from clinbayes.workflow.randomised import SubgroupMeasure, TrialRegression, missing_section, subgroups_section
-from clinbayes.workflow.randomised.adjustment import adjustment, adjustment_section
+from clinbayes.workflow.randomised import Margin, SubgroupMeasure, TrialRegression, missing_section, subgroups_section
+from clinbayes.workflow.randomised.adjustment import adjusted_for, adjustment, adjustment_section
 from clinbayes.workflow.reporting import write_report
 
 _STATUS = "event", "status", "cens", "censor", "censored", "cnsr"  # names of columns, and not of outcomes
@@ -59,19 +61,22 @@ def report(
     for each in comparisons:
         (of_margins, margins), (choice, advice) = each.margins(fit), each.choice(fit)
         values |= each.keyed({"benefit": each.hoped_for(fit).key} | of_margins | choice)
-        absolute = [f"{found.absolute[each.arm]}."] if each.arm in found.absolute else []
-        answer += [*margins, each.headline(fit), *([] if each.suffix else absolute)]  # the table has those of many arms
+        answer += [*margins, each.headline(fit)]
         choices += advice
+    if (terms := adjusted_for(data)) and not fit.own:
+        answer.append(f"{'Each' if comparisons[1:] else 'The'} {question.name} is adjusted for {listing(terms)}.")
+    answer += [found.absolute, *(sentence for each in comparisons for sentence in each.beyond_thresholds(fit))]
 
     methods = "" if fit.own else f"We used Bayesian {KINDS[data.kind].name}{adjustment(data)}."
     note = " ".join(filter(None, [methods, direction(question, comparisons[0].outcome)]))
     lead = [*found.lead, *filter(None, [note])]
     concerns = Later(lambda: [*question.concerns, *found.concerns])
-    result = result_section(fit, quantities, *found.blocks, *choices, lead=lead, drawn=chosen, concerns=concerns)
+    drawn = [each.drawn(fit) for each in comparisons]
+    result = result_section(fit, quantities, *found.blocks, *choices, lead=lead, drawn=drawn, concerns=concerns)
     sections = [result, patients_section(data), *found.sections]
     checks: list[Check] = []
     if data.subgroups:
-        measure = SubgroupMeasure(question.name, chosen, OF_RISKS.get(question.measure))
+        measure = SubgroupMeasure(question.name, chosen, question.scale.name, OF_RISKS.get(question.measure))
         section, checks = subgroups_section(regression, data.subgroups, fit, measure)
         sections.append(section)
     if regression.unseen.any() and not fit.own:
@@ -85,7 +90,7 @@ def report(
     return write_report(
         fit,
         title_of(comparisons),
-        " ".join([*answer, comparisons[0].under_other_priors(fit, others)]).strip(),
+        " ".join(filter(None, [*answer, under_other_priors(comparisons, fit, others)])),
         quantities,
         [*sections, *about_priors],
         description=[methods],
@@ -96,7 +101,7 @@ def report(
         reading=data.reading,
         question=asked(comparisons),
         first_page=() if fit.own else (found.figure, "arms"),
-        methods=f"{_population(data)} {methods} {found.methods}".strip(),
+        methods=" ".join(filter(None, [_population(data), methods, found.methods, margin_methods(comparisons[0])])),
     )
 
 
@@ -115,11 +120,13 @@ def _comparisons(data: Randomised, regression: TrialRegression, question: Questi
     outcome += f" at {data.visit_labels[-1]}" if data.visits else ""
     comparisons = []
     for index, arm in enumerate(treatments):
-        suffix, patients = f"[{arm}]" if treatments[1:] else "", int(sizes[0] + sizes[index + 1])
+        suffix, patients = f"[{data.arm_keys[index + 1]}]" if treatments[1:] else "", int(sizes[0] + sizes[index + 1])
         each = Comparison(question, arm, control, outcome, data.units, suffix, patients)
         if isinstance(regression, Logistic):
             before = partial(measure_before, regression, question.measure, index, seed=fit.settings.seed)
             each = replace(each, changes={"before": before})
+        if likelihoods[1:]:
+            each = replace(each, among_others=regression.among_others(weak_prior(question.scale), fit.settings, index))
         comparisons.append(replace(each, likelihood=likelihoods[index]) if likelihoods else each)
     return comparisons
 
@@ -138,4 +145,9 @@ def _findings(
 def _missing(regression: TrialRegression, found: Findings, fit: Fit, question: Question) -> tuple[Section, Any]:
     # Censoring is mostly by the calendar, so a near tipping point there is no concern.
     is_censoring = isinstance(regression, ProportionalHazards)
-    return missing_section(regression, fit, *found.missing, certainty=question.certainty, judged=not is_censoring)
+    margin = None
+    if question.worst_tolerated is not None:
+        margin = Margin(question.measure, question.worst_tolerated, question.harmful, LINKS[question.measure])
+    return missing_section(
+        regression, fit, *found.missing, certainty=question.certainty, judged=not is_censoring, margin=margin
+    )

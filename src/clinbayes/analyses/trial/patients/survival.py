@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from clinbayes.analyses.trial.comparison import Comparison, arms_table, median_text
+from clinbayes.analyses.trial.comparison import Comparison, arms_table, by_arm, medians_on
 from clinbayes.analyses.trial.patients.curves import at_risk, free_survival, kaplan_meier
 from clinbayes.analyses.trial.patients.findings import Findings
 from clinbayes.analyses.trial.patients.hazards import ProportionalHazards
@@ -21,9 +21,9 @@ from clinbayes.tables.cells import quote
 from clinbayes.tables.patients import Randomised
 from clinbayes.workflow.fit import Fit
 from clinbayes.workflow.quantities import POINTS, Quantity
+from clinbayes.workflow.randomised.adjustment import adjustment
 from clinbayes.workflow.randomised.missing import count_unseen
 from clinbayes.workflow.randomised.regression import with_variables
-from clinbayes.workflow.randomised.terms import evenly_spread
 
 _STYLES: tuple[Style, ...] = "solid", "dashed", "dashdot"  # markers on these curves would be read as censoring
 _CURVE_DRAWS, _CURVE_PATIENTS, _CURVE_TIMES = 400, 300, 60
@@ -55,16 +55,13 @@ def of_survival(
     """With a horizon, the fit gains the variables of survival up to it."""
     outcome = comparisons[0].outcome
     caption = (
-        f"The share of patients {_spared(outcome)}: Kaplan-Meier curves (steps), and the model's curves (dotted) with "
-        f"their {fit.settings.label}s."
+        f"The share of patients {_spared(outcome)}: Kaplan-Meier curves (steps), and the proportional hazards model's "
+        f"curves (dotted) with their {fit.settings.label}s."
     )
     events, medians = _seen(regression)
+    order = [*(each.arm for each in comparisons), comparisons[0].control]
     found = Findings(
-        absolute={
-            each.arm: f"The median time to {outcome} was {medians[each.arm]} on {each.arm} and {medians[each.control]} "
-            f"on {each.control}"
-            for each in comparisons
-        },
+        absolute=f"The median time to {outcome} was {listing(f'{medians[arm]} on {arm}' for arm in order)}.",
         blocks=[Figure("survival", caption, lambda: _curves(regression, fit, horizon, outcome))],
         sections=[proportionality_section(regression, comparisons, fit)],
         missing=[
@@ -97,11 +94,10 @@ def _seen(regression: ProportionalHazards) -> tuple[dict[str, str], dict[str, st
     events, medians = {}, {}
     for arm, (time, event) in zip(regression.data.arm.levels, _arms(regression), strict=True):
         times, surviving = kaplan_meier(time, event)
-        halved = times[surviving <= 0.5 + 1e-9]
+        # Where the curve is level at a half, the median is midway to its next step.
+        halved = [times[surviving <= 0.5 + slack][:1] for slack in (1e-9, -1e-9)]
         events[arm] = f"{event.sum()}/{event.size}"
-        medians[arm] = (
-            regression.when(float(f"{halved[0]:.4g}")).removeprefix("time ") if halved.size else "not reached"
-        )
+        medians[arm] = regression.when(np.r_[*halved].mean()).removeprefix("time ") if halved[0].size else "not reached"
     return events, medians
 
 
@@ -119,43 +115,42 @@ def _up_to(
 
     posterior = with_variables(fit.posterior, regression.effect, lambda points: draws(len(points[regression.effect])))
     fit, when, outcome = replace(fit, posterior=posterior), regression.when(horizon), comparisons[0].outcome
-    survival = Quantity("survival", f"survival at {when}", percent=True)
-    restricted = Quantity("rmst", f"restricted mean survival to {when}", unit=regression.time_unit)
-    (times, gains), (shares, differences) = (_by_arm(each, comparisons, fit) for each in (restricted, survival))
-    on = {arm: f"{median_text(share, fit)} on {arm}" for arm, share in shares.items()}
-    absolute = {
-        each.arm: f"At {when}, {on[each.arm]} and {on[each.control]} are {_spared(outcome)}, a difference of "
-        f"{differences[each.arm].text(fit)}. The mean time {_spared(outcome)} by then differs by "
-        f"{gains[each.arm].text(fit)}"
-        for each in comparisons
-    }
+    spared = _spared(outcome)
+    is_death = spared == "alive"
+    survival = Quantity("survival", f"{'survival' if is_death else f'freedom from {outcome}'} at {when}", percent=True)
+    mean_time = "restricted mean survival" if is_death else f"restricted mean time {spared}"
+    restricted = Quantity("rmst", f"{mean_time} to {when}", unit=regression.time_unit)
+    times, gains = _with_differences(restricted, comparisons, fit)
+    shares, differences = _with_differences(survival, comparisons, fit)
+    absolute = f"At {when}, {listing(medians_on(shares, fit).values())} are {spared}"
+    if len(comparisons) == 1:
+        arm, control = comparisons[0].arm, comparisons[0].control
+        absolute += (
+            f", a difference of {differences[arm].text(fit)}. By then, the mean time {spared} on {arm} minus that on "
+            f"{control} is {gains[arm].text(fit)}"
+        )
+    absolute += ". The figures at that time are not adjusted." if adjustment(regression.data) else "."
     note = (
-        "Survival at the horizon and restricted mean survival, which is the mean time without the event up to it, come "
-        "from hazards that are free in each arm. They assume no proportional hazards, and use neither the covariates "
+        f"The share {spared} at {when}, and the restricted mean, which is the mean time {spared} up to then, come from "
+        "hazards that are free in each arm. They do not assume proportional hazards, and use neither the covariates "
         "nor the prior on the hazard ratio."
     )
-    events, medians = _seen(regression)
-    median = f"The median time to {outcome} was {listing(f'{text} on {arm}' for arm, text in medians.items())}."
+    events = _seen(regression)[0]
     return fit, replace(
         found,
         quantities=[*gains.values(), *times.values(), *differences.values(), *shares.values()],
         absolute=absolute,
-        lead=[arms_table(comparisons, fit, ("Events", events), (capital(survival.heading), shares)), median],
+        lead=[arms_table(comparisons, fit, ("Events", events), (capital(survival.heading), shares)), found.absolute],
         blocks=[note, *found.blocks],
-        methods=f"We estimated survival at {when}, and restricted mean survival up to it, from hazards that were free "
+        methods=f"We estimated {survival.label}, and the {mean_time} up to then, from hazards that were free "
         "in each arm and not adjusted.",
     )
 
 
-def _by_arm(
+def _with_differences(
     shown: Quantity, comparisons: Sequence[Comparison], fit: Fit
 ) -> tuple[dict[str, Quantity], dict[str, Quantity]]:
     """A quantity in each arm, and each treatment's difference in it."""
-    keys = {each.arm: f"treatment{each.suffix}" for each in comparisons} | {comparisons[0].control: "control"}
-    own = {
-        arm: replace(shown, name=f"{shown.name}_{key}", label=capital(f"{shown.label} on {arm}"))
-        for arm, key in keys.items()
-    }
     differences = {
         each.arm: replace(
             shown,
@@ -167,7 +162,7 @@ def _by_arm(
         )
         for each in comparisons
     }
-    return own, differences
+    return by_arm(shown, comparisons), differences
 
 
 def _longer(comparison: Comparison, fit: Fit) -> Any:
@@ -178,7 +173,7 @@ def _longer(comparison: Comparison, fit: Fit) -> Any:
 def _curves(regression: ProportionalHazards, fit: Fit, horizon: float | None, outcome: str) -> Plot:
     data, arms, level = regression.data, _arms(regression), fit.settings.level
     values = fit.posterior.resample(_CURVE_DRAWS, fit.settings.rng())
-    rows = evenly_spread(np.arange(len(data)), _CURVE_PATIENTS)
+    rows = regression.representatives(values, _CURVE_PATIENTS)
     marks: list[Mark] = [] if horizon is None else [Rule(horizon, label="Horizon")]
     for code, (arm, (time, event)) in enumerate(zip(data.arm.levels, arms, strict=True)):
         grid = np.linspace(0, time.max(), _CURVE_TIMES)

@@ -5,11 +5,12 @@ covariance is stated by regressing each visit's residual on the earlier ones (Po
 ``carry`` holds those coefficients, and ``sigma`` the SDs that remain. Every covariance has one such form.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.special import digamma, polygamma
 
 from clinbayes.analyses.trial.patients.outcomes import WIDE, Measured
 from clinbayes.core.arrays import Array
@@ -17,13 +18,21 @@ from clinbayes.core.errors import InputError
 from clinbayes.core.posterior import Posterior
 from clinbayes.core.settings import Settings
 from clinbayes.engines.regression import Joint, Values
+from clinbayes.engines.regression.normal import with_skewness
 from clinbayes.priors import Normal, Prior
 from clinbayes.workflow.fit import Priors
 from clinbayes.workflow.randomised.terms import arm_columns, baseline_columns, interaction_columns, subgroup_columns
 
+_FEWEST_DF = 3  # with fewer, it is the priors that shape an SD's posterior
+
 
 class RepeatedMeasures(Measured):
     """Patients who share a pattern of visits are handled together, with the covariance of those visits."""
+
+    @property
+    def stretches_from_mode(self) -> bool:
+        """Centres take an unknown share of the degrees of freedom that `_chi_squared` counts."""
+        return not self.data.centre
 
     @property
     def final(self) -> Array:
@@ -85,39 +94,51 @@ class RepeatedMeasures(Measured):
         means[:, :-1] += values["change"] @ self.by_visit[rows].T
         return means
 
-    def carried(self, values: Values) -> Array:
-        """How much of each visit's own noise reaches each later visit, shaped (point, later, earlier)."""
-        lower = np.tile(np.eye(self.visits), (len(values["carry"]), 1, 1))
-        lower[:, *np.tril_indices(self.visits, -1)] = -values["carry"]
-        return np.linalg.inv(lower)
+    def carried(self, values: Values, noise: Array | None = None) -> Array:
+        """The residuals that each visit's own ``noise`` gives, once it is carried to the later visits.
+
+        Both are shaped (point, visit, column). By default each column has a unit of noise at one visit.
+        """
+        carry = self._carry(values)
+        residuals = np.tile(np.eye(self.visits), (len(carry), 1, 1)) if noise is None else noise.copy()
+        for visit in range(1, self.visits):
+            residuals[:, visit] += (carry[:, visit, None, :visit] @ residuals[:, :visit])[:, 0]
+        return residuals
+
+    def _carry(self, values: Values) -> Array:
+        """Shaped (point, later visit, earlier visit)."""
+        carry = np.zeros((len(values["carry"]), self.visits, self.visits))
+        carry[:, *np.tril_indices(self.visits, -1)] = values["carry"]
+        return carry
 
     def covariance(self, values: Values) -> Array:
         """Shaped (point, visit, visit)."""
         root = self.carried(values) * values["sigma"][:, None]
         return root @ root.mT
 
-    def _by_pattern(self, eta: Array, values: Values) -> Iterator[tuple[Array, Array, Array, Array]]:
-        """Each pattern's patients and visits, their residuals, and those visits' covariance."""
-        covariance = np.nan_to_num(self.covariance(values), posinf=1e150, neginf=-1e150)
-        covariance += np.eye(self.visits) * (1e-13 * covariance + 1e-100)  # so that it can be inverted at any point
-        for rows, visits in self.patterns:
-            if visits.size:
-                residuals = (self.outcome[rows].T - self.means(eta[:, rows], values, rows))[:, visits]
-                yield rows, visits, residuals, covariance[:, visits][:, :, visits]
-
     def log_likelihood(self, eta: Array, values: Values) -> Array:
-        total = np.zeros(len(eta))
-        for rows, _, residuals, covariance in self._by_pattern(eta, values):
-            distances = np.einsum("pvw,pvw->p", np.linalg.inv(covariance), residuals @ residuals.mT)
-            total -= (np.abs(distances) + rows.size * np.linalg.slogdet(covariance)[1]) / 2
-        return total
+        """That of each visit given the earlier ones, up to a patient's last. Missed visits are integrated out."""
+        seen = ~np.isnan(self.data.outcome.T)
+        followed = np.logical_or.accumulate(seen[::-1])[::-1]
+        whiten = (np.eye(self.visits) - self._carry(values)) / values["sigma"][:, :, None]
+        scores = whiten @ ((self.outcome.T - self.means(eta, values)) * seen)
+        scores *= followed
+        total = -np.log(values["sigma"]) @ followed.sum(axis=1)
+        for rows, _ in self.patterns:
+            if (missed := followed[:, rows[0]] & ~seen[:, rows[0]]).any():
+                free = whiten[:, :, missed] * followed[:, rows[:1]]
+                scores[:, :, rows], log_volume = _projected_off(scores[:, :, rows], free)
+                total -= rows.size * log_volume
+        return total - np.einsum("pvr,pvr->p", scores, scores) / 2
 
     def gradients(self, eta: Array, values: Values) -> tuple[Array, dict[str, Array]]:
-        in_means = np.zeros((len(eta), self.visits, len(self.data)))
-        in_covariance = np.zeros((len(eta), self.visits, self.visits))
-        for rows, visits, residuals, covariance in self._by_pattern(eta, values):
-            precision = np.linalg.inv(covariance)
-            in_means[:, visits[:, None], rows] = scores = precision @ residuals
+        covariance = np.nan_to_num(self.covariance(values), posinf=1e150, neginf=-1e150)
+        covariance += np.eye(self.visits) * (1e-13 * covariance + 1e-100)  # so that it can be inverted at any point
+        residuals = self.outcome.T - self.means(eta, values)
+        in_means, in_covariance = np.zeros_like(residuals), np.zeros_like(covariance)
+        for rows, visits in self.patterns:
+            precision = np.linalg.inv(covariance[:, visits[:, None], visits])
+            in_means[:, visits[:, None], rows] = scores = precision @ residuals[:, visits[:, None], rows]
             in_covariance[:, visits[:, None], visits] += (scores @ scores.mT - rows.size * precision) / 2
         carried = self.carried(values)
         pulled = 2 * carried.mT @ in_covariance
@@ -129,21 +150,37 @@ class RepeatedMeasures(Measured):
 
     @np.errstate(all="ignore")
     def stretched(self, joint: Joint, points: Array, centre: Array) -> tuple[Array, Array | float]:
-        """Given the covariance, the coefficients are normal, with a spread that follows it."""
+        """Each SD has a chi-squared posterior. Given them, the coefficients are normal, with a spread that follows."""
         index = {name: np.arange(joint.size)[place] for name, place in joint.places.items()}
         later, deviations = np.tril_indices(self.visits, -1)[0], points - centre
-        log_ratios = deviations[:, index["sigma"]]
+        log_ratios, log_jacobian = deviations[:, index["sigma"]], np.zeros(len(points))
+        if self.stretches_from_mode:
+            log_ratios, log_jacobian = self._chi_squared(log_ratios)
+            deviations[:, index["sigma"]] = log_ratios
         deviations[:, index["carry"]] *= np.exp(log_ratios[:, later])
 
         values = joint.values(np.vstack([centre, centre + deviations]), np.ones(len(joint.sds)))[0]
-        roots = self.carried(values) * values["sigma"][:, None]
+        whiten = (np.eye(self.visits) - self._carry(values)[0]) / values["sigma"][0, :, None]  # at the centre
+        moved = {name: values[name][1:] for name in ("carry", "sigma")}
         slopes = index.get("slope", np.zeros(0, int))[self.data.covariates.x.shape[1] :]
         at_last = np.r_[index[self.effect], slopes, index["intercept"]]
         changes = index["change"].reshape(self.shapes["change"])[:, np.r_[: at_last.size - 1, -1]]
         by_visit = deviations[:, None, at_last] + np.pad(deviations[:, changes], ((0, 0), (0, 1), (0, 0)))
-        by_visit = roots[1:] @ np.linalg.inv(roots[0]) @ by_visit
+        by_visit = self.carried(moved, moved["sigma"][:, :, None] * (whiten @ by_visit))
         deviations[:, at_last], deviations[:, changes] = by_visit[:, -1], by_visit[:, :-1] - by_visit[:, -1:]
-        return centre + deviations, log_ratios @ (np.arange(self.visits) + at_last.size)
+        return centre + deviations, log_jacobian + log_ratios @ (np.arange(self.visits) + at_last.size)
+
+    def _chi_squared(self, deviations: Array) -> tuple[Array, Array]:
+        """Normal deviations of the log SDs from their modes, as those of a regression's SD; and the log Jacobian.
+
+        A visit's regression loses a degree of freedom for each earlier visit and each coefficient. The result has
+        the first three moments that a chi-squared variable with the rest implies.
+        """
+        patients = (~np.isnan(self.data.outcome)).sum(axis=0)
+        df = np.maximum(patients - np.arange(self.visits) - self.by_visit.shape[1], _FEWEST_DF)
+        mean, sd = (np.log(patients / 2) - digamma(df / 2)) / 2, np.sqrt(polygamma(1, df / 2)) / 2
+        scores, log_jacobian = with_skewness(deviations * np.sqrt(2 * patients), -polygamma(2, df / 2) / (2 * sd) ** 3)
+        return mean + sd * scores, log_jacobian
 
     def sampled(self, priors: Priors, settings: Settings) -> Posterior:
         """NUTS would take many minutes over a covariance that the data leave so loose."""
@@ -161,3 +198,18 @@ class RepeatedMeasures(Measured):
     def simulate(self, eta: Array, values: Values, rows: Array, rng: np.random.Generator) -> Array:
         """New outcomes at the last visit."""
         return rng.normal(eta, np.sqrt(self.covariance(values)[:, -1, -1:]))
+
+
+def _projected_off(scores: Array, directions: Array) -> tuple[Array, Array]:
+    """The scores without their part in some directions, and the log volume that those span, by Gram and Schmidt.
+
+    Both are shaped (point, visit, column).
+    """
+    log_volume = np.zeros(len(scores))
+    while directions.shape[2]:
+        first, rest = directions[:, :, :1], directions[:, :, 1:]
+        length = np.linalg.norm(first, axis=1, keepdims=True)
+        unit = first / length
+        scores, directions = (each - unit * (unit.mT @ each) for each in (scores, rest))
+        log_volume += np.log(length[:, 0, 0])
+    return scores, log_volume
