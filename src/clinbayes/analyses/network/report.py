@@ -168,11 +168,11 @@ def _moderators(network: FittedNetwork, reading: NetworkReading) -> Section:
     rows = [{"moderator": name, **network.numbers(network.fit.posterior[f"effect[{name}]"])} for name in arms.effects]
     change = f"{'Factor on' if arms.ratio else 'Change in'} the {arms.name} ({network.fit.settings.label})"
     caption = (
-        f"The change in every treatment's effect against {control}, for each unit of a number or against the first "
-        "category. Effects between the other treatments do not change."
+        f"The change in every treatment's effect against {control}, for each unit of a number or between two "
+        "categories. Effects between the other treatments do not change."
     )
     centres = f" The other results are at {listing(reading.moderated)}." if reading.moderated else ""
-    columns = {"Moderator": lambda row: wording.moderator(row["moderator"]), change: network.cell()}
+    columns = {"Moderator": "moderator", change: network.cell()}
     return Section("Moderators", [Table("moderators", caption + centres, rows, columns)])
 
 

@@ -13,11 +13,6 @@ _FEW, _MOST_NAMED = 3, 6  # treatments whose numbers a sentence can hold, and wh
 _LINKS = {"or": "logit", "rr": "log", "hr": "complementary log-log"}
 
 
-def moderator(name: str) -> str:
-    """A moderator's effect for a reader, as in "timing (early)" for ``timing[early]``."""
-    return name.replace("[", " (").replace("]", ")")
-
-
 def title(network: FittedNetwork) -> str:
     outcome = network.fit.settings.outcome_name
     return f"Network meta-analysis: {outcome}" if outcome else "Network meta-analysis"
@@ -177,7 +172,7 @@ def methods(network: FittedNetwork, baseline: Baseline | None, excluded: str) ->
         sentences.append(f"All comparisons shared one between-study SD (tau){multiarm}.")
     if arms.effects:
         sentences.append(
-            f"A meta-regression on {listing(map(moderator, arms.effects))} changed every effect against "
+            f"A meta-regression on {listing(map(repr, arms.effects))} changed every effect against "
             f"{called(arms.treatments[arms.control])} equally, with the prior {network.fit.priors['slopes']} on the "
             "change between two categories or over two SDs."
         )

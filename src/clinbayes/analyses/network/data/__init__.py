@@ -248,7 +248,7 @@ def _with_moderators(
             for place in (places[entry.row] for entry in entries if cells[places[entry.row]] != cells[first]):
                 raise sheet.error(place, column, "differs within its study. A moderator has one value for each study")
     chosen = np.isin(np.arange(len(sheet)), firsts)
-    coding = Coding(contrast="{name}[{level}]", sds=2, two_values="number", limit=MAX_SLOPES)
+    coding = Coding(sds=2, two_values="number", limit=MAX_SLOPES)
     coded = design(sheet.where(chosen), parsed, np.ones(len(firsts)), coding)
     centres = [
         f"{name} {block.values.mean():.4g}"
