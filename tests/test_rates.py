@@ -15,9 +15,12 @@ from scipy import special, stats
 import clinbayes as cb
 from clinbayes.analyses import rates
 from clinbayes.analyses.rates import standard_model
+from clinbayes.analyses.rates.adjusted import with_covariates
 from clinbayes.analyses.rates.data import read
-from clinbayes.analyses.rates.model import default_priors
-from clinbayes.analyses.rates.scores import model_of_scores
+from clinbayes.analyses.rates.figures import _limits
+from clinbayes.analyses.rates.model import default_priors, outlier_priors
+from clinbayes.analyses.rates.scores import SAMPLED_SCORES, model_of_scores
+from clinbayes.core.settings import Settings
 from clinbayes.engines.tensor.density import Density
 from validation.false_alarms import share_with_an_alarm
 
@@ -160,8 +163,13 @@ def adjusted():
     return frame, cb.rates(frame, covariates="urgent")
 
 
-def test_an_outlier_with_covariates(adjusted):
+@pytest.mark.parametrize("engine", ["Importance sampling", "NUTS"])
+def test_an_outlier_with_covariates(adjusted, engine, monkeypatch):
     frame, report = adjusted
+    if engine == "NUTS":  # as when the weights fail their checks
+        monkeypatch.setattr(rates, "with_covariates", lambda *_: SAMPLED_SCORES)
+        report = cb.rates(frame, covariates="urgent")
+    assert engine in report.method
     outlying, above, slope = by_brute_force(units_of(frame, ["urgent"]), report.values["priors"])
     assert 0.5 < outlying[-1] < 0.95 and report.with_model().ok
     assert list(report.tables["units"].p_outlier) == pytest.approx(outlying, abs=0.03)
@@ -169,6 +177,38 @@ def test_an_outlier_with_covariates(adjusted):
     assert report.tables["coefficients"]["mean"].item() == pytest.approx(slope, abs=0.01)
     assert {"rate", "effect", "log_ratio", "coefficients", "new_unit"} <= set(report.posterior.draws.posterior)
     assert all(report.figure(name).axes for name in ("caterpillar", "ranks", "funnel", "shrinkage"))
+
+
+@pytest.mark.parametrize("role", ["total", "exposure"])
+def test_importance_sampling_agrees_with_the_integral_when_the_covariate_can_have_no_effect(role):
+    """The expected values are from nested integration, a separate engine that is tested against grids above."""
+    events = [0, 3, 9, 14, 6, 2, 41, 30, 7, 12, 1, 0, 25, 33, 5, 9, 16, 11, 60, 48]
+    frame = pd.DataFrame({"unit": np.repeat(list("abcdefghij"), 2), "events": events, role: [180, 220] * 10})
+    exact = cb.rates(frame)
+    report = cb.rates(frame.assign(x=[0, 1] * 10), covariates="x", coefficient_prior=cb.priors.Normal(0, 1e-4))
+    assert "Importance sampling" in report.method and "diagnostics" in report.tables
+    assert [check.status for check in report.on_display()[1]] == ["pass", "pass"]
+    for name in ("mu", "sigma", "rate[a]", "rate[f]", "rate[j]"):
+        for level in (0.025, 0.5, 0.975):
+            found = report.posterior.probability(name, below=exact.posterior[name].ppf(level))
+            assert found.value == pytest.approx(level, abs=4 * np.sqrt(level * (1 - level) / 3000))
+
+
+def test_rival_explanations_are_left_to_nuts():
+    """Two units agree closely and the third is far off: it is an outlier, or the spread is wide."""
+    frame = pd.DataFrame(
+        {"unit": list("aabbcc"), "events": np.repeat([5e4, 5e4, 5e5], 2), "total": 5e6, "x": [0, 1] * 3}
+    )
+    units = units_of(frame, ["x"])
+    priors = default_priors(units) | outlier_priors(units, "mixture", None, None)
+    assert with_covariates(units, priors, Settings()).name == "NUTS fit"
+
+
+def test_the_funnels_limits_are_smooth_and_within_half_an_event_of_the_binomials():
+    sizes = np.arange(40.0, 400)
+    limits = _limits(units_of(STRATA), np.array([0.1]), sizes, 0.95)
+    assert np.abs(limits * sizes - stats.binom.ppf([[0.025], [0.975]], sizes, 0.1)).max() <= 0.5
+    assert np.all(np.diff(limits[0]) > 0) and np.all(np.diff(limits[1]) < 0)
 
 
 @pytest.mark.parametrize("role", ["total", "exposure"])

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import Literal, Unpack
 
+from clinbayes.analyses.rates.adjusted import with_covariates
 from clinbayes.analyses.rates.data import Units, read
 from clinbayes.analyses.rates.derived import with_new_unit
 from clinbayes.analyses.rates.fast import nested_integration
 from clinbayes.analyses.rates.model import default_priors, outlier_priors
 from clinbayes.analyses.rates.model import model as standard_model
 from clinbayes.analyses.rates.report import report
-from clinbayes.analyses.rates.scores import SAMPLED_SCORES
 from clinbayes.core.errors import InputError
 from clinbayes.core.settings import Settings, require_fraction, require_positive
 from clinbayes.priors import HalfNormal, PriorLike
@@ -78,7 +78,9 @@ def rates(
         **outlier_priors(units, population, outlier_share, outlier_prior),
     }
 
-    fast = SAMPLED_SCORES if units.terms else nested_integration(priors)
+    fast = None
+    if model is None:
+        fast = with_covariates(units, priors, settings) if units.terms else nested_integration(priors)
     needs = ["population", "rate", *(["expected"] if units.terms else [])]
     fit = fit_analysis(standard_model, units, priors, settings, fast=fast, own=model, needs=needs)
     if fit.own:

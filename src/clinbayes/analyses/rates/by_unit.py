@@ -9,9 +9,9 @@ from clinbayes.core.arrays import Array
 from clinbayes.core.distributions import Probability
 from clinbayes.core.posterior import Posterior
 from clinbayes.core.settings import Settings
-from clinbayes.core.text import capital, number
+from clinbayes.core.text import capital
 from clinbayes.engines.hierarchy import Hierarchy
-from clinbayes.reports.report import Row, Section, Table, interval_cell
+from clinbayes.reports.report import Row, Section, Table, interval_cell, number_cell
 from clinbayes.workflow.comparison.units import MAX_NAMED, rank_cell, rank_rows, summary_rows
 from clinbayes.workflow.fit import Fit
 
@@ -76,9 +76,9 @@ def unit_tables(units: Units, rows: list[Row], target: str, settings: Settings) 
     """The table to show first and, if that is only the extremes, a section with every unit."""
     scale, mark, size = (100, ", %", "total") if units.binomial else (1, "", "exposure")
     columns: dict[str, Any] = {units.noun.capitalize(): "unit", capital(units.outcome): "events"}
-    columns["Total" if units.binomial else capital(units.exposure)] = lambda row: f"{units.per * row[size]:,.10g}"
-    columns |= {"Expected": "expected"} if units.terms else {}
-    columns[f"Crude{mark}"] = lambda row: number(scale * row["crude"])
+    columns[units.size_heading] = lambda row: f"{units.per * row[size]:,.10g}"
+    columns |= {"Expected": number_cell("expected")} if units.terms else {}
+    columns[f"Crude{mark}"] = number_cell("crude", scale)
     columns[f"Estimate{mark}"] = interval_cell(scale=scale)
     columns |= {"Rank": rank_cell, "P(above)": "p_above"}
     caption = (

@@ -12,6 +12,7 @@ from clinbayes.core.arrays import Array, Numeric
 from clinbayes.core.distributions import Distribution, Mapped
 from clinbayes.core.errors import InputError
 from clinbayes.core.settings import Settings, require_positive
+from clinbayes.core.text import capital
 from clinbayes.tables import FileOptions, Sheet, Source, read_table, terms
 from clinbayes.tables.counts import MAX_TOTAL
 from clinbayes.tables.covariates import Coding, design, with_concerns
@@ -34,6 +35,7 @@ ROLES = {
 NOUNS = {"hospital", "ward", "site", "centre", "center", "clinic", "provider", "practice", "surgeon", "region", "pump",
          "basket", "cohort", "trust", "facility", "county", "state", "country", "district", "area", "board", "team",
          "physician", "doctor", "consultant", "department", "laboratory", "study", "trial", "histology"}  # fmt: skip
+_NO_NAME_FOR_TOTAL = {"n", "totals", "denominator"}
 _NO_NAME = {"event", "count", "observed", "numerator", "r", "y", "observed events"}  # headers that only mean events
 
 
@@ -80,6 +82,11 @@ class Units:
         plural = self.exposure if self.exposure.endswith("s") else f"units of {self.exposure}"
         singular = self.exposure[:-1] if self.exposure.endswith("s") else f"unit of {self.exposure}"
         return f"per {singular}" if self.per == 1 else f"per {self.per:,.10g} {plural}"
+
+    @property
+    def size_heading(self) -> str:
+        """Such as ``Operations`` or ``Bed days``."""
+        return "Total" if words(self.exposure) in _NO_NAME_FOR_TOTAL else capital(self.exposure)
 
     @property
     def measure(self) -> str:

@@ -41,6 +41,15 @@ def with_rates[P: Posterior](posterior: P, drawn: Mapping[str, Array], units: Un
     return replace(posterior, values=Variables(values), dims=dims, coords={"unit": units.names, "term": units.terms})
 
 
+def new_rates(units: Units, priors: Priors, mu: Array, sigma: Array, rng: np.random.Generator) -> Array:
+    """The rate of a new unit for each mu and sigma."""
+    levels = rng.normal(mu, sigma)
+    if "outlier" in priors:
+        is_outlier = rng.random(levels.shape) < priors["outlier_share"]
+        levels[is_outlier] = priors["outlier"].sample(rng, is_outlier.sum())
+    return units.rate(levels)
+
+
 def _chance_of_outlier(priors: Priors, mu: Array, sigma: Array, effect: Array) -> Array:
     evidence = priors["outlier"].logpdf(mu + effect) - Normal(0, sigma).logpdf(effect)
     return expit(logit(priors["outlier_share"]) + evidence)
@@ -76,7 +85,7 @@ def with_new_unit(fit: Fit) -> Fit:
         return fit
 
     def extended(posterior: Posterior) -> Posterior:
-        rates = _new_rates(fit.model, fit.settings.rng(), _ordinary_points(posterior))
+        rates = _rates_from_model(fit.model, fit.settings.rng(), _ordinary_points(posterior))
         return posterior.derive(new_unit=lambda _: rates)
 
     def solve(priors: Priors) -> tuple[str, Posterior]:
@@ -97,7 +106,7 @@ def _ordinary_points(posterior: Posterior) -> Mapping[str, Array]:
     return posterior.weighted.points.take(np.unravel_index(places, weights.shape))
 
 
-def _new_rates(model: Model, rng: np.random.Generator, points: Mapping[str, Array]) -> Array:
+def _rates_from_model(model: Model, rng: np.random.Generator, points: Mapping[str, Array]) -> Array:
     """At each point, the rate of a unit picked at random, with its effects drawn afresh."""
     from clinbayes.engines.tensor.simulate import Simulator
     from clinbayes.engines.tensor.structure import unit_effects

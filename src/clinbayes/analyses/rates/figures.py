@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import betainc, gammaincc
 
 from clinbayes.analyses.rates.answer import PROBABLE
 from clinbayes.analyses.rates.data import Units
-from clinbayes.core.arrays import Array
+from clinbayes.core.arrays import Array, bisect
 from clinbayes.core.text import capital
 from clinbayes.plots import Axis, Band, Line, Mark, Panel, Plot, Points, Rule, Text
 from clinbayes.reports.report import Figure, Row
@@ -16,7 +17,7 @@ from clinbayes.workflow.fit import Fit
 
 _MOST_LABELS, _MOST_UNITS_LABELLED, _LONGEST_LABEL = 8, 200, 20
 _OUTER_LEVEL = 0.998
-_SIZES, _SIMULATED = 60, 40_000  # for the funnel's limits
+_SIZES, _RATES = 50, 200  # for the funnel's limits
 _WIDE = 10  # rates that differ by a larger factor are drawn on a log axis
 
 
@@ -68,32 +69,38 @@ def _funnel(units: Units, fit: Fit, rows: Sequence[Row], typical: float, y: Axis
         size = _column(rows, "expected") / fit.posterior.values["population"].mean()
     observed = _column(rows, "events") / size
     grid = np.geomspace(0.8 * size.min(), 1.25 * size.max(), _SIZES)
-    grid = np.unique(np.ceil(grid)) if units.binomial else grid
-
-    def limits(rates: Array | float, level: float) -> Array:
-        rng = fit.settings.rng()
-        counts = units.simulate(np.resize(rates, (_SIMULATED, 1)), grid, rng)
-        spread = counts + rng.uniform(-0.5, 0.5, (_SIMULATED, 1))  # over their unit steps, or the limits would be a saw
-        ends = np.quantile(spread, [0.5 - level / 2, 0.5 + level / 2], axis=0) / grid
-        return np.clip(ends, 0, 1 if units.binomial else None)
-
     marks: list[Mark] = []
     if "new_unit" in fit.posterior.variables:
-        new = limits(fit.posterior.points("new_unit"), level)
+        new = _limits(units, fit.posterior["new_unit"].ppf((np.arange(_RATES) + 0.5) / _RATES), grid, level)
         marks.append(Band(grid, *new, label=f"{100 * level:g}% of new {units.nouns}"))
-    inner = limits(typical, level)
+    inner, outer = (_limits(units, np.array([typical]), grid, each) for each in (level, _OUTER_LEVEL))
     marks += [
         Rule(typical, vertical=False, label="Typical rate"),
         Line(grid, inner.T, colour=1, width=1, label=f"Chance, {100 * level:g}%"),
-        Line(grid, limits(typical, _OUTER_LEVEL).T, "dashed", colour=1, width=1, label=f"Chance, {_OUTER_LEVEL:.1%}"),
+        Line(grid, outer.T, "dashed", colour=1, width=1, label=f"Chance, {_OUTER_LEVEL:.1%}"),
         Points(size, observed, size=float(np.clip(900 / len(size), 4, 22))),
     ]
     if (outlying := _column(rows, "p_outlier") >= PROBABLE).any():
         marks.append(Points(size[outlying], observed[outlying], 45, "x", colour="black", label="Probable outlier"))
     marks += _labels(units.names, size, observed, *(np.interp(size, grid, end) for end in inner))
     exposure = capital(units.exposure) + (f", in units of {units.per:,.10g}" if units.per != 1 else "")
-    x = ("Total" if units.binomial else exposure) + (", adjusted for the covariates" if units.terms else "")
+    x = (units.size_heading if units.binomial else exposure) + (", adjusted for the covariates" if units.terms else "")
     return Plot([Panel(marks, Axis(x, log=True), y)], height=4.2)
+
+
+def _limits(units: Units, rates: Array, sizes: Array, level: float) -> Array:
+    """At each size, the central range of the crude rate, if the true one is any of these equally likely ``rates``.
+
+    The count is taken as continuous, or the limits would be a saw.
+    """
+
+    def excess(crude: Array) -> Array:
+        count, true = crude * sizes + 0.5, rates[:, None, None]
+        below = betainc(sizes + 1 - count, count, 1 - true) if units.binomial else gammaincc(count, true * sizes)
+        return below.mean(axis=0) - np.array([[0.5 - level / 2], [0.5 + level / 2]])
+
+    highest = np.ones_like(sizes) if units.binomial else 3 * rates.max() + 20 / sizes
+    return bisect(excess, np.zeros((2, len(sizes))), np.tile(highest, (2, 1)), 30)
 
 
 def _labels(names: Sequence[str], size: Array, observed: Array, low: Array, high: Array) -> list[Text]:

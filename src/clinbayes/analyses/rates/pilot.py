@@ -1,5 +1,6 @@
-"""Normal approximations to the posterior with covariates. They decide only how easily NUTS moves."""
+"""Normal approximations to the posterior with covariates. They decide only how easily a sampler moves."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +12,7 @@ from clinbayes.priors import Normal
 from clinbayes.workflow.fit import Priors
 
 _STEPS = 30
+_WIDEST, _FALL = 10, 1.4  # the first sigma that is tried, and the ratio of each to the next
 _LEAST_WEIGHT, _LARGEST_RESIDUAL = 1e-12, 1e6
 
 
@@ -29,6 +31,20 @@ class Usual:
     residual: Array
     loadings: Array
     usual: Array
+    sigma: float
+    linked: Array  # each row's fitted log odds or log rate
+
+    @property
+    def least_sigma(self) -> float:
+        """The data cannot tell a smaller one from 0."""
+        return float(np.sum(self.information**2) ** -0.25 / 3)
+
+    def placed(self, scores: Array, sigma: Array) -> tuple[Array, Array]:
+        """Mu and the coefficients that have these standard scores given each sigma, and the log Jacobian."""
+        trust = self.usual * self.information / (1 + self.information * sigma[:, None] ** 2)
+        precision = 1 + trust @ self.loadings.T**2
+        shift = (self.pull + trust @ (self.loadings * self.residual).T) / precision + scores / np.sqrt(precision)
+        return self.centre + shift @ self.basis.T, np.linalg.slogdet(self.basis)[1] - np.log(precision).sum(axis=1) / 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,32 +57,49 @@ class Outlying:
 
 
 def if_usual(units: Units, priors: Priors) -> Usual:
-    """Penalised quasi-likelihood, with a rough update of sigma and of the outliers at each step."""
+    """The pilot fit, with a rough update of sigma at each step."""
+    guess = priors["sigma"].ppf(0.5) ** 2
+    fit = _step(units, priors, np.sqrt(guess))
+    for _ in range(_STEPS - 1):
+        shrinkage = fit.sigma**2 * fit.information / (1 + fit.information * fit.sigma**2)
+        variance = (fit.usual @ (shrinkage * fit.residual) ** 2 + guess) / (fit.usual @ shrinkage + 1)
+        fit = _step(units, priors, np.sqrt(variance), fit)
+    return fit
+
+
+def as_sigma_falls(units: Units, priors: Priors) -> Iterator[Usual]:
+    """Pilot fits from a wide spread down to none. Each starts from the last, so outliers drop out one by one."""
+    sigma, fit = min(priors["sigma"].ppf(0.999), _WIDEST), None
+    while fit is None or sigma > fit.least_sigma / _FALL**2:
+        for _ in range(_STEPS // 3 if fit is None else 3):
+            fit = _step(units, priors, sigma, fit)
+        assert fit is not None
+        yield fit
+        sigma /= _FALL
+
+
+def _step(units: Units, priors: Priors, sigma: float, last: Usual | None = None) -> Usual:
+    """One step of penalised quasi-likelihood, and an update of which units are outliers."""
     from scipy.linalg import eigh
 
     x = np.c_[np.ones(len(units.unit)), units.design]
     fixed = [priors["mu"], *(priors["coefficients"] for _ in units.terms)]
     prior_mean, prior_precision = np.array([(prior.ppf(0.5), prior.spread**-2) for prior in fixed]).T
-    from_priors = np.c_[np.diag(prior_precision), prior_precision * prior_mean]
-    linked = units.link((units.events + 0.5) / (units.size + units.binomial))
-    variance = guess = priors["sigma"].ppf(0.5) ** 2
-    usual = np.ones(len(units.names))
-    for _ in range(_STEPS):
-        weight, working = _linearised(units, linked)
-        columns = np.c_[x, working]
-        information, means = units.by_unit(weight), _means_by_unit(units, weight, columns)
-        contrasts, trust = columns - means[units.unit], information / (1 + information * variance)
-        within = (weight * contrasts.T[:-1]) @ contrasts + from_priors
-        between = (usual * trust * means.T[:-1]) @ means
-        centre = np.linalg.solve((within + between)[:, :-1], (within + between)[:, -1])
-        residual = means @ np.r_[-centre, 1]
-        effect = variance * trust * residual
-        linked = linked + np.clip(x @ centre + effect[units.unit] - linked, -1, 1)
-        usual = _chance_of_usual(priors, centre[0], residual, 1 / information, variance)
-        variance = (usual @ effect**2 + guess) / (variance * usual @ trust + 1)
+    linked = last.linked if last else units.link((units.events + 0.5) / (units.size + units.binomial))
+    weight, working = _linearised(units, linked)
+    columns = np.c_[x, working]
+    information, means = units.by_unit(weight), _means_by_unit(units, weight, columns)
+    contrasts, trust = columns - means[units.unit], information / (1 + information * sigma**2)
+    within = (weight * contrasts.T[:-1]) @ contrasts + np.c_[np.diag(prior_precision), prior_precision * prior_mean]
+    between = ((last.usual if last else 1) * trust * means.T[:-1]) @ means
+    centre = np.linalg.solve((within + between)[:, :-1], (within + between)[:, -1])
+    residual = means @ np.r_[-centre, 1]
+    effect = sigma**2 * trust * residual
+    linked = linked + np.clip(x @ centre + effect[units.unit] - linked, -1, 1)
+    usual = _chance_of_usual(priors, centre[0], residual, 1 / information, sigma**2)
     basis = eigh(between[:, :-1], within[:, :-1])[1]
     pull = basis.T @ within @ np.r_[-centre, 1]
-    return Usual(centre, basis, pull, information, residual, (means[:, :-1] @ basis).T, usual)
+    return Usual(centre, basis, pull, information, residual, (means[:, :-1] @ basis).T, usual, sigma, linked)
 
 
 def if_outlying(units: Units, prior: Normal, coefficients: Array) -> Outlying:

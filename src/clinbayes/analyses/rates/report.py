@@ -15,6 +15,7 @@ from clinbayes.analyses.rates.model import default_priors
 from clinbayes.core.distributions import Distribution, Mapped
 from clinbayes.core.posterior import Posterior
 from clinbayes.core.text import capital, listing, number, percent
+from clinbayes.engines.hierarchy import Hierarchy
 from clinbayes.priors import Normal
 from clinbayes.reports.report import Block, Report, Row, Section, Table, interval_cell
 from clinbayes.workflow.fit import Fit
@@ -111,12 +112,13 @@ def _typical_rate(units: Units, posterior: Posterior) -> Distribution:
 
 def _spread(units: Units, fit: Fit) -> list[Quantity]:
     if not fit.own:
-        return [Quantity("sigma", f"sigma (SD of the {_scale(units)})")]
+        return [Quantity("sigma", f"SD of the {_scale(units)} between {units.nouns}")]
     return [Quantity(name) for name in fit.posterior.names("sigma")] if "sigma" in fit.posterior.variables else []
 
 
 def _facts(units: Units, fit: Fit) -> str:
-    facts = f"Rates are of {units.measure}, in {len(units.names):,} {units.nouns} with {units.events.sum():,.0f} events"
+    facts = f"The rates are of {units.measure}, in {len(units.names):,} {units.nouns}"
+    facts += f" with {units.events.sum():,.0f} events"
     if fit.own:
         return f"{facts}. The typical rate is the model's 'population', and each {units.noun}'s is its 'rate'."
     adjusted = ", adjusted to the average of the covariates" if units.terms else ""
@@ -152,9 +154,8 @@ def _coefficients(units: Units, fit: Fit) -> list[Block]:
         return interval_cell()({key: np.exp(min(row[key], _LARGEST_LOG)) for key in ("median", "lower", "upper")})
 
     columns = {f"Log {ratio}": interval_cell(), capital(ratio): exponentiated}
-    caption = (
-        "The model's 'log_ratio'." if fit.own else "A numeric covariate's effect is for one more of its own units."
-    )
+    caption = f"Each covariate's {ratio}, with its {fit.settings.label}. For a number, it is for one more of its units."
+    caption = "The model's 'log_ratio'." if fit.own else caption
     return [Table("coefficients", caption, rows, {"Covariate": "term", **columns, "P(ratio > 1)": "p_positive"})]
 
 
@@ -191,24 +192,26 @@ def _new_unit_above(fit: Fit, cut: float) -> float:
 
 
 def _accuracy(fit: Fit, quantities: Sequence[Quantity]) -> Section:
-    """An integral has no chains to diagnose, only an error."""
+    """Importance sampling has draws to diagnose, and an integral has only an error."""
+    if not isinstance(fit.posterior, Hierarchy):
+        from clinbayes.workflow.diagnostics import diagnostics_section
+
+        return diagnostics_section(fit.posterior, fit.posterior.names("mu", "sigma", "new_unit", "coefficients"))
     error = max(float(check.observed or 0) for check in fit.posterior.checks)
-    rows = [{"quantity": quantity.name, "integration_error": error} for quantity in quantities]
-    columns = {"Quantity": "quantity", "Largest error in a probability": "integration_error"}
-    return Section("Accuracy", [Table("diagnostics", "", rows, columns)], detail=True)
+    rows = [{"quantity": quantity.name, "label": quantity.title, "integration_error": error} for quantity in quantities]
+    columns = {"Quantity": "label", "Largest error in a probability": "integration_error"}
+    table = Table("diagnostics", "The error of the numerical integration.", rows, columns)
+    return Section("Accuracy", [table], detail=True, technical=True)
 
 
 def _description(units: Units) -> str:
-    sampled = " It was sampled after a change of variables that leaves the posterior as it is." if units.terms else ""
-    return (
-        f"A {units.noun}'s effect is sigma times its score, and is added to mu on the {_scale(units)} scale.{sampled}"
-    )
+    return f"A {units.noun}'s effect is sigma times its score, and is added to mu on the {_scale(units)} scale."
 
 
 def _predictive(units: Units, fit: Fit) -> PredictiveCheck:
     """A unit's effect is drawn afresh, even if it has several rows."""
     if not fit.own:
-        return PredictiveCheck(repeats=partial(repeats, units))
+        return PredictiveCheck(repeats=partial(repeats, units), labels={"events": units.outcome})
     from clinbayes.engines.tensor.structure import unit_effects
 
     return PredictiveCheck(new=unit_effects(fit.model))

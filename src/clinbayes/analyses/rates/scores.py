@@ -1,4 +1,4 @@
-"""The fast path with covariates: NUTS, after a change of variables that leaves the posterior as it is.
+"""For covariates that defeat importance sampling: NUTS, after a change of variables that leaves the posterior as it is.
 
 Unit effects written directly make a funnel when counts are small; written as sigma times a score, they make one
 when counts are large. Here each effect is instead a score within its own approximate posterior given sigma, and
@@ -14,7 +14,7 @@ import numpy as np
 
 from clinbayes.analyses.rates import pilot
 from clinbayes.analyses.rates.data import Units
-from clinbayes.analyses.rates.derived import with_rates
+from clinbayes.analyses.rates.derived import new_rates, with_rates
 from clinbayes.core.arrays import Array
 from clinbayes.core.checks import Check
 from clinbayes.core.posterior import Posterior
@@ -23,6 +23,7 @@ from clinbayes.workflow.fit import FastPath, Fit, Model, Priors
 from clinbayes.workflow.guard import same_model
 
 _DRAWS, _DRAWS_WITH_OUTLIERS = 2000, 1000  # in each chain; with outliers a draw costs twice as much
+_OF_PILOT = ("centre", "basis", "pull", "information", "residual", "loadings", "usual")
 _FEW_EVENTS = 10  # with fewer, the likelihood is a wall and not a bell, and needs shorter steps
 
 
@@ -38,17 +39,8 @@ def _solve(units: Units, priors: Priors, settings: Settings) -> Posterior:
     if "outlier" in priors:
         np.copyto(effect, drawn["outlying_effect"], where=rng.random(effect.shape) < drawn["is_outlying"])
     values = {name: drawn[name] for name in ("mu", "sigma", "coefficients")} | {"effect": effect}
-    values["new_unit"] = units.rate(_new_levels(priors, values["mu"], values["sigma"], rng))
+    values["new_unit"] = new_rates(units, priors, values["mu"], values["sigma"], rng)
     return with_rates(posterior, values, units, priors)
-
-
-def _new_levels(priors: Priors, mu: Array, sigma: Array, rng: np.random.Generator) -> Array:
-    """The log odds or log rate of a new unit for each mu and sigma."""
-    levels = rng.normal(mu, sigma)
-    if "outlier" in priors:
-        is_outlier = rng.random(levels.shape) < priors["outlier_share"]
-        levels[is_outlier] = priors["outlier"].sample(rng, is_outlier.sum())
-    return levels
 
 
 def model_of_scores(units: Units, priors: Priors) -> Model:
@@ -58,7 +50,7 @@ def model_of_scores(units: Units, priors: Priors) -> Model:
 
     pilot_fit = pilot.if_usual(units, priors)
     with pm.Model() as scores:
-        near = {name: pm.Data(name, value) for name, value in vars(pilot_fit).items()}
+        near = {name: pm.Data(name, getattr(pilot_fit, name)) for name in _OF_PILOT}
         sigma = priors["sigma"].to_pymc("sigma")
         left = 1 / (1 + near["information"] * sigma**2)  # the share of an effect's prior variance that its data leave
         trust = near["information"] * left
