@@ -40,7 +40,7 @@ def curves(person: Person, inputs: Inputs, tallies: Mapping[str, Tally], level: 
     )
     panels = []
     for pretest, x in zip((plain, logarithmic), axes, strict=True):
-        marks: list[Mark] = [Rule(given, label="As given")]
+        marks: list[Mark] = [Rule(given, label="This person")]
         varied = {name: values[0] for name, values in inputs.items()} | {"pretest": pretest[:, None]}
         for colour, (label, tally) in enumerate(tallies.items()):
             with_disease = pretest * person.sensitivity.moment(tally.positive, tally.negative)

@@ -45,8 +45,8 @@ def report(person: Person, fit: Fit, cross_check: bool) -> Report:
     answer = f"{headline}; before testing it was {_percent(person.pretest.mean)}."
     answer += _out_of_many(person, disease)
     result: list[Block] = [
-        f"One positive result gives {_percent(probabilities['disease | positive'].value)}, and one negative result "
-        f"{_percent(probabilities['disease | negative'].value)}."
+        f"The probability of {disease} is {_percent(probabilities['disease | positive'].value)} after one positive "
+        f"result, and {_percent(probabilities['disease | negative'].value)} after one negative result."
     ]
     if fit.priors:
         answer += f" Among all people so tested, the share with {disease} is {post_test.text(population)}."
@@ -135,8 +135,11 @@ def _words(person: Person) -> list[str]:
 
 
 def _told(person: Person) -> str:
-    words = _words(person)
-    return f"a {words[0]} result" if len(words) == 1 else f"the results {listing(words)}"
+    """Such as ``a positive result``, or ``2 positive results and 1 negative result``. Their order does not matter."""
+    if len(person.results) == 1:
+        return f"a {_words(person)[0]} result"
+    counts = person.tally._asdict().items()
+    return listing(f"{count} {word} result{'s' * (count > 1)}" for word, count in counts if count)
 
 
 def _headline(person: Person, probability: Probability, disease: str) -> str:
@@ -155,8 +158,8 @@ def _sequence(person: Person, disease: str) -> Table:
         for count, word in enumerate(_words(person), start=1)
     ]
     caption = (
-        "Results are taken as independent given the person's true state. If the cause of a wrong result "
-        "persists, as a low viral load does, repeats say less than this."
+        f"The probability of {disease} after each test. Results are taken as independent given the person's true "
+        "state. If the cause of a wrong result persists, as a low viral load does, repeats say less than this."
     )
     columns: dict[str, Any] = {"Test": "test", "Result": "result"}
     columns[f"Probability of {disease}"] = lambda row: _percent(row["disease"].value)

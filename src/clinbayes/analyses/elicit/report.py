@@ -20,6 +20,8 @@ from clinbayes.reports.blocks import estimates_table
 from clinbayes.reports.report import Block, Figure, Report, Section, Table
 from clinbayes.tables import Sheet
 
+_FAMILIES = {"studentt": "Student's t", "lognormal": "log-normal", "cauchy": "Cauchy", "scaledbeta": "scaled beta"}
+
 
 @dataclass(frozen=True)
 class Elicited:
@@ -34,9 +36,14 @@ class Elicited:
 
 def best_family(ranked: Sequence[FittedPrior], method: str, scale: Support, loss: str = "Squared error") -> Elicited:
     """The first of the families that were fitted to one set of judgements."""
-    by_family = {str(fit.prior).partition("(")[0]: fit for fit in ranked}
+    by_family = {_family(fit.prior): fit for fit in ranked}
     best = next(iter(by_family))
     return Elicited(ranked[0].prior, method, by_family, {best: ranked[0]}, _ranking(ranked, scale, loss))
+
+
+def _family(prior: Prior) -> str:
+    name = str(prior).partition("(")[0]
+    return _FAMILIES.get(name, name)
 
 
 def linear_pool(experts: Sequence[Expert]) -> Elicited:
@@ -49,7 +56,12 @@ def linear_pool(experts: Sequence[Expert]) -> Elicited:
         "Each expert's prior is fitted by least squares, and they are averaged (a linear pool).",
         fits,
         fits,
-        Table("experts", "", rows, {"Expert": "expert", "Weight": "weight", "Prior": "prior"}),
+        Table(
+            "experts",
+            "Each expert's prior, and its weight in the pool.",
+            rows,
+            {"Expert": "expert", "Weight": "weight", "Prior": "prior"},
+        ),
     )
 
 
@@ -110,6 +122,7 @@ def report(
         question=f"Which prior distribution expresses the judgements about {subject}?",
         first_page=("prior", "quantiles"),
         methods=f"{methods} The result{', on the log ratio,' if scale.ratio else ''} was {prior}.",
+        seeded=False,
     )
 
 
@@ -137,11 +150,11 @@ def _echo(fits: Mapping[str, FittedPrior], scale: Support, several: bool) -> Tab
         for name, fit in fits.items()
         for p, value in zip(fit.probabilities, fit.values, strict=True)
     ]
-    headings = {"Probability below": "probability", "Value asked": "asked", "Value achieved": "achieved"}
-    headings = ({"Expert": "expert"} if several else {}) | headings | {"Probability achieved": "achieved_probability"}
+    headings = {"Probability below": "probability", "Value given": "asked", "Value fitted": "achieved"}
+    headings = ({"Expert": "expert"} if several else {}) | headings | {"Probability fitted": "achieved_probability"}
     return Table(
         "quantiles",
-        "The judgements that were given, beside those of the fitted prior, before any weakening.",
+        "The judgements that were given, beside those of the prior that was fitted to them.",
         rows,
         headings,
     )
@@ -178,10 +191,10 @@ def _figure(
         return Plot(
             [
                 Panel(densities, axis, Axis(limits=(0, 1.3 * top), ticks={}), "Density"),
-                Panel(totals, axis, title="Cumulative probability"),
+                Panel(totals, axis, Axis(percent=True), "Cumulative probability"),
             ],
             2,
             3,
         )
 
-    return Figure("prior", "The fitted priors, with the result in bold. Dots are the judgements.", content)
+    return Figure("prior", "Each fitted prior; the thickest line is the result. Dots are the judgements.", content)

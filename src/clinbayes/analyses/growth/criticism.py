@@ -60,4 +60,4 @@ def _check(visits: Visits) -> PredictiveCheck:
 
     # With three measurements, a subject's residuals have one pattern whatever the data.
     statistics = {"correlation of successive residuals": serial_correlation} if visits.counts.max() > 3 else {}
-    return PredictiveCheck(new=(), statistics=statistics)
+    return PredictiveCheck(new=(), statistics=statistics, labels={"value": visits.value_label})

@@ -19,8 +19,9 @@ from clinbayes.core.machine import one_thread
 from clinbayes.core.points import stratified
 from clinbayes.core.posterior import Posterior
 from clinbayes.core.settings import Settings
+from clinbayes.engines import weights
 from clinbayes.engines.laplace import MIN_EFFECTIVE_DRAWS
-from clinbayes.engines.proposals import Elliptical, evenness
+from clinbayes.engines.proposals import Elliptical
 from clinbayes.engines.tensor.density import Density
 from clinbayes.priors import Beta
 from clinbayes.workflow.fit import FastPath, Fit, Priors
@@ -86,18 +87,16 @@ def _with_differences(visits: Visits, posterior: Posterior) -> Posterior:
 def _importance(density: Density, draws: int, rng: np.random.Generator) -> Posterior:
     """The proposal has heavy tails, because the log of an sd that may be near 0 has one too."""
     proposal = Elliptical.fit(density, rng)
-    points, log_weights = np.empty((0, density.size)), np.empty(0)
-    for _ in range(_MOST_BATCHES):
-        more, log_proposal = proposal.place(rng.random((_BATCH, density.size)))
-        points, log_weights = np.vstack([points, more]), np.append(log_weights, density(more) - log_proposal)
-        effective = evenness(log_weights) * len(points)
-        if enough := effective >= MIN_EFFECTIVE_DRAWS:
-            break
+
+    def batch(_: float = 0) -> weights.Sample:
+        points, log_proposal = proposal.place(rng.random((_BATCH, density.size)))
+        return points, density(points) - log_proposal
+
+    points, log_weights = weights.extended(batch(), batch, MIN_EFFECTIVE_DRAWS, _MOST_BATCHES * _BATCH)
     # Repeats of a point stay side by side, as in a Markov chain, so that Monte Carlo errors allow for them.
     chosen = np.sort(stratified(softmax(log_weights), _CHAINS * draws, rng)).reshape(_CHAINS, draws)
-    method = f"Importance sampling: {len(points):,} weighted draws, worth {effective:,.0f} independent ones."
-    check = Check.that("effective sample size", enough, effective, f"{MIN_EFFECTIVE_DRAWS} or more")
-    return density.posterior(method, points[chosen], checks=(check,))
+    check = weights.size_check(log_weights, MIN_EFFECTIVE_DRAWS, "")
+    return density.posterior(f"Importance sampling: {weights.described(log_weights)}.", points[chosen], checks=(check,))
 
 
 def _curve_given(sums: Sums, spreads: Mapping[str, Array]) -> tuple[Array, Array]:

@@ -80,9 +80,10 @@ def _differences_table(visits: Visits, fit: Fit, at: Array) -> Table:
             summary = drawn.summary(fit.settings.level, fit.settings.interval).row()
             rows.append({**_group(visits, group), "time": time, **summary, "p_higher": drawn.probability(above=0)})
     columns = _group_column(visits) | _time_column(visits)
-    columns |= {"Difference": interval_cell(), "P(higher)": "p_higher"}
+    heading = f"Difference, {fit.settings.units}" if fit.settings.units else "Difference"
+    columns |= {heading: interval_cell(), "P(higher)": "p_higher"}
     caption = (
-        f"The mean of {_outcome(visits, fit)} in each group minus that in {visits.titles[visits.control]}, with its "
+        f"The mean of {_outcome(visits, fit)} in each group minus that for {visits.titles[visits.control]}, with its "
         f"{fit.settings.label}. P(higher) is the probability that the difference is above 0."
     )
     return Table("differences", caption, rows, columns)

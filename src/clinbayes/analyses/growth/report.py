@@ -165,7 +165,7 @@ def _quantities(visits: Visits, fit: Fit) -> list[Quantity]:
     for variable in order:
         labels = {variable: _LABELS[variable]}
         for group, title in zip(visits.groups, visits.titles, strict=True):
-            labels[f"{variable}[{group}]"] = f"{_LABELS[variable]} in {title}"
+            labels[f"{variable}[{group}]"] = f"{_LABELS[variable]}, {title}"
         found = fit.posterior.names(variable) if variable in fit.posterior.variables else []
         thresholds = [0] if variable == "slope" else []
         unit = _unit(visits, fit, variable)

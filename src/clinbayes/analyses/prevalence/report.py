@@ -17,6 +17,7 @@ from clinbayes.workflow.answer import prior_in_words
 from clinbayes.workflow.conflict import CONFLICT, expects_anything
 from clinbayes.workflow.fit import Fit
 from clinbayes.workflow.parts.estimates import result_section, without_moments
+from clinbayes.workflow.parts.predictive import PredictiveCheck
 from clinbayes.workflow.parts.priors import Parameter, priors_section
 from clinbayes.workflow.parts.sensitivity import sensitivity_section
 from clinbayes.workflow.quantities import Quantity
@@ -56,6 +57,7 @@ def report(survey: Survey, fit: Fit, others: Sequence[Fit], thresholds: Sequence
         _answer(survey, fit, prevalence, of),
         [prevalence, *rates],
         sections,
+        predictive=PredictiveCheck(labels={"positives": "positive results"}),
         cross_check=cross_check,
         values=values,
         question=f"How common is {fit.settings.outcome_name or 'the disease'}, once the test's errors are allowed for?",

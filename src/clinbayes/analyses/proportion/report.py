@@ -24,6 +24,7 @@ from clinbayes.workflow.decisions import Asymmetric, best_estimate, credible_set
 from clinbayes.workflow.evidence import hypotheses_section
 from clinbayes.workflow.fit import Fit
 from clinbayes.workflow.parts.estimates import result_section, without_moments
+from clinbayes.workflow.parts.predictive import PredictiveCheck
 from clinbayes.workflow.parts.priors import Parameter, priors_section
 from clinbayes.workflow.parts.sensitivity import sensitivity_section
 from clinbayes.workflow.quantities import Quantity
@@ -57,6 +58,7 @@ def report(counts: Counts, question: Hypotheses, fit: Fit, others: Sequence[Fit]
         _answer(counts, fit, proportion),
         [proportion],
         sections,
+        predictive=PredictiveCheck(labels={"events": f"patients with {settings.outcome}"}),
         cross_check=cross_check,
         values=values,
         question=f"What proportion of patients{_on(settings)} have {settings.outcome}?",

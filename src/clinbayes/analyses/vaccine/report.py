@@ -23,6 +23,7 @@ from clinbayes.workflow.conflict import expects_anything
 from clinbayes.workflow.fit import Fit
 from clinbayes.workflow.fragility import decided_by_one_patient
 from clinbayes.workflow.parts.estimates import result_section
+from clinbayes.workflow.parts.predictive import PredictiveCheck
 from clinbayes.workflow.parts.priors import Parameter, priors_section
 from clinbayes.workflow.parts.sensitivity import sensitivity_section
 from clinbayes.workflow.quantities import Quantity
@@ -67,6 +68,7 @@ def report(
         [efficacy],
         sections,
         description=["Given their total, the cases split binomially between the arms."],
+        predictive=PredictiveCheck(labels={"vaccine_cases": f"cases on {settings.treatment}"}),
         cross_check=cross_check,
         values=_values(data, fit),
         reading=table.reading if table else "",
@@ -125,7 +127,7 @@ def _arms_table(data: Strata, settings: Settings) -> Table:
 
 
 def _crude_in_words(data: Strata, stratified: bool) -> list[str]:
-    origin = ", from these plain sums with no adjustment," if stratified else ""
+    origin = ", from each arm's totals with no adjustment," if stratified else ""
     return [] if (crude := _crude(data)) is None else [f"The crude efficacy{origin} is {number(100 * crude)}%."]
 
 

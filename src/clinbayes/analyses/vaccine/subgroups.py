@@ -88,13 +88,13 @@ def _section(data: Subgroups, pooled: Fit, cases: int, threshold: float) -> Sect
     columns[f"P(over {100 * threshold:g}%)"] = f"efficacy > {threshold:g}"
     against = f" against {settings.outcome_name}" if settings.outcome_name else ""
     caption = (
-        f"The efficacy{against} in each subgroup, with its {settings.label}. Alone is from that subgroup's cases only, "
-        "under Jeffreys' prior."
+        f"The efficacy{against} in each subgroup, with its {settings.label}. The estimate alone is from that "
+        "subgroup's cases only, under Jeffreys' prior. The partially pooled one also draws on the other subgroups."
     )
-    spreads = [Quantity(f"tau[{name}]", f"tau, {name}") for name in data.factors]
+    spreads = [Quantity(f"tau[{name}]", "SD" if name == "all" else f"SD, by {name}") for name in data.factors]
     words = (
-        f"Within a factor, the subgroups' log rate ratios are normal, with mean mu ~ {priors['mu']} and SD tau ~ "
-        f"{priors['tau']}. With few subgroups or few cases, tau is mostly its prior."
+        f"Within a factor, the subgroups' log rate ratios are normal, with the priors {priors['mu']} on their "
+        f"mean and {priors['tau']} on their SD. With few subgroups or few cases, the SD depends mostly on its prior."
     )
     table = Table("subgroups", caption, rows, columns)
     figure = Figure("subgroups", caption, lambda: _forest(rows, data.labels, threshold, f"Efficacy{against}"))
@@ -106,7 +106,7 @@ def _section(data: Subgroups, pooled: Fit, cases: int, threshold: float) -> Sect
         table,
         figure,
         words,
-        estimates_table(pooled, spreads, "factors", "The SD between subgroups."),
+        estimates_table(pooled, spreads, "factors", "The SD of the log rate ratio between subgroups (tau)."),
     ]
     return Section("Subgroups", [*notes, *blocks], methods=methods)
 
