@@ -167,7 +167,7 @@ def boin_next(
         meeting.values,
         reading=history.reading,
         question=committee.question(meeting),
-        first_page=committee.first_page(meeting),
+        first_page=committee.FIRST_PAGE,
         shows_medians=False,
         methods=f"{design_methods(design, settings)} {_OWN_PATIENTS}",
         seeded=False,

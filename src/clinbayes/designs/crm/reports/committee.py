@@ -19,13 +19,8 @@ from clinbayes.designs.crm.reports.describe import (
 from clinbayes.designs.crm.reports.meeting import Meeting
 from clinbayes.reports.report import Figure, Row, Section, Table
 
-_MOST_DOSES_UNDER_FIGURE = 8  # rows of the table that fit on the first page below the figure
+FIRST_PAGE = "curve", "doses"
 _MOVES = {"escalate": "escalating to", "stay": "staying at", "de-escalate": "de-escalating to", "start": "starting at"}
-
-
-def first_page(meeting: Meeting) -> tuple[str | None, str]:
-    """The first page's figure and table. A committee needs the table more, so a long one displaces the figure."""
-    return "curve" if meeting.design.levels <= _MOST_DOSES_UNDER_FIGURE else None, "doses"
 
 
 def question(meeting: Meeting) -> str:

@@ -106,7 +106,7 @@ def _report(trial: Trial, history: History, fit: Fit, timed: bool, cross_check: 
         checks=[] if fit.own else [_agreement(design, fit.posterior, meeting.rows)],
         reading=history.reading,
         question=committee.question(meeting),
-        first_page=committee.first_page(meeting),
+        first_page=committee.FIRST_PAGE,
         methods=design_methods(design, settings, timed),
     )
     probabilities = {
