@@ -133,4 +133,5 @@ def _fit_by_dose(trial: Trial, fit: Fit) -> Section:
     )
     columns: dict[str, Any] = {"Level": "dose", "Observed": "observed", "Expected": "{lower} to {upper}".format_map}
     table = Table("predictive_check", caption, rows, columns)
-    return Section("Predictive check", [table], True, Later(lambda: concerns.about_fit(trial.design, rows)))
+    doubts = Later(lambda: concerns.about_fit(trial.design, rows))
+    return Section("Predictive check", [table], detail=True, concerns=doubts, technical=True)
