@@ -205,6 +205,19 @@ def test_a_stray_label_is_not_taken_for_a_third_arm(stray):
     assert len(read_patients(table, **options, kind="count", where="arm=*").arm.levels) == 3
 
 
+def test_a_damaged_patient_number_is_not_taken_for_another_patient():
+    table = visits(np.random.default_rng(9), 20, 3).astype({"patient": str})
+    table.loc[4, "patient"] = "#DIV/0!"
+    with pytest.raises(cb.InputError, match="'#DIV/0!' is no number"):
+        read_patients(table, **REPEATED)
+
+
+def test_an_ordinal_count_that_is_missing_is_not_taken_for_zero():
+    counts = pd.DataFrame({"arm": list("cctt"), "level": [0, 1, 0, 1], "count": [None, 20, 18, 17]})
+    with pytest.raises(cb.InputError, match="Write 0 for no patients"):
+        cb.ordinal(counts, levels="0,1", control="c")
+
+
 def test_numbered_arms_are_named_in_sentences_and_keep_their_numbers_as_keys():
     rng = np.random.default_rng(8)
     table = arms(90, [0, 1, 2]).assign(y=rng.normal(size=90), dose=rng.uniform(1, 9, 90))

@@ -24,7 +24,7 @@ from clinbayes.reports.report import Block, Figure, Report, Row, Section, Table,
 from clinbayes.workflow.answer import prior_in_words
 from clinbayes.workflow.fit import Fit
 from clinbayes.workflow.parts.estimates import estimates_table
-from clinbayes.workflow.parts.patients import patients_section
+from clinbayes.workflow.parts.patients import patients_section, without_outcome
 from clinbayes.workflow.parts.predictive import PredictiveCheck
 from clinbayes.workflow.parts.priors import Parameter, priors_section
 from clinbayes.workflow.parts.sensitivity import sensitivity_section
@@ -52,7 +52,11 @@ def report(
     data, settings = given.occupied(), fit.settings
     control, *arms = data.arms
     ratios = [
-        replace(_ratio(f"or[{label}]", f"Odds ratio for {arm}", element, thresholds), favours=(control, arm))
+        replace(
+            _ratio(f"or[{label}]", f"Odds ratio for {arm}", element, thresholds),
+            favours=(control, arm),
+            phrase=f"the odds ratio for {arm}",
+        )
         for label, arm, element in zip(labels[1:], arms, fit.posterior.names("log_or"), strict=True)
     ]
     alone = [replace(ratios[0], name="or", label="Odds ratio")] if len(ratios) == 1 else []
@@ -110,6 +114,7 @@ def _answer(data: Patients, fit: Fit, ratios: Sequence[Quantity]) -> str:
     ]
     if prior := prior_in_words(fit):
         sentences.append(f"These results are under {prior}.")
+    sentences += without_outcome(data.trial) if data.trial else []
     order = [*range(1, len(data.arms)), 0]  # the control last
     worst, *_, best = (data.table / data.table.sum(axis=1, keepdims=True)).T
     reached = listing(f"{best[arm]:.1%} on {data.arms[arm]}" for arm in order)

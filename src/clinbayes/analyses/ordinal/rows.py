@@ -57,8 +57,9 @@ def has_counts(table: Sheet) -> bool:
 
 def long(table: Sheet, levels: Sequence[str], covariates: Sequence[str]) -> tuple[Sheet, Array, Array]:
     """The usable rows, and the level and the number of patients of each."""
-    table = _without_totals(table, levels).complete("arm", "count", nil=["count"])
+    table = _without_totals(table, levels).complete("arm")
     table = table.leave_out(np.isnan(levels_of(table, levels)), f"{quote(table.header('level'))} is missing")
+    table.refuse(np.isnan(table.counts("count", nil=True)), "count", "is not a count. Write 0 for no patients")
     unused = table.unused("arm", "level", "count", *covariates)
     return table, levels_of(table, levels).astype(int), _counts(table, covariates, unused)
 
@@ -105,7 +106,7 @@ def _repeat(table: Sheet, keys: Sequence[str]) -> bool:
 
 
 def _counts(table: Sheet, covariates: Sequence[str], unused: Sequence[str]) -> Array:
-    counts = table.counts("count")
+    counts = table.counts("count", nil=True)
     table.refuse(counts > MAX_TOTAL, "count", f"is over {MAX_TOTAL:,}")
     if np.all(counts == 1):
         require_one_row_each(table, "arm", unused)

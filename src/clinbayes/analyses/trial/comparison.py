@@ -64,16 +64,17 @@ class Comparison:
 
     def measured(self, measure: str) -> Quantity:
         """A measure as it is shown. With several treatments, its label names the arm."""
-        label = capital(MEASURES[measure]) + (f" for {self.arm}" if self.suffix else "")
+        name = MEASURES[measure] + (f" for {self.arm}" if self.suffix else "")
         favours = (self.arm, self.control) if self.question.harmful else (self.control, self.arm)
         return Quantity(
             measure + self.suffix,
-            label,
+            capital(name),
             percent=measure == "rd",
             ratio=measure not in ("rd", "md"),
             unit={"rd": POINTS, "md": self.units}.get(measure, ""),
             favours=favours if self.question.directed else None,
             no_effect=no_effect(measure),
+            phrase=f"the {name}",
         )
 
     @cached_property
@@ -159,9 +160,8 @@ class Comparison:
         events = [event for event in self.quantity.events(fit) if event.threshold not in implied]
         if not events:
             return []
-        subject = f"the {question.name} for {self.arm}" if self.suffix else f"the {question.name}"
         clauses = (
-            f"that {'it' if place else subject} is {event.words} is {self.probability(event, fit)}"
+            f"that {'it' if place else self.quantity.phrase} is {event.words} is {self.probability(event, fit)}"
             for place, event in enumerate(events)
         )
         return [f"The probability {listing(clauses)}."]

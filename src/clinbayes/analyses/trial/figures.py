@@ -70,7 +70,7 @@ def densities(comparisons: Sequence[Comparison], fits: Sequence[Fit]) -> Figure:
         ]
         return Plot(panels, columns=2, height=2)
 
-    return Figure("priors", "Each prior and its posterior.", content)
+    return Figure("priors", "Each prior and its posterior.", content, technical=True)
 
 
 def heat_map(comparisons: Sequence[Comparison], fits: Sequence[Fit]) -> Figure:
@@ -80,6 +80,7 @@ def heat_map(comparisons: Sequence[Comparison], fits: Sequence[Fit]) -> Figure:
         f"How the conclusion depends on the prior. Each of the {HEAT_MAP_SIZE**2:,} points is a normal prior, which is "
         "more confident the lower it lies. Diamonds mark this report's priors.",
         lambda: Plot([_heat_panel(each, fits) for each in comparisons], height=4.6 if len(comparisons) == 1 else 3.4),
+        technical=True,
     )
 
 

@@ -56,6 +56,7 @@ def roster(file: Sheet, chosen: Sheet, where: Where | None, request: Request, co
     observed = np.isin(everyone.rows, observations.rows)
     if request.is_long:
         everyone.refuse(everyone.gaps(subject), subject, "names no patient. Fill it in, or remove the row")
+        _refuse_stray_name(everyone, subject)
     else:
         used = [column for role, column in request.roles() if role != "subject"]
         has_arm = observations.where(~_has_no_arm(observations, request.arm))
@@ -79,6 +80,16 @@ def roster(file: Sheet, chosen: Sheet, where: Where | None, request: Request, co
     place[order] = np.where(kept, np.cumsum(kept) - 1, -1)
     owner = place[owner[observed]]
     return Roster(patients, observations.where(owner >= 0), owner[owner >= 0], left_out)
+
+
+def _refuse_stray_name(sheet: Sheet, subject: str) -> None:
+    """Refuse one visit's row under a name that is no number, among numbered patients: it would count as a patient."""
+    names = sheet.shown(subject)
+    times = Counter(names)
+    odd = [name for name in times if not re.fullmatch(r"\d+(\.0+)?", name)]
+    if len(odd) == 1 and times[odd[0]] == 1 and len(times) > MIN_PATIENTS and not sheet.is_confirmed(subject):
+        advice = f"Correct it or, if it is another patient, give {where_option(subject)}"
+        sheet.refuse([name in odd for name in names], subject, f"is no number, as every other patient is. {advice}")
 
 
 def _subject(sheet: Sheet) -> str:
@@ -147,8 +158,8 @@ def _shared(sheet: Sheet, column: str, owner: Array, lead: Array, observed: Arra
         advice = "It must be the same at every visit: use its value at baseline"
         if column == request.arm:
             advice = (
-                "A crossover trial needs another model. If each arm numbers its own patients, give "
-                + where_option(request.subject)
+                "Correct it if it is a slip. A crossover trial needs another model. If each arm numbers its own "
+                f"patients, give {where_option(request.subject)}"
             )
         problem = f"differs from another row of the same {quote(request.subject)}. {advice}"
         sheet.refuse(observed & (codes >= 0) & (codes != codes[source]), column, problem)

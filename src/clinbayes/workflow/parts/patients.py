@@ -25,6 +25,13 @@ def patients_section(data: Randomised) -> Section:
     return Section("Patients", blocks, concerns=data.concerns)
 
 
+def without_outcome(data: Randomised) -> list[str]:
+    """For the answer, a sentence on the randomised patients who could not be analysed, if there are any."""
+    if not (lost := int((~data.analysed).sum())):
+        return []
+    return [f"Of the {len(data):,} patients, {lost:,} {'has' if lost == 1 else 'have'} no outcome."]
+
+
 def _flow_table(data: Randomised) -> Table:
     def by_arm(label: str, mask: Array) -> Row:
         counts = np.bincount(data.arm.codes[mask], minlength=len(data.arm.levels)).tolist()

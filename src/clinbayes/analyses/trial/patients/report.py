@@ -28,7 +28,7 @@ from clinbayes.reports.report import Later, Report, Section
 from clinbayes.tables.patients import Randomised
 from clinbayes.workflow.fit import Fit
 from clinbayes.workflow.parts.estimates import result_section
-from clinbayes.workflow.parts.patients import patients_section
+from clinbayes.workflow.parts.patients import patients_section, without_outcome
 from clinbayes.workflow.parts.predictive import PredictiveCheck
 from clinbayes.workflow.randomised import Margin, SubgroupMeasure, TrialRegression, missing_section, subgroups_section
 from clinbayes.workflow.randomised.adjustment import adjusted_for, adjustment, adjustment_section
@@ -66,6 +66,7 @@ def report(
     if (terms := adjusted_for(data)) and not fit.own:
         answer.append(f"{'Each' if comparisons[1:] else 'The'} {question.name} is adjusted for {listing(terms)}.")
     answer += [found.absolute, *(sentence for each in comparisons for sentence in each.beyond_thresholds(fit))]
+    answer += without_outcome(data)
 
     methods = "" if fit.own else f"We used Bayesian {KINDS[data.kind].name}{adjustment(data)}."
     note = " ".join(filter(None, [methods, direction(question, comparisons[0].outcome)]))
