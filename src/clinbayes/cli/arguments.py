@@ -38,6 +38,8 @@ def add_file(parser: argparse._ActionsContainer, roles: str, flag: str = "data",
     add("--where", action="append", metavar="COLUMN=VALUE", help=about)
     add("--missing", action="append", metavar="TEXT", help="a code for missing values, such as -99; repeats")
     add("--zero", action="append", metavar="TEXT", help="a code for no events, such as a dash; repeats")
+    about = "a name for a column, or with COLUMN:VALUE for a value; other options use the new names; repeats"
+    add("--rename", type=_old_and_new, action=Pairs, metavar="COLUMN=NAME", help=about)
     add("--encoding", metavar="NAME", help="a text file's encoding if it is not UTF-8, such as cp1252")
 
 
@@ -51,6 +53,13 @@ def _role_and_name(text: str) -> tuple[str, str]:
     if not name:
         raise argparse.ArgumentTypeError(f"write ROLE=NAME, once for each role, not {text!r}")
     return role, name
+
+
+def _old_and_new(text: str) -> tuple[str, str]:
+    old, _, new = (part.strip() for part in text.partition("="))
+    if not (old and new):
+        raise argparse.ArgumentTypeError(f"write COLUMN=NAME or COLUMN:VALUE=NAME, not {text!r}")
+    return old, new
 
 
 def add_regression(parser: argparse._ActionsContainer) -> None:

@@ -12,6 +12,7 @@ from clinbayes.tables.cells import Page, Row, Source, quote, quote_all
 from clinbayes.tables.headers import HEAD, Wanted, find_header, fold, matches, whole_header
 from clinbayes.tables.numerals import is_number
 from clinbayes.tables.options import Where
+from clinbayes.tables.renaming import Renaming, under_old_names
 from clinbayes.tables.selection import recode, select
 from clinbayes.tables.sheet import Sheet
 from clinbayes.tables.statistical import format_of, read_statistical
@@ -32,6 +33,7 @@ def read_table(
     missing: str | Sequence[str] | None = None,
     zero: str | Sequence[str] | None = None,
     encoding: str | None = None,
+    rename: Mapping[str, str] | None = None,
 ) -> Sheet:
     """Read a table and find the column of each role.
 
@@ -54,15 +56,22 @@ def read_table(
         The codes that the file writes for a missing value, such as -99, and for a count of 0, such as a dash.
     encoding
         A text file's encoding, if it is not UTF-8.
+    rename
+        New names, by ``"COLUMN"`` or ``"COLUMN:VALUE"``. The other arguments use the new names.
     """
     chosen = _chosen(roles, columns or {})
     wanted = {fold(name): role for role, usual in roles.items() for name in (role, *usual)}
     wanted |= {fold(name): name for name in also} | {fold(name): role for role, name in chosen.items()}
     wanted.pop("", None)
+    in_file = under_old_names(wanted, rename or {})
 
-    page = _load(source, sheet, encoding, wanted)
-    header, body, notes = _split(page, wanted)
+    page = _load(source, sheet, encoding, in_file)
+    header, body, notes = _split(page, in_file)
     headers, data = _columns(page.name, header, body, page.separator)
+    data = recode(data, missing, zero, page.quotes_text, [page.codes.get(header, {}) for header in headers])
+    if rename:
+        names = Renaming.read(rename, page, headers, data)
+        page, headers, data = names.of_page(page, headers), names.of_headers(headers), names.of_data(data)
     for asked in (*chosen.values(), *also):
         if not matches(headers, asked):
             raise InputError(f"{page.name} has no column {quote(asked)}. Its columns are {quote_all(headers)}.")
@@ -70,7 +79,7 @@ def read_table(
         page.name,
         headers,
         tuple(number for number, _ in body),
-        _data=recode(data, missing, zero, page.quotes_text, [page.codes.get(header, {}) for header in headers]),
+        _data=data,
         _kept=range(len(body)),
         _roles=_assign(headers, roles, chosen),
         _separator=page.separator,

@@ -17,6 +17,7 @@ class FileOptions(TypedDict, total=False):
     missing: str | Sequence[str] | None
     zero: str | Sequence[str] | None
     encoding: str | None
+    rename: Mapping[str, str] | None
 
 
 class OptionsWithFile(Options, FileOptions, total=False):
