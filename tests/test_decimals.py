@@ -29,7 +29,7 @@ def test_a_table_writes_a_column_together_and_a_dash_for_nothing():
     table = cb.Table("rates", "", rows, {"Crude": number_cell("x"), "Estimate": cb.interval_cell()})
     crude, estimates = zip(*cells(table, rows), strict=True)
     assert crude == ("3.85", "0.77", "–", "2.30")
-    assert estimates == ("3.9 (1.9 to 7.7)", "0.8 (0.4 to 1.5)", "–", "2.3 (1.1 to 4.6)")
+    assert estimates == ("3.85 (1.93 to 7.70)", "0.77 (0.38 to 1.53)", "–", "2.30 (1.15 to 4.60)")
 
 
 @given(st.lists(st.floats(1e-6, 1e6), min_size=1, max_size=6))

@@ -66,10 +66,10 @@ def interval_cell(prefix: str = "", scale: float = 1, centre: str = "median") ->
     """A column that writes ``0.77 (0.56 to 1.04)`` from the keys of `Summary.row`, or a dash if they hold None."""
 
     def interval(row: Row) -> Interval:
-        return scale * row[prefix + centre], scale * row[prefix + "lower"], scale * row[prefix + "upper"]
+        return row[prefix + centre], row[prefix + "lower"], row[prefix + "upper"]
 
     def write(rows: Sequence[Row]) -> list[str]:
-        texts = iter(intervals_alike([interval(row) for row in rows if row[prefix + centre] is not None]))
+        texts = iter(intervals_alike([interval(row) for row in rows if row[prefix + centre] is not None], scale))
         return ["–" if row[prefix + centre] is None else next(texts) for row in rows]
 
     return Column(write)

@@ -29,7 +29,7 @@ def forest(fit: Fit, rows: Sequence[Row], prediction: Quantity, typical: Summary
         shrunken = [[row[key] for key in _SHRUNKEN] for row in rows] if typical else []
         centre = [[getattr(typical, key) for key in _SHRUNKEN]] if typical else []
         bars = [(mid, low, high) for mid, low, high in (*own, *shrunken, *centre, new)]
-        texts = intervals_alike([(scale * mid, scale * low, scale * high) for mid, low, high in bars])
+        texts = intervals_alike(bars, scale)
         by_bar = dict(zip(bars, texts, strict=True))
 
         def written(bar: Sequence[float] | None) -> str:

@@ -66,7 +66,7 @@ def _solve(person: Person, priors: Priors, settings: Settings) -> Posterior:
     weights = np.hstack(_chances(inputs, person.tally))
     points = {name: np.tile(values, 2) for name, values in inputs.items()}
     points["disease"] = np.tile(np.repeat([1, 0], _POINTS), (_REPLICATES, 1))
-    method = "Closed form" + (f"; intervals from {_REPLICATES * _POINTS:,} lattice points." if priors else ".")
+    method = "Closed form" + (", with the intervals by numerical integration." if priors else ".")
     return Posterior(method, points, weights / weights.sum())
 
 

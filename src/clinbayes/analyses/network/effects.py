@@ -28,16 +28,6 @@ def called(treatment: str) -> str:
     return f"treatment {treatment}" if treatment.isdecimal() else treatment
 
 
-def with_decimals(limits: Sequence[float], decimals: int, unit: str = "", kind: str = "") -> str:
-    """As `with_interval` writes a median and its limits, but with these ``decimals`` wherever they can show them."""
-    median, lower, upper = limits
-    step = 10.0**-decimals
-    if upper - lower < 3 * step or max(-lower, upper) > 1e5 * step:
-        return with_interval(median, lower, upper, unit, kind)
-    middle, low, high = (f"{value:z,.{decimals}f}{unit}" for value in limits)
-    return f"{middle} ({kind + ' ' if kind else ''}{low} to {high})"
-
-
 class FromLogarithm(Mapped):
     """A ratio whose limits are those of its logarithm, so that a contrast and its reverse agree."""
 
@@ -153,9 +143,7 @@ class FittedNetwork:
     def written(self, limits: Sequence[float], kind: str = "") -> str:
         """A median and its limits, from the analysis scale."""
         median, lower, upper = self.shown(np.array(limits)).tolist()
-        if self.arms.ratio and lower < 10.0**-self.decimals:  # a ratio is never 0
-            return with_interval(median, lower, upper, kind=kind)
-        return with_decimals((median, lower, upper), self.decimals, kind=kind)
+        return with_interval(median, lower, upper, kind=kind, decimals=self.decimals)
 
     def cell(self, prefix: str = "") -> Callable[[Row], str]:
         """A column that writes those numbers."""

@@ -9,9 +9,9 @@ import numpy as np
 
 from clinbayes.analyses.network import adequacy, defaults, figures, results, splits, wording
 from clinbayes.analyses.network.data import NetworkReading
-from clinbayes.analyses.network.effects import LIMITS, FittedNetwork, called, with_decimals
+from clinbayes.analyses.network.effects import LIMITS, FittedNetwork, called
 from clinbayes.core.distributions import Mapped
-from clinbayes.core.text import listing
+from clinbayes.core.text import listing, with_interval
 from clinbayes.reports.report import Block, Later, Report, Row, Section, Table
 from clinbayes.workflow import slips
 from clinbayes.workflow.fit import Fit, Priors
@@ -108,7 +108,7 @@ def _heterogeneity(network: FittedNetwork) -> list[str]:
     if not network.fit.priors["tau"]:
         return ["Each effect is taken to be the same in every study."]
     found, unit = network.summary(network.fit.posterior["tau"]), f", in {network.units}," * bool(network.units)
-    tau = with_decimals((found.median, found.lower, found.upper), network.decimals, kind=network.fit.settings.label)
+    tau = with_interval(found.median, found.lower, found.upper, kind=found.kind, decimals=network.decimals)
     text = (
         f"The between-study SD (tau) of the {network.arms.scale}{unit} is {tau}. It measures how much a "
         "treatment's effect varies between studies, and it widens the prediction for a new study."
@@ -216,7 +216,8 @@ def _prior_sections(network: FittedNetwork, others: Sequence[Fit]) -> list[Secti
         return {key: value for name in names for key, value in Quantity(name).summary(other).row(f"{name}_").items()}
 
     def tau_cell(row: Row) -> str:
-        return with_decimals([row[f"tau_{key}"] for key in LIMITS], network.decimals) if row["tau_upper"] else "0"
+        median, lower, upper = (row[f"tau_{key}"] for key in LIMITS)
+        return with_interval(median, lower, upper, decimals=network.decimals) if upper else "0"
 
     same_kind = Later(lambda: (other for other in others if bool(other.priors["tau"]) or not fit.priors["tau"]))
     chosen = (

@@ -8,12 +8,12 @@ import numpy as np
 from scipy.special import expit, logit
 
 from clinbayes.analyses.network.arms import StudyArms
-from clinbayes.analyses.network.effects import LIMITS, FittedNetwork, called, with_decimals
+from clinbayes.analyses.network.effects import LIMITS, FittedNetwork, called
 from clinbayes.core.arrays import Array
 from clinbayes.core.distributions import Empirical
 from clinbayes.core.errors import InputError
 from clinbayes.core.settings import require_fraction
-from clinbayes.core.text import capital, percent
+from clinbayes.core.text import capital, percent, with_interval
 from clinbayes.priors import Prior, PriorLike, as_prior
 from clinbayes.reports.report import Later, Row, Table
 
@@ -193,7 +193,7 @@ def risks_table(network: FittedNetwork, baseline: Baseline) -> Table:
         def write(row: Row) -> str:
             median, lower, upper = (100 * row[prefix + key] for key in LIMITS)
             if lower < upper:
-                return with_decimals((median, lower, upper), baseline.decimals)
+                return with_interval(median, lower, upper, decimals=baseline.decimals)
             return "–" if prefix else f"{median:.{baseline.decimals}f}"
 
         return write

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from clinbayes.analyses.network.data import NetworkReading
-from clinbayes.analyses.network.effects import LIMITS, FittedNetwork, called, with_decimals
+from clinbayes.analyses.network.effects import LIMITS, FittedNetwork, called
 from clinbayes.analyses.network.results import Baseline
-from clinbayes.core.text import listing, percent
+from clinbayes.core.text import listing, percent, with_interval
 from clinbayes.reports.report import Row, Table
 from clinbayes.workflow.synthesis import names_survival
 
@@ -79,9 +79,9 @@ def _absolute(network: FittedNetwork, baseline: Baseline, rows: Sequence[Row]) -
     by_name = {row["treatment"]: row for row in rows}
 
     def risk(name: str, is_first: bool) -> str:
-        limits = [100 * by_name[name][key] for key in LIMITS]
+        median, lower, upper = (100 * by_name[name][key] for key in LIMITS)
         kind = network.fit.settings.label if is_first else ""
-        return f"{with_decimals(limits, baseline.decimals, '%', kind)} with {called(name)}"
+        return f"{with_interval(median, lower, upper, '%', kind, decimals=baseline.decimals)} with {called(name)}"
 
     before = f"{100 * by_name[network.reference]['median']:.{baseline.decimals}f}%"
     kind = "a typical" if baseline.is_typical else "an assumed"

@@ -111,7 +111,7 @@ def _joint(survey: Survey, marginal: Grid, z: Array, heights: Array, rng: np.ran
     prevalence = np.broadcast_to(expit(fresh)[:, None], terms.shape)
     points = {"prevalence": prevalence, "sensitivity": true, "specificity": 1 - false}
     return Posterior(
-        f"Nested numerical integration at {z.size:,} prevalences.",
+        "Nested numerical integration.",
         {name: values.reshape(_REPLICATES, -1) for name, values in points.items()},
         np.where(weights > 1e-14, weights, 0),
         {"prevalence": _as_share(marginal)},

@@ -19,9 +19,8 @@ _RARE = 0.25  # with a larger share of outliers, as in a basket trial, the answe
 def answer(units: Units, fit: Fit, rows: Sequence[Row], rates: Sequence[Quantity], target: str) -> str:
     """``rates`` are the typical rate and, if the model has one, a new unit's."""
     typical, *new = rates
-    sentence = (
-        f"The typical rate of {units.outcome}{', adjusted for case mix,' * bool(units.terms)} is {typical.text(fit)}"
-    )
+    adjusted = f", adjusted for {listing(units.covariates)}," if units.terms else ""
+    sentence = f"The typical rate of {units.outcome}{adjusted} is {typical.text(fit)}"
     sentence += "".join(f", and a new {units.noun}'s would be {each.text(fit)}" for each in new)
     sentences = [f"{sentence}.", _above_and_below(units, rows, target), _outliers(units, fit, rows)]
     return " ".join(filter(None, sentences))

@@ -86,6 +86,11 @@ def unit_tables(units: Units, rows: list[Row], target: str, settings: Settings) 
         f"with {settings.label}s. Rank 1 is the lowest rate. "
         f"P(above) is the probability that the true rate exceeds {target}."
     )
+    if units.terms:
+        caption += (
+            f" Estimates are for the average patient, and Expected is the count if the {units.noun} were typical, "
+            "given its own patients."
+        )
     if "p_outlier" in rows[0]:
         columns["P(outlier)"] = "p_outlier"
         caption += f" P(outlier) is the probability that the {units.noun} is not from the same population as the rest."

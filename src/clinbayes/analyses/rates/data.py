@@ -68,6 +68,7 @@ class Units:
     reading: str = ""
     concerns: tuple[str, ...] = ()
     noun: str = "unit"
+    covariates: tuple[str, ...] = ()  # as the user wrote them
 
     @property
     def nouns(self) -> str:
@@ -171,6 +172,7 @@ def read(
         ),
         concerns=sheet.concerns,
         noun=noun,
+        covariates=tuple(covariates),
     )
 
 

@@ -66,7 +66,7 @@ def report(units: Units, fit: Fit, others: Sequence[Fit], benchmark: float | Non
 
 def _methods(units: Units, fit: Fit, target: str) -> str:
     family = "binomial" if units.binomial else "Poisson"
-    adjusted = f", adjusted for {listing(units.terms)}" if units.terms else ""
+    adjusted = f", adjusted for {listing(units.covariates)}" if units.terms else ""
     outliers = ""
     if "outlier" in fit.priors:
         outliers = (
@@ -121,7 +121,7 @@ def _facts(units: Units, fit: Fit) -> str:
     facts += f" with {units.events.sum():,.0f} events"
     if fit.own:
         return f"{facts}. The typical rate is the model's 'population', and each {units.noun}'s is its 'rate'."
-    adjusted = ", adjusted to the average of the covariates" if units.terms else ""
+    adjusted = f", adjusted for {listing(units.covariates)} to the average patient" if units.terms else ""
     apart = ", outliers apart" if "outlier" in fit.priors else ""
     return f"{facts}{adjusted}. The typical rate is the median of the population of {units.nouns}{apart}."
 

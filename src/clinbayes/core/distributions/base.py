@@ -10,7 +10,7 @@ from scipy.special import ndtr, softmax
 from clinbayes.core.arrays import Array, Numeric, zoom_to_maximum
 from clinbayes.core.errors import InputError
 from clinbayes.core.settings import IntervalKind, Settings
-from clinbayes.core.text import number, percent, with_interval
+from clinbayes.core.text import decimals_for, number, percent, with_interval
 
 type Moments = tuple[float | None, float | None]
 
@@ -64,7 +64,8 @@ class Summary:
 
     def text(self, scale: float = 1, unit: str = "") -> str:
         """For a sentence: ``0.77 (95% credible interval 0.56 to 1.04)``."""
-        return with_interval(scale * self.median, scale * self.lower, scale * self.upper, unit, self.kind)
+        limits = scale * self.median, scale * self.lower, scale * self.upper
+        return with_interval(*limits, unit, self.kind, decimals=decimals_for(*limits, percent=scale == 100))
 
     def __str__(self) -> str:
         return self.text()
