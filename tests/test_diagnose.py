@@ -179,3 +179,8 @@ def test_case_study():
     assert {c.status for c in cb.agreement({"nested": ours, "NUTS": report.posterior}, ["prevalence"])} == {"pass"}
     medians = report.tables["hierarchical"].query("quantity == 'prevalence'")["median"]
     assert list(medians) == approx([0.0126, 0.016], abs=6e-4)  # JAGS, and the paper
+
+
+def test_several_results_are_counted_in_the_answer():
+    report = cb.diagnose(sensitivity=0.9, specificity=0.9, pretest=0.5, results="+-+")
+    assert report.answer.startswith("After 2 positive results and 1 negative result, the probability")

@@ -159,3 +159,8 @@ def test_bad_judgements_are_refused(cli, arguments, cause):
     done = cli("elicit", *arguments.split())
     assert done.status == 2
     assert cause in done.err
+
+
+def test_the_legend_names_the_families_in_words():
+    (legend,) = cb.elicit(quartiles=(1, 2, 4)).figure("prior").legends
+    assert {text.get_text() for text in legend.get_texts()} == {"normal", "Student's t", "Cauchy"}

@@ -194,6 +194,15 @@ def test_importance_sampling_agrees_with_the_integral_when_the_covariate_can_hav
             assert found.value == pytest.approx(level, abs=4 * np.sqrt(level * (1 - level) / 3000))
 
 
+def test_many_units_with_equal_rates_need_no_nuts():
+    """Draws of sigma then come so near 0 that the effects are lost in rounding."""
+    events = np.random.default_rng(1).binomial(2500, 0.05, 50)
+    frame = pd.DataFrame({"unit": np.arange(50) // 2, "events": events, "total": 2500, "x": [0, 1] * 25})
+    units = units_of(frame, ["x"])
+    priors = default_priors(units) | outlier_priors(units, "mixture", None, None)
+    assert {with_covariates(units, priors, Settings(seed=seed)).name for seed in (1, 2, 3)} == {"importance sampler"}
+
+
 def test_rival_explanations_are_left_to_nuts():
     """Two units agree closely and the third is far off: it is an outlier, or the spread is wide."""
     frame = pd.DataFrame(

@@ -6,7 +6,7 @@ Sköld 2007, Statistical Science 22:59). If sigma has two modes, or the weights 
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -29,6 +29,8 @@ from clinbayes.workflow.guard import same_model
 _CHAINS, _DRAWS = 4, 1000
 _WANTED, _LEAST = 5000, 4000  # effective draws: to stop, and to pass the check
 _BATCH, _MOST_POINTS, _MOST_EFFECTS = 2048, 20_000, 4e7  # the last is points times units
+_TINY = 1e-10  # a smaller sigma is lost in rounding beside mu, and is left out if its prior gives it no weight
+_WIDER = 1.4  # the proposal for sigma, whose posterior is skewed, beside that which was fitted
 _SLIGHT = np.log(1e-3)  # the height of a second mode that may be ignored, beside the first's
 _CELLS = 2**16  # numbers in an intermediate array: few enough to stay in the processor's cache
 
@@ -69,8 +71,8 @@ class _Scores:
             picked = np.sum(totals < pick * totals[-1], axis=0)
             effects[some] = (np.take_along_axis(levels, picked[None], axis=0)[0] - mu).T
             log_likelihood = np.sum(peak + np.log(totals[-1]), axis=0)
-            density[some] = log_likelihood + log_jacobian
-        density += _log_prior(self.priors, *self.unknowns(points)[:3])
+            log_prior = _log_prior(self.priors, mu, sigma, coefficients)
+            density[some] = np.where(sigma > _TINY, log_prior + log_likelihood + log_jacobian, -np.inf)
         return effects, np.where(density < np.inf, density, -np.inf)
 
 
@@ -98,12 +100,14 @@ def _at_the_only_mode(units: Units, priors: Priors) -> _Scores | None:
 def _importance(units: Units, priors: Priors, settings: Settings) -> Posterior | None:
     """The posterior, if it passes its checks."""
     scores, rng = _at_the_only_mode(units, priors), np.random.default_rng([settings.seed, 1])
-    if scores is None:
+    if scores is None or priors["sigma"].cdf(_TINY) > 100 * _TINY:
         return None
     proposal, _, first = adapted(lambda points: scores.weigh(points, rng)[1], _around_the_mode(scores), rng)
     most = max(2 * _WANTED, min(_MOST_POINTS, _MOST_EFFECTS / len(units.names)))
     if not weights.evenness(first) * most > _LEAST / 2:
         return None
+
+    proposal = replace(proposal, frame=proposal.frame * np.r_[_WIDER, np.ones(len(units.terms) + 1)][:, None])
 
     def draw(count: float) -> weights.Sample:
         standard = proposal.draw_scores(max(_BATCH // 4, int(count)), rng)
