@@ -254,8 +254,8 @@ def margin_methods(comparison: Comparison) -> str:
 
 def medians_on(arms: Mapping[str, Quantity], fit: Fit) -> dict[str, str]:
     """By arm, such as ``9.1% on aspirin``, with the decimals of the `arms_table`."""
-    summaries = [(each.scale, each.summary(fit)) for each in arms.values()]
-    cells = intervals_alike([(scale * s.median, scale * s.lower, scale * s.upper) for scale, s in summaries])
+    summaries, scale = [each.summary(fit) for each in arms.values()], next(iter(arms.values())).scale
+    cells = intervals_alike([(each.median, each.lower, each.upper) for each in summaries], scale)
     return {
         arm: f"{cell.partition(' ')[0]}{each.suffix} on {arm}"
         for (arm, each), cell in zip(arms.items(), cells, strict=True)
