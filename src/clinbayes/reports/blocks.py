@@ -10,7 +10,7 @@ from clinbayes.core.distributions import Distribution, Empirical, Probability, S
 from clinbayes.core.settings import Settings
 from clinbayes.plots import Axis, Band, Intervals, Line, Mark, Panel, Plot, Region, Rule
 from clinbayes.priors.chances import Chance
-from clinbayes.reports.report import Column, Row, Table, interval_cell
+from clinbayes.reports.report import QuantityColumn, Row, Table, interval_cell
 
 _PRIOR_CELLS = 100
 _ROUGH = 0.001  # a simulated prior probability with a larger error is written in whole per cent
@@ -37,7 +37,7 @@ def prior_probability_text(probability: Probability | None) -> str:
     return f"{probability.value:.0%}" if probability.error > _ROUGH else str(probability)
 
 
-def each_alone(column: Column) -> Callable[[Row], str]:
+def each_alone(column: QuantityColumn) -> Callable[[Row], str]:
     """The column for a table whose rows are different quantities, so that each has the decimals that suit it."""
     return column.__call__
 

@@ -53,7 +53,7 @@ class Table:
 
 
 @dataclass(frozen=True)
-class Column:
+class QuantityColumn:
     """A column of one quantity, whose cells are written together so that they have the same decimals."""
 
     write: Callable[[Sequence[Row]], list[str]]
@@ -62,7 +62,7 @@ class Column:
         return self.write([row])[0]
 
 
-def interval_cell(prefix: str = "", scale: float = 1, centre: str = "median") -> Column:
+def interval_cell(prefix: str = "", scale: float = 1, centre: str = "median") -> QuantityColumn:
     """A column that writes ``0.77 (0.56 to 1.04)`` from the keys of `Summary.row`, or a dash if they hold None."""
 
     def interval(row: Row) -> Interval:
@@ -72,12 +72,12 @@ def interval_cell(prefix: str = "", scale: float = 1, centre: str = "median") ->
         texts = iter(intervals_alike([interval(row) for row in rows if row[prefix + centre] is not None], scale))
         return ["–" if row[prefix + centre] is None else next(texts) for row in rows]
 
-    return Column(write)
+    return QuantityColumn(write)
 
 
-def number_cell(key: str, scale: float = 1, digits: int = 3) -> Column:
+def number_cell(key: str, scale: float = 1, digits: int = 3) -> QuantityColumn:
     """A column of numbers, most of which get ``digits`` significant figures."""
-    return Column(lambda rows: numbers_alike([row[key] and scale * row[key] for row in rows], digits))
+    return QuantityColumn(lambda rows: numbers_alike([row[key] and scale * row[key] for row in rows], digits))
 
 
 @dataclass(frozen=True)

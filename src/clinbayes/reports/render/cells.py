@@ -14,7 +14,7 @@ import numpy as np
 import clinbayes
 from clinbayes.core.checks import Check
 from clinbayes.core.text import number, printable
-from clinbayes.reports.report import Column, Report, Row, Table
+from clinbayes.reports.report import QuantityColumn, Report, Row, Table
 
 _LIBRARIES = ("numpy", "scipy", "pymc", "pytensor", "nutpie", "arviz_stats", "bambi", "networkx")
 
@@ -37,7 +37,7 @@ def cells(table: Table, rows: Sequence[Row]) -> list[list[str]]:
 
 
 def _column(column: str | Callable[[Row], str], rows: Sequence[Row]) -> list[str]:
-    if isinstance(column, Column):
+    if isinstance(column, QuantityColumn):
         return column.write(rows)
     return [cell(column(row) if callable(column) else row[column]) for row in rows]
 
