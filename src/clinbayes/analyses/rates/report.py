@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -153,7 +154,7 @@ def _coefficients(units: Units, fit: Fit) -> list[Block]:
     def exponentiated(row: Row) -> str:
         return interval_cell()({key: np.exp(min(row[key], _LARGEST_LOG)) for key in ("median", "lower", "upper")})
 
-    columns = {f"Log {ratio}": interval_cell(), capital(ratio): exponentiated}
+    columns: dict[str, Any] = {f"Log {ratio}": interval_cell(), capital(ratio): exponentiated}
     caption = f"Each covariate's {ratio}, with its {fit.settings.label}. For a number, it is for one more of its units."
     caption = "The model's 'log_ratio'." if fit.own else caption
     return [Table("coefficients", caption, rows, {"Covariate": "term", **columns, "P(ratio > 1)": "p_positive"})]
