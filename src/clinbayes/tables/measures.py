@@ -1,8 +1,8 @@
 """The measures of effect, and the headers under which a table of studies gives them."""
 
 import functools
-import re
 
+from clinbayes.tables import headers
 from clinbayes.tables.headers import fold
 
 MEASURES = {
@@ -97,8 +97,7 @@ CONTROL_WORDS = frozenset({"control", "controls", "placebo", "comparator", "sham
 @functools.lru_cache(1024)
 def words(header: str) -> tuple[str, ...]:
     """The words of a header in lower case, so ``logHR_2`` gives log, hr and 2."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header)
-    return tuple(re.findall(r"[^\W\d_]+|\d+", spaced.casefold()))
+    return tuple(word for word in headers.words(header).split() if word != "%")
 
 
 def measure_named(header: str) -> tuple[str, str]:

@@ -10,20 +10,21 @@ from clinbayes.tables.headers import Wanted, fold, matches
 from clinbayes.tables.numerals import match_key
 
 type Columns = Sequence[Sequence[str]]
+type Names = Mapping[str | float, str]  # by the `match_key` of the old value
 
 
 @dataclass(frozen=True)
 class Renaming:
-    """New headers by a column's place, and for each column new values by the `match_key` of the old."""
+    """By a column's place, its new header and the new names of its values."""
 
     headers: Mapping[int, str] = field(default_factory=dict)
-    values: Mapping[int, Mapping[str, str]] = field(default_factory=dict)
+    values: Mapping[int, Names] = field(default_factory=dict)
 
     @classmethod
     def read(cls, given: Mapping[str, str], page: Page, headers: Sequence[str], data: Columns) -> Self:
         """From ``{"COLUMN": NAME, "COLUMN:VALUE": NAME}``, in the file's own names. Each must be in the file."""
         new_headers: dict[int, str] = {}
-        new_values: dict[int, dict[str, str]] = {}
+        new_values: dict[int, dict[str | float, str]] = {}
         for old, new in given.items():
             if not (name := str(new).strip()):
                 raise InputError(f"--rename: give {quote(old)} a name.")
@@ -78,7 +79,7 @@ def _find(old: str, file: str, headers: Sequence[str]) -> tuple[int, str | None]
     raise InputError(f"{file}: --rename finds no single column for {quote(old)}. Its columns are {quote_all(headers)}.")
 
 
-def _with_names(column: Sequence[str], names: Mapping[str, str]) -> Sequence[str]:
+def _with_names(column: Sequence[str], names: Names) -> Sequence[str]:
     if not names:
         return column
     new = {cell: Quoted(names[key]) for cell in set(column) if (key := match_key(cell)) in names}

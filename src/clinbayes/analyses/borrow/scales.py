@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, logit, ndtr, ndtri
+from scipy.special import logit, ndtr, ndtri
 
 from clinbayes.analyses.borrow.data import ControlArms
 from clinbayes.core.arrays import Array
@@ -34,12 +34,8 @@ def as_it_is(distribution: Distribution) -> Mapped:
     return Mapped(distribution, np.positive, np.positive)
 
 
-def _as_risk(log_odds: Distribution) -> Mapped:
-    return Mapped(log_odds, expit, lambda risk: logit(np.clip(risk, 0, 1)))
-
-
 SCALES = {
-    "binary": Scale("risk", "log odds", _as_risk, BETA),
+    "binary": Scale("risk", "log odds", Mapped.expit, BETA),
     "count": Scale("rate", "log rate", Mapped.exp, GAMMA),
     "continuous": Scale("mean", "mean", as_it_is, NORMAL),
 }

@@ -34,7 +34,7 @@ def nested_integration(survey: Survey, panel: Sequence[Prior]) -> FastPath[Surve
         logit_posterior = _update(priors["prevalence"], *table.nodes)
         if priors["prevalence"] == panel[0]:
             return _joint(survey, logit_posterior, *table.nodes, settings.rng())
-        return Posterior("Numerical integration.", marginals={"prevalence": _as_share(logit_posterior)})
+        return Posterior("Numerical integration.", marginals={"prevalence": Mapped.expit(logit_posterior)})
 
     return FastPath("nested integration", solve, _guard)
 
@@ -93,10 +93,6 @@ def _update(prior: Prior, z: Array, heights: Array) -> Grid:
     return Grid.fit(log_posterior, np.concatenate([z, *quantiles, *jumps]))
 
 
-def _as_share(logit_posterior: Grid) -> Mapped:
-    return Mapped(logit_posterior, expit, lambda p: logit(np.clip(p, 0, 1)))
-
-
 def _joint(survey: Survey, marginal: Grid, z: Array, heights: Array, rng: np.random.Generator) -> Posterior:
     """Shifted rules at fresh prevalences give the joint posterior, and must find the same likelihood."""
     offsets = (np.arange(_REPLICATES)[:, None] + rng.random()) / _REPLICATES
@@ -114,7 +110,7 @@ def _joint(survey: Survey, marginal: Grid, z: Array, heights: Array, rng: np.ran
         "Nested numerical integration.",
         {name: values.reshape(_REPLICATES, -1) for name, values in points.items()},
         np.where(weights > 1e-14, weights, 0),
-        {"prevalence": _as_share(marginal)},
+        {"prevalence": Mapped.expit(marginal)},
         checks=(Check.close("integration error", error, 0, TOLERANCE, "The change on moving every node."),),
         log_evidence=Estimate(marginal.log_integral, error),
     )

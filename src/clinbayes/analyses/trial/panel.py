@@ -9,6 +9,7 @@ from clinbayes.analyses.trial.measures import EffectScale
 from clinbayes.analyses.trial.question import Question
 from clinbayes.core.errors import InputError
 from clinbayes.priors import Normal, Prior, PriorsLike
+from clinbayes.priors.approximation import rounded
 from clinbayes.priors.panel import SCEPTICAL_SD, SCEPTICAL_SDS, WEAK_SD, WEAK_SDS, given_priors, opinions
 from clinbayes.workflow.fit import Fit, Priors
 from clinbayes.workflow.parts.sensitivity import under_panel
@@ -49,7 +50,7 @@ def fit_panel(
 
 def weak_prior(scale: EffectScale) -> Prior:
     """The default."""
-    return Normal(0, WEAK_SD if scale.is_ratio else _rounded(WEAK_SDS * scale.unit, 3))
+    return Normal(0, WEAK_SD if scale.is_ratio else rounded(WEAK_SDS * scale.unit, 3))
 
 
 def _panel_of(given: Mapping[str, Prior], scale: EffectScale, expected: float | None) -> dict[str, Prior]:
@@ -59,7 +60,7 @@ def _panel_of(given: Mapping[str, Prior], scale: EffectScale, expected: float | 
     """
     panel: dict[str, Prior] = {}
     if len(given) < 2:
-        sceptical = SCEPTICAL_SD if scale.is_ratio else _rounded(SCEPTICAL_SDS * scale.unit, 3)
+        sceptical = SCEPTICAL_SD if scale.is_ratio else rounded(SCEPTICAL_SDS * scale.unit, 3)
         panel |= {"weak": weak_prior(scale), "sceptical": Normal(0, sceptical)}
     if expected is not None:
         panel |= opinions(expected)
@@ -94,7 +95,3 @@ def in_words(fit: Fit) -> str:
     if fit.label in _OF_EXPECTED | _ON_RATIO:
         return f"{'an' if fit.label[0] == 'o' else 'a'} {fit.label} prior"
     return "the stated prior" if fit.label == "given" else f"the prior {fit.label!r}"
-
-
-def _rounded(value: float, digits: int) -> float:
-    return float(f"{value:.{digits}g}")

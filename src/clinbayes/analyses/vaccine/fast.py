@@ -54,7 +54,7 @@ def solve(data: Strata, prior: Prior) -> Posterior:
     estimate, se = mantel_haenszel(data)
     nodes = estimate + np.log(data.time_ratio) + se * _NODES
     grid = Grid.fit(lambda log_odds: constant + _log_kernel(data, prior, log_odds), nodes)
-    return on_grid(_on_each_scale(data, prior, Mapped(grid, expit, lambda x: logit(np.clip(x, 0, 1)))), grid)
+    return on_grid(_on_each_scale(data, prior, Mapped.expit(grid)), grid)
 
 
 def _is_conjugate(data: Strata, prior: Prior) -> bool:

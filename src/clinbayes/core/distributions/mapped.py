@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from scipy import special
 
 from clinbayes.core.arrays import Numeric
 from clinbayes.core.distributions.base import Distribution, Probability
@@ -24,6 +25,11 @@ class Mapped(Distribution):
     def exp(cls, base: Distribution) -> Self:
         """A ratio, from the distribution of its logarithm."""
         return cls(base, np.exp, _log)
+
+    @classmethod
+    def expit(cls, log_odds: Distribution) -> Self:
+        """A probability, from the distribution of its log odds."""
+        return cls(log_odds, special.expit, _logit)
 
     @classmethod
     def log(cls, ratio: Distribution) -> Distribution:
@@ -57,6 +63,10 @@ class Mapped(Distribution):
 
     def between(self, low: float, high: float) -> Probability:
         return self.base.between(*sorted((float(self._back(low)), float(self._back(high)))))
+
+
+def _logit(p: Numeric) -> Numeric:
+    return special.logit(np.clip(p, 0, 1))
 
 
 def _log(y: Numeric) -> Numeric:
