@@ -11,6 +11,7 @@ from clinbayes.core.checks import Check
 type Sample = tuple[Array, ...]  # arrays with a row for each point; the last holds the log weights
 
 MAX_PARETO_K = 0.7  # from Vehtari et al. (2024), JMLR 25:72
+_SHORTEST_TAIL, _PRIOR_K, _PRIOR_COUNT = 5, 0.5, 10  # as there: k is shrunk as if by ten more weights
 
 
 def evenness(log_weights: Array) -> float:
@@ -24,10 +25,25 @@ def effective(log_weights: Array) -> float:
 
 
 def pareto_k(log_weights: Array) -> float:
-    """The shape of the upper tail of importance weights. The larger it is, the more the rare draws matter."""
-    from arviz_stats.base import array_stats
+    """The shape of the upper tail of importance weights. The larger it is, the more the rare draws matter.
 
-    return float(array_stats.psislw(-log_weights[np.isfinite(log_weights)])[1])
+    This is ArviZ's estimate, without the cost of importing it: a generalised Pareto distribution is fitted to the
+    largest weights by the method of Zhang and Stephens (2009), Technometrics 51:316.
+    """
+    ordered = np.sort(log_weights[np.isfinite(log_weights)])
+    count = int(min(ordered.size / 5, 3 * np.sqrt(ordered.size)))
+    if count < _SHORTEST_TAIL:
+        return np.inf
+    largest = np.exp(ordered[-count - 1 :] - ordered[-1])
+    excess = largest[1:] - largest[0]
+    quartile = excess[int(count / 4 + 0.5) - 1]
+    if quartile < np.finfo(float).tiny:  # the largest weights are tied, or a few leave the rest at nothing
+        return 0.0 if largest[0] > 0.5 else np.inf
+    places = np.arange(30 + int(np.sqrt(count))) + 0.5
+    thetas = 1 / excess[-1] + (1 - np.sqrt(places.size / places)) / (3 * quartile)
+    shapes = np.log1p(-thetas[:, None] * excess).mean(axis=1)
+    theta = softmax(count * (np.log(-thetas / shapes) - shapes - 1)) @ thetas
+    return float((np.log1p(-theta * excess).sum() + _PRIOR_COUNT * _PRIOR_K) / (count + _PRIOR_COUNT))
 
 
 def extended(sample: Sample, more: Callable[[float], Sample], wanted: float, most: float) -> Sample:
