@@ -16,6 +16,10 @@ from scipy import special, stats
 
 import clinbayes as cb
 from case_studies import smoking
+from clinbayes.engines.weights import pareto_k
+from clinbayes.reports.render.cells import cells, numeric_columns
+from clinbayes.reports.render.outline import NumberedTable
+from clinbayes.reports.render.paper import fit_table
 from tests.networks import BCG, DIABETES, DIETARY_FAT, PARKINSONS, PARKINSONS_CONTRASTS, SMOKING, THROMBOLYTICS, arms
 
 FIXED = {"effect_prior": "normal(mean=0, sd=100)", "common_effect": True}
@@ -227,6 +231,37 @@ def test_a_split_from_the_whole_networks_draws_is_the_exact_one():
         found = row[[f"{name}_{key}" for key in ("median", "lower", "upper")]].tolist()
         assert found == pytest.approx(np.quantile(exact, [0.5, 0.025, 0.975]), abs=0.12 * exact.std())
     assert row.p == pytest.approx(2 * np.mean(direct < first + second), abs=0.03)
+
+
+@pytest.mark.parametrize("shape", [-0.3, 0.3, 0.9])
+def test_pareto_k_is_that_of_arviz(shape):
+    from arviz_stats.base import array_stats
+
+    log_weights = np.log(stats.genpareto(shape).rvs(20_000, random_state=1))
+    assert pareto_k(log_weights) == pytest.approx(array_stats.psislw(-log_weights)[1], abs=1e-6)
+    assert pareto_k(log_weights) == pytest.approx(shape, abs=0.2)
+
+
+def test_weights_that_are_tied_have_no_tail_unless_a_few_dwarf_them():
+    assert pareto_k(np.zeros(1000)) == 0
+    assert pareto_k(np.r_[np.zeros(997), 900, 901, 902]) == np.inf
+
+
+def test_the_answers_weights_are_checked_for_a_heavy_tail():
+    assert {check.name: check.status for check in thrombolytics().checks}["Pareto k"] == "pass"
+
+
+@pytest.mark.parametrize("count", [6, 8, 10, 12])
+def test_the_square_league_table_fits_across_a_page(count):
+    rows = [
+        {"study": study, "treatment": name, "mean": mean, "se": 0.2}
+        for study in range(1, count)
+        for name, mean in (("Placebo", 0), (f"Budesonide+{chr(64 + study) * 4}", -study / 5))
+    ]
+    report = cb.network(pd.DataFrame(rows), common_effect=True)
+    square = next(section for section in report.sections if section.title == "League table").blocks[0]
+    texts = cells(square, square.rows)
+    assert len(fit_table(NumberedTable(1, "", list(square.columns), texts, numeric_columns(texts), False))) == 1
 
 
 def test_a_split_leaves_out_a_pair_of_arms_with_no_events():

@@ -86,4 +86,4 @@ def splits_figure(network: FittedNetwork, rows: Sequence[Row]) -> Figure:
         return Forest(entries, ["Comparison"], [network.heading.replace(" (", "\n("), "p"], axis, note)
 
     caption = f"The {network.measure} from direct evidence, from indirect evidence, and from the whole network."
-    return Figure("splits", caption, content)
+    return Figure("splits", caption, content, technical=True)

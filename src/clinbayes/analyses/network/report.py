@@ -1,5 +1,6 @@
 """The network meta-analysis's report."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import compress
@@ -22,7 +23,7 @@ from clinbayes.workflow.reporting import write_report
 from clinbayes.workflow.synthesis import empirical_in_words
 
 _FEW = 3  # effects that a table's width can hold
-_NARROW, _WIDE = 5, 12  # treatments whose square league table fits a terminal, and a page
+_WIDE = 12  # treatments whose square league table fits a page
 _MODEL = (
     "Each study has a baseline of its own, under a flat prior, so only comparisons within studies count. The effects "
     "are consistent: any two treatments differ by the difference in their effects against the reference. "
@@ -46,9 +47,10 @@ def write(
     risks = [] if baseline is None else [results.risks_table(network, baseline)]
     split_rows = Later(lambda: splits.split_rows(network))
     studies = Later(lambda: adequacy.study_rows(arms, deviance, reading.results))
+    by_name = Later(lambda: sorted(studies, key=lambda row: _alphabetical(row["study"])))
     others = under_other_priors(fit, defaults.other_priors(arms, fit.priors))
     listed, square = results.league_tables(network)
-    narrow, count = len(arms.treatments) <= _NARROW, len(arms.treatments)
+    narrow, count = len(arms.treatments) <= results.NARROW, len(arms.treatments)
     ranked: list[Block] = [results.ranks_table(network, ranks), figures.ranks_figure(ranks)]
     unranked = "The treatments are not ranked, as the outcome was not stated to be harmful or desirable (--outcome)."
     ranking = "Treatments were ranked by their rank probabilities and the surface under the cumulative ranking (SUCRA)."
@@ -56,9 +58,10 @@ def write(
     sections = [
         Section(
             "Result",
-            [effects, *_heterogeneity(network), *risks, figures.forest_figure(network, effects.rows)],
+            [effects, *risks, figures.forest_figure(network, effects.rows)],
             concerns=Later(lambda: [*contrary, *_concerns(network, risks), *_tau_from_prior(network, others)]),
         ),
+        Section("Heterogeneity", _heterogeneity(network)),
         *([_moderators(network, reading)] if arms.effects else []),
         Section("League table", [square], not narrow) if count <= _WIDE else Section("League table", [listed]),
         Section("Ranks", ranked, methods=ranking) if network.better else Section("Ranks", [unranked]),
@@ -67,15 +70,7 @@ def write(
         adequacy.fit_section(network, deviance, studies, others),
         *_prior_sections(network, others),
         *([Section("League table as a list", [listed], narrow, technical=True)] if count <= _WIDE else []),
-        Section(
-            "Studies",
-            [
-                adequacy.studies_table(
-                    "studies", "Every study's results as they were read, the worst fit first.", studies
-                )
-            ],
-            True,
-        ),
+        Section("Studies", [adequacy.studies_table("studies", "Every study's results and fit.", by_name)], True),
     ]
     quantities = [Quantity(f"d[{name}]", thresholds=[0]) for name in fit.posterior.coords["treatment"]]
     quantities += [
@@ -102,6 +97,11 @@ def write(
         first_page=("forest", "risks" if risks else "effects"),
         methods=wording.methods(network, baseline, reading.excluded),
     )
+
+
+def _alphabetical(label: str) -> str:
+    """A key under which study 9 comes before study 10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), label.casefold())
 
 
 def _heterogeneity(network: FittedNetwork) -> list[str]:
@@ -236,7 +236,7 @@ def _prior_sections(network: FittedNetwork, others: Sequence[Fit]) -> list[Secti
     )
     changes = defaults.other_priors(arms, fit.priors)
     return [
-        replace(priors_section(fit, parameters, " ".join(notes)), methods=_priors_in_words(network)),
+        replace(priors_section(fit, parameters, " ".join(notes)), methods=_priors_in_words(network), technical=True),
         replace(sensitivity, methods=_changes_in_words(network, list(changes.values()))),
     ]
 

@@ -1,6 +1,6 @@
 """The tables of effects: against the reference, between every pair, as absolute risks, and as ranks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -18,6 +18,8 @@ from clinbayes.priors import Prior, PriorLike, as_prior
 from clinbayes.reports.report import Later, Row, Table
 
 _DRAWS = 40_000
+NARROW = 5  # treatments whose square league table fits a terminal, with their names as headings
+_MOST_UNWRAPPED = 6  # treatments whose intervals fit across a page, each on one line
 
 
 class Baseline(NamedTuple):
@@ -97,6 +99,9 @@ def league_tables(network: FittedNetwork) -> tuple[Table, Table]:
     caption = (
         f"Each row's treatment against each column's: the {network.measure}, with its {network.fit.settings.label}."
     )
+    if len(names) > NARROW:
+        square = _numbered(names)
+        caption += " The columns are numbered as the rows are."
     return (
         Table(
             "league",
@@ -106,6 +111,21 @@ def league_tables(network: FittedNetwork) -> tuple[Table, Table]:
         ),
         Table("league_square", caption, Later(square_rows), square),
     )
+
+
+def _numbered(names: Sequence[str]) -> dict[str, Any]:
+    """Narrow columns for a square league table, each with a number in place of its treatment's name.
+
+    In a large table the numbers are on the diagonal too. That makes each column text, which may wrap to fit a page.
+    """
+    marks = {name: f"[{place}]" for place, name in enumerate(names, 1)}
+
+    def column(other: str) -> Callable[[Row], str]:
+        diagonal = marks[other] if len(names) > _MOST_UNWRAPPED else "–"
+        return lambda row: diagonal if row["treatment"] == other else row[f"against {other}"]
+
+    label = {"Treatment": lambda row: f"{marks[row['treatment']]} {row['treatment']}"}
+    return label | {mark: column(name) for name, mark in marks.items()}
 
 
 def _levels(network: FittedNetwork, rng: np.random.Generator) -> Array:

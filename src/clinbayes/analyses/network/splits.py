@@ -15,7 +15,7 @@ from clinbayes.reports.report import Block, Later, Row, Section, Table
 
 FALSE_ALARM = 0.1  # shared among the network's independent loops, since a test of inconsistency has little power
 _CONFLICT = 0.05  # no larger p-value is a conflict, and a smaller one is computed again with more draws
-_MOST_DRAWS, _FEWEST_DRAWS, _WORK = 5000, 700, 2e7  # effective draws for a split; and those times all splits' arms
+_MOST_DRAWS, _FEWEST_DRAWS, _WORK = 5000, 2500, 4e8  # effective draws for a split; and those times all splits' arms
 _TAIL_DRAWS, _STRETCH = 4, 2.0  # for a small p-value: how many times the draws, and how much wider they are spread
 _MOST_NAMED = 3
 
@@ -63,15 +63,17 @@ def conflict_level(arms: StudyArms, splits: int) -> float:
 def _finding(arms: StudyArms, rows: Sequence[Row]) -> str:
     level = conflict_level(arms, len(rows))
     conflicts, doubtful = (sum(row["p"] < limit for row in rows) for limit in (level, _CONFLICT))
-    which = "the one comparison that has"
+    text = f"One comparison has both direct and indirect evidence, and they {'do not ' * (not conflicts)}conflict."
     if rows[1:]:
-        which = f"{conflicts or 'none'} of the {len(rows):,} comparisons that have"
-    verb = "conflict" if conflicts or rows[1:] else "do not conflict"
-    text = f"Direct and indirect evidence {verb} in {which} both. A conflict is a p-value under {level:.2g}"
+        text = (
+            f"Of the {len(rows):,} comparisons that have both direct and indirect evidence, {conflicts or 'none'} "
+            f"show{'s' * (conflicts < 2)} a conflict between the two."
+        )
+    text += f" A conflict is a p-value under {level:.2g}"
     text += f", which is stricter than {_CONFLICT} because several loops of evidence are tested" * (level < _CONFLICT)
     if doubtful > conflicts:
         text += f". The limit of {_CONFLICT} would add {doubtful - conflicts}, which may be chance"
-    return f"{text}. The check has little power, so it cannot show that they agree."
+    return f"{text}. The check has little power, so it cannot prove that the evidence is consistent."
 
 
 def inconsistency_section(network: FittedNetwork, rows: Sequence[Row], figure: Block) -> Section:

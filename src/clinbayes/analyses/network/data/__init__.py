@@ -78,7 +78,9 @@ def read(
         raise InputError(
             f"--scale and --contrast-correlation are for contrasts, and {sheet.name} has each arm's results."
         )
+    noted = sheet.notes
     sheet, studies, silent = _informative(sheet, studies, results.uninformative(studies, layout.form, measure))
+    by_row = {*sheet.notes} - {*noted}  # the answer names these rows' studies instead
     excluded = ", and ".join(filter(None, [incomplete, silent]))
     what = f"{len(studies):,} stud{'y' if len(studies) == 1 else 'ies'} of {len(treatments)} treatments"
     account = sheet.account(what, *layout.keys, *terms.columns(parsed))
@@ -93,7 +95,7 @@ def read(
         arms, reference=place, control=moderated if control is None else _place(treatments, control, "--control")
     )
     arms, centres = _with_moderators(sheet, studies, arms, parsed) if parsed else (arms, [])
-    notes, concerns = [*sheet.notes, *notes, *more], [*doubts, *sheet.concerns]
+    notes, concerns = [*(note for note in sheet.notes if note not in by_row), *notes, *more], [*doubts, *sheet.concerns]
     as_read = {label: results.as_text(as_listed[label], layout.form) for label in studies}
     outcome_name = outcomes.name(sheet, layout)
     return NetworkReading(arms, patients, as_read, account, notes, concerns, centres, outcome_name, excluded)
@@ -104,10 +106,10 @@ def _informative(sheet: Sheet, studies: Listed, silent: Sequence[str]) -> tuple[
     if not silent:
         return sheet, studies, ""
     entries = [entry for label in silent for entry in studies[label]]
-    some = any(entry.values["events"] for entry in entries)
-    reason = f"no patient{', or every patient,' * some} had the event"
+    who = sorted({"every patient" if entry.values["events"] else "no patient" for entry in entries}, reverse=True)
+    reason = f"{' or '.join(who)} had the event"
     which = f"{len(silent):,} studies" if silent[1:] else "one study"
-    excluded = f"{which} in which {reason} ({quote_all(silent)}), as such a study says nothing of a ratio"
+    excluded = f"{which} in which {reason} ({quote_all(silent)}), because such studies cannot tell the treatments apart"
     mask = np.isin(sheet.rows, [entry.row for entry in entries])
     kept = {label: each for label, each in studies.items() if label not in silent}
     return sheet.leave_out(mask, f"{reason} in its study", data=False), kept, excluded

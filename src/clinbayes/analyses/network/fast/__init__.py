@@ -76,12 +76,13 @@ class Solver:
         marginals |= {
             f"effect[{name}]": solved.along(row) for name, row in zip(arms.effects, _moderators(arms), strict=True)
         }
+        tail = [solved.tail] if draws == DRAWS and isinstance(solved, counts.WeightedDraws) else []
         return NetworkPosterior(
             solved.method,
             marginals=marginals,
             dims={"d": ["treatment"], "prediction": ["treatment"], "effect": ["moderator"]},
             coords={"treatment": list(others), "moderator": list(arms.effects)},
-            checks=tuple(solved.checks),
+            checks=(*solved.checks, *tail),
             arms=arms,
             solved=solved,
         )

@@ -19,13 +19,14 @@ from clinbayes.core.distributions import Distribution, Empirical
 from clinbayes.core.points import stratified
 from clinbayes.engines.adaptation import adapted
 from clinbayes.engines.student import Student
-from clinbayes.engines.weights import Sample, described, evenness, extended, size_check
+from clinbayes.engines.weights import Sample, effective, evenness, extended, size_check, tail_check
 from clinbayes.priors import Prior
 
 BATCH, _REPLICATES = 1024, 32
 _AMPLE = 0.4  # the share of a first batch that is effective, under which the proposal is adapted
 _LEAST_EFFICIENCY, _LEAST_SHARE = 0.1, 0.2  # of the draws, to go on drawing; and of the effective draws wanted, to pass
 _DEVIANCE_DRAWS = 4000
+_ADVICE = "The posterior is far from normal. Use a narrower --effect-prior, or merge treatments with few events."
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,12 +48,19 @@ class WeightedDraws:
 
     @property
     def method(self) -> str:
-        return f"Importance sampling, with each study's own effects integrated out: {described(self.log_weights)}."
+        return (
+            f"Importance sampling (effective sample size {effective(self.log_weights):,.0f}), after numerical "
+            f"integration over each study's baseline{' and random effects' * bool(self.nodes.last)}."
+        )
 
     @property
     def checks(self) -> tuple[Check, ...]:
-        advice = "The posterior is far from normal. Use a narrower --effect-prior, or merge treatments with few events."
-        return (size_check(self.log_weights, _LEAST_SHARE * self.wanted, advice),)
+        return (size_check(self.log_weights, _LEAST_SHARE * self.wanted, _ADVICE),)
+
+    @property
+    def tail(self) -> Check:
+        """A further check, for the answer. Among the many smaller samples, it would sometimes fail by chance."""
+        return tail_check(self.log_weights, _ADVICE)
 
     def _weighted(self, values: Array) -> Distribution:
         return Empirical(values.reshape(_REPLICATES, -1), self.weights.reshape(_REPLICATES, -1))

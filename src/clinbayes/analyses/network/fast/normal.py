@@ -68,7 +68,8 @@ def solve(coefficients: LinearPart, tau_prior: Prior | None) -> NormalGivenTau:
     arms = coefficients.arms
     if not tau_prior:
         _, mean, covariance = coefficients.given(arms.estimate, _weights(coefficients, np.zeros(1)))
-        return NormalGivenTau(coefficients, np.zeros(1), np.ones(1), mean, covariance, NO_HETEROGENEITY, "Closed form.")
+        method = "Exact calculation of the posterior distribution, which is multivariate normal."
+        return NormalGivenTau(coefficients, np.zeros(1), np.ones(1), mean, covariance, NO_HETEROGENEITY, method)
 
     def log_likelihood(tau: Array) -> Array:
         return coefficients.given(arms.estimate, _weights(coefficients, tau)).log_likelihood
@@ -82,7 +83,7 @@ def solve(coefficients: LinearPart, tau_prior: Prior | None) -> NormalGivenTau:
     _, mean, covariance = coefficients.given(arms.estimate, _weights(coefficients, nodes))
     advice = "The prior on tau is too wide for these data. Choose one with a lighter tail."
     check = Check.that("integration error", integral.error < MAX_ERROR, integral.error, "under 0.001", advice=advice)
-    method = "Numerical integration over tau, given which the effects have an exact normal posterior."
+    method = "Numerical integration over tau, with the exact normal posterior of the effects at each value."
     return NormalGivenTau(coefficients, nodes, masses, mean, covariance, integral.distribution, method, (check,))
 
 

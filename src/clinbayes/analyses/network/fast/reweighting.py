@@ -18,7 +18,6 @@ from clinbayes.engines.weights import Sample, effective, extended
 
 _WIDEST = 1.5  # the most that a split may multiply a variance by; at 2, the weights' own variance is infinite
 _FIRST = 1.8  # points in the first batch for each effective draw, which is usually enough
-_FEWEST_DRAWS = 2500  # effective, since reweighted draws are thinner in the tails than fresh ones
 _TAIL = 0.025
 _GAP = Student(np.zeros(1), np.eye(1))
 
@@ -28,7 +27,7 @@ def reweighted(whole: WeightedDraws, model: LinearPart, split: NodeSplit, least:
 
     Even in the tails of the indirect effect, it is worth at ``least`` so many independent draws.
     """
-    wanted, available = max(least, _FEWEST_DRAWS), len(whole.beta)
+    wanted, available = least, len(whole.beta)
     middle = int(np.quantile(whole.nearest, 0.5, method="lower"))
     if _FIRST * wanted > available or _widening(whole.fits.at(middle), model) > _WIDEST:
         return None
@@ -59,7 +58,7 @@ def reweighted(whole: WeightedDraws, model: LinearPart, split: NodeSplit, least:
     while True:
         sample = beta, log_weights = extended(sample, more, wanted, available)
         indirect = beta[:, 1:] @ (rows[split.treatment] - rows[split.comparator])
-        shortfall = max(least / _worth_in_tails(indirect, log_weights), _FEWEST_DRAWS / effective(log_weights))
+        shortfall = least / min(_worth_in_tails(indirect, log_weights), effective(log_weights))
         if shortfall <= 1:
             break
         if not shortfall * used < available:
