@@ -93,7 +93,7 @@ class Nodes:
         logs = self._logs(z, self._curve(self._place(z))["p"])
         weights = _weights(logs, exponents, pending).reshape(cells.shape) * cells / cells.max()
         weights[weights < 1e-14] = 0
-        method = "Numerical integration of the PyMC model, on a grid that is refined until its error is negligible."
+        method = "Numerical integration of the posterior distribution, on a grid refined until the results converged."
         return self._density.posterior(method, self._place(z), weights=weights / weights.sum())
 
     def log_density(self, values: Mapping[str, Array], patients: Array, events: Array, pending: Waiting) -> Array:

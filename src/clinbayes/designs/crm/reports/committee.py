@@ -68,11 +68,13 @@ def _outcomes(meeting: Meeting) -> list[str]:
     if not dose:
         return []
     current, words = meeting.rows[dose - 1], outcome_words(meeting.design)
-    sentences = [f"So far, {int(history.event.sum())} of {counted(values['patients'], 'patient')} had {words.in_full}."]
+    when = "In all" if values["decision"] == "stop" and not values["pending"] else "So far"
+    sentences = [f"{when}, {int(history.event.sum())} of {counted(values['patients'], 'patient')} had {words.in_full}."]
     if current["patients"] == values["patients"]:
         sentences.append(f"Every patient has been treated at {meeting.name(dose)}.")
     else:
         here = "the current dose" if values["decision"] == "stay" else f"the current {meeting.name(dose)}"
+        here = meeting.name(dose) if values["decision"] == "stop" else here
         sentences.append(f"At {here}, {current['events']} of {current['patients']} had {words.one}.")
     if pending := values["pending"]:
         sentences.append(

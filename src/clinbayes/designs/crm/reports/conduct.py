@@ -147,6 +147,7 @@ def _dose_results(
             "rate": events[i] / patients[i] if patients[i] else None,
             "estimate": estimates.estimate[0, i],
             **fit.posterior.summary(name, *intervals).row(),
+            "prior_estimate": prior_estimates.estimate[0, i],
             **prior.summary(name, *intervals).row("prior_"),
             "prior above": _probability(before, name, limit, prior_estimates.above[limit][0, i]),
             "above": _probability(fit, name, limit, estimates.above[limit][0, i]),
@@ -172,7 +173,7 @@ def _doses(design: Design, meeting: Meeting) -> Section:
         caption += " A patient in follow-up counts by the share of the window completed."
     figure_caption = (
         f"The estimated {chance} at each dose{of_drug(settings)}, with its {settings.label}, beside the rates "
-        "observed and what was expected before the trial."
+        "observed and the same estimate before the trial."
     )
     return committee.doses_section(meeting, results, estimate, caption, figure_caption)
 

@@ -267,7 +267,7 @@ def design_section(design: DoseDesign, with_model: bool = True) -> Section:
     blocks: list[Block] = [model_words(design), rules] if with_model else [rules]
     blocks += filter(None, [selection_words(design)])
     switches = {
-        "no skipping": design.no_skipping,
+        "escalating by one level at most": design.no_skipping,
         "coherence": design.coherent,
         "the safety stop": design.stops_for_safety,
         "waiting for follow-up": design.waits_for_follow_up,

@@ -21,7 +21,7 @@ def curve(meeting: Meeting, label: str) -> Plot:
     design, advised = meeting.design, meeting.advised
     dose, estimate, lower, upper, prior, rate = (
         np.array([row.get(key) for row in meeting.rows], float)
-        for key in ("dose", "estimate", "lower", "upper", "prior_median", "rate")
+        for key in ("dose", "estimate", "lower", "upper", "prior_estimate", "rate")
     )
     marks: list[Mark] = [Rule(design.target, vertical=False, label=f"Target, {as_percent(design.target)}")]
     if isinstance(design, Design) and design.overdose_above != design.target:

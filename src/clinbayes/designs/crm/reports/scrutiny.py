@@ -81,9 +81,7 @@ def _sensitivity(design: Design, now: States) -> Section:
         "Dose selected": lambda row: dose_cell(design, row["mtd"], "none"),
         "Rule": rule_name,
     }
-    caption = (
-        "The decision if the prior had half or twice its weight, which doubles or halves a normal prior's variance."
-    )
+    caption = "The decision if the beliefs held before the trial were given half or twice their weight."
     blocks.append(Table("sensitivity", caption, list(rows.values()), columns))
     doubts = concerns.about_prior(design, rows["as stated"], rows[_WEAKER]) if _WEAKER in rows else []
     return Section("Decision under other priors", blocks, concerns=doubts, methods=_SENSITIVITY)
@@ -113,7 +111,7 @@ def _prior(trial: Trial, fit: Fit, prior: Posterior, by_dose: Table) -> Section:
                 f"(p {p_value(conflict[0])}). The beliefs held before the trial should be reviewed."
             )
 
-    return Section("Prior", Later(blocks), concerns=Later(doubts))
+    return Section("Prior", Later(blocks), concerns=Later(doubts), technical=True)
 
 
 def _fit_by_dose(trial: Trial, fit: Fit) -> Section:
