@@ -31,7 +31,7 @@ from clinbayes.reports.render.figures.text import (
 _SIZES = (8.5, 8, 7.5, 7, 6.5, 6)
 _PLOT, _MARGIN = 216, 5
 _PLOT_SHARE = 0.26  # of a chosen width, at least
-_MANY = 40  # rows, beyond which they are closer
+_MANY, _MANY_DOUBLE = 20, 40  # rows of one bar or of two, beyond which they are closer
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,8 @@ def draw(forest: Forest, figure: Figure, size: FigureSize) -> None:
     under = [line * max(lines_in(text) for text, _, _ in note) + 3 for note in notes]
     bottom = add_legend(figure, _key(forest), font) + sum(under) + line + 10
     top, rows = columns.heights[0] + 2 * _MARGIN, columns.heights[1:]
-    spare = font * (0.95 if len(rows) <= _MANY and not size.width else 0.5)
+    many = _MANY if all(entry.shrunken is None for entry in forest.entries) else _MANY_DOUBLE
+    spare = font * (0.95 if len(rows) <= many and not size.width else 0.5)
     fixed = top + rows.sum() + bottom + font
     height = 72 * size.tall((fixed + spare * len(rows)) / 72, (fixed + 0.15 * font * len(rows)) / 72)
     rows = rows + (height - fixed) / len(rows)
@@ -117,8 +118,7 @@ def draw(forest: Forest, figure: Figure, size: FigureSize) -> None:
             write(x, bottom - line - 9 - down, text, ha=side, va="top")
     across = [_MARGIN / width, 1 - _MARGIN / width]
     figure.add_artist(Line2D(across, [1 - top / height] * 2, color=colour("black"), linewidth=0.7))
-    heaviest = max((entry.weight for entry in forest.entries if entry.kind == "study"), default=1)
-    row = min(float(np.median(rows)), 2.2 * font)
+    row, heaviest = min(float(np.median(rows)), 2.2 * font), forest.heaviest
     for middle, entry in zip(middles, forest.entries, strict=True):
         _marks(axes, middle, row, entry, 0.16 * row + 0.24 * row * np.sqrt(entry.weight / heaviest))
 
