@@ -306,15 +306,15 @@ def test_the_report_says_which_likelihood_and_why():
     assert "normal, because no count is under 5" in str(cb.meta(pd.DataFrame(sparse)[:1]))
 
 
-@pytest.mark.parametrize("count", [2, 40])
-def test_forest_text_never_overlaps(count):
+@pytest.mark.parametrize(("count", "name", "columns"), [(2, "forest", 5), (40, "forest", 5), (40, "shrunken", 6)])
+def test_forest_text_never_overlaps(count, name, columns):
     rng = np.random.default_rng(1)
     labels = [f"$x$ <b>{'long name ' * (i % 7)}{i}" for i in range(count)]
     data = {"study": labels, "ai": rng.integers(5, 90, count), "n1i": 10_000, "ci": 40, "n2i": 9000}
-    figure = cb.meta(data).figure("forest")
+    figure = cb.meta(data).figure(name)
     figure.draw_without_rendering()
     boxes = [text.get_window_extent() for text in [*figure.texts, *figure.axes[0].get_xticklabels()]]
-    assert len(boxes) > 6 * count
+    assert len(boxes) > columns * count
     assert all(box.count_overlaps(boxes) == 1 and box.x0 >= 0 and box.x1 <= figure.bbox.x1 for box in boxes)
 
 
@@ -323,6 +323,7 @@ def test_every_figure_is_drawn():
     report = cb.meta(frame, moderator=["x", "g"], leave_one_out=True)
     assert report.with_model().figures == [
         "forest",
+        "shrunken",
         "bubble",
         "bubble_2",
         "leave_one_out",
@@ -331,7 +332,7 @@ def test_every_figure_is_drawn():
         "dag",
     ]
     page = report.to_html()
-    assert page.count("data:image/svg") == 7
+    assert page.count("data:image/svg") == 8
     assert "&lt;i&gt;" in page
     assert "Subgroup pooled" in [text.get_text() for text in cb.meta(frame, subgroup="g").figure("forest").texts]
 
@@ -412,3 +413,12 @@ def test_mean_differences_on_unlike_scales_are_doubted():
     arms = {"m1i": [1, 9, 60], "sd1i": [0.4, 8, 70], "m2i": [1.2, 10, 75], "sd2i": [0.5, 9, 66]}
     report = cb.meta(arms | {"n1i": [20, 30, 40], "n2i": [21, 31, 41]})
     assert any("different scales" in concern for concern in report.concerns)
+
+
+def test_the_forest_plot_has_one_bar_for_a_study_and_the_first_table_has_the_subgroups():
+    data = {"study": range(1, 6), "source": ["Ash", "Box", "Elm", "Oak", "Yew"], "site": list("aabbb")}
+    report = cb.meta(data | {"log_or": Y, "se": SE}, subgroup="site")
+    plain, shrunken = ({text.get_text() for text in report.figure(name).texts} for name in ("forest", "shrunken"))
+    assert {*data["source"]} <= plain and "Shrunken\n(95% CrI)" in shrunken - plain
+    summary = report.tables["summary"].set_index("name")["median"]
+    assert [summary["mu[a]"], summary["mu[b]"]] == pytest.approx([*np.exp(report.tables["subgroups"]["median"])])

@@ -266,3 +266,10 @@ def test_an_adjustment_for_a_bias_in_doubt_says_so(bem):
         in cb.meta(level_funnel, bias="negative", independent_rows=True).answer
     )
     assert "If there is none" not in bem.answer
+
+
+def test_the_unadjusted_estimate_is_the_forest_plot_s_and_a_huge_bayes_factor_has_no_exponent():
+    report = cb.meta({"log_or": [0.9, 1.0, 1.1, 0.95, 1.05, 1.0] * 3, "se": [0.1, 0.2, 0.15] * 6}, bias="positive")
+    first, usual = (report.tables[name].set_index("name")["text"] for name in ("averaged_summary", "summary"))
+    assert first["mu"] == usual["mu"] and f"Without the adjustment, the odds ratio is {usual['mu']}" in report.answer
+    assert ">1,000" in str(report) and "e+" not in str(report)

@@ -137,6 +137,8 @@ def test_overlapping_subgroups_are_pooled_apart():
     assert np.exp(report.tables["subgroups"]["median"]).tolist() == pytest.approx([0.728, 0.697], abs=0.01)
     assert "mu" not in report.estimates
     assert "no overall result" in report.to_html()
+    drawn = [text.get_text() for text in report.figure("studies_forest").texts]
+    assert "30/400" in drawn and drawn.count("Subgroup pooled") == 2 and "Pooled" not in drawn
     alone = cb.meta(path, where="Subgroup=Living at home", threshold=0.8)
     assert report.probabilities["rr[Living at home] < 0.8"].value == pytest.approx(
         alone.probabilities["rr < 0.8"].value

@@ -124,9 +124,10 @@ def _size_matters(result: Result) -> list[str]:
         return []
     side, largest = "higher" if common > pooled else "lower", int(np.argmax(precisions))
     return [
-        f"The large studies show a {side} {result.studies.name} than the small ones, which have most of the weight "
-        f"here. The most precise, '{studies.labels[largest]}', holds {precisions[largest] / precisions.sum():.0%} of "
-        "the information. The small studies may be biased, and the pooled result with them."
+        f"The large studies show a {side} {result.studies.name} than the small ones. The most precise, "
+        f"'{studies.labels[largest]}', holds {precisions[largest] / precisions.sum():.0%} of the information, but a "
+        "random-effects model gives the small studies most of the weight. They may be biased, and the pooled result "
+        "with them."
     ]
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from clinbayes.analyses.meta import classical, figures
+from clinbayes.analyses.meta.first_page import MOST_SUBGROUPS
 from clinbayes.analyses.meta.moderators import Moderator
 from clinbayes.analyses.meta.onward import as_trial_prior
 from clinbayes.analyses.meta.result import Part, Result, p_statement
@@ -23,7 +24,7 @@ from clinbayes.tables.headers import fold
 from clinbayes.workflow.quantities import Quantity
 
 MAX_REFITS, MAX_EXACT_REFITS = 2000, 200
-_MOST_EFFECTS, _MOST_SUBGROUPS = 3, 5  # that the answer lists
+_MOST_EFFECTS = 3  # that the answer lists
 _REFITS = {
     "leave_one_out": "We repeated the analysis without each study in turn.",
     "cumulative": "In a cumulative analysis, we added the studies one at a time.",
@@ -147,7 +148,7 @@ def subgroups(result: Result, groups: Mapping[str, Array], column: str) -> Part:
     p = classical.subgroup_test(studies.estimate, studies.se, [*groups.values()])
     test = f"The classical test for differences between the subgroups gives p {p_statement(p)}."
     each = listing(f"{result.cell()(row)} in “{row['subgroup']}”" for row in rows)
-    answer = f"By {column}, the pooled {result.studies.name} is {each}. " * (len(rows) <= _MOST_SUBGROUPS) + test
+    answer = f"By {column}, the pooled {result.studies.name} is {each}. " * (len(rows) <= MOST_SUBGROUPS) + test
     methods = (
         "Each subgroup was also pooled alone, with its own tau. Differences between subgroups were tested by "
         "Cochran's Q on their DerSimonian-Laird estimates."

@@ -1,8 +1,8 @@
 """The meta-analysis's figures."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from clinbayes.analyses.meta.first_page import subject
 from clinbayes.analyses.meta.moderators import Moderator
 from clinbayes.analyses.meta.result import LIMITS, Result
 from clinbayes.analyses.meta.studies import Studies
-from clinbayes.analyses.meta.study_table import NOT_ESTIMABLE
+from clinbayes.analyses.meta.study_table import NOT_ESTIMABLE, alone
 from clinbayes.core.arrays import Array
 from clinbayes.core.text import capital
 from clinbayes.plots import Axis, Band, Drawing, Intervals, Line, Mark, Panel, Plot, Points, Rule
@@ -53,71 +53,122 @@ def _written(result: Result, bar: Sequence[float] | Array) -> str:
     return result.text(bar[0], bar[1], bar[2], sign=False).replace("-", "−")
 
 
-def forest_caption(result: Result) -> str:
+def forest_caption(result: Result, shrunken: bool = False) -> str:
     """What the forest plot's marks mean."""
     about = f"{capital(subject(result))} in each study"
     if len(result.studies) > MAX_ROWS:
         return f"{about}: its own estimate, and that estimate shrunken by what the other studies show, in rank order."
-    sized = "" if result.fit.own else " sized by weight,"
-    new = ", and the bar is the prediction for a new study" * ("prediction" in result.names)
+    circles = "Circles are those estimates shrunken by what the other studies show. " * shrunken
+    new = " and the bar is the prediction for a new study, each" if "prediction" in result.names else ","
     return (
-        f"{about} and pooled. Squares are the studies' own estimates,{sized} with {100 * result.settings.level:g}% "
-        "confidence intervals (CI). Circles are those estimates shrunken by what the other studies show, the diamond "
-        f"is the pooled result{new}; each has a {result.kind} (CrI)."
+        f"{about} and pooled. {_squares(result)} {circles}The diamond is the pooled result{new} with its {result.kind}."
     ) + f" The line is at the pooled {result.studies.name}." * result.studies.one_arm
 
 
-def forest(
-    result: Result, rows: Sequence[Row], spread: Sequence[Quantity], groups: Sequence[tuple[Array, Row]]
-) -> Drawing:
-    """A journal's forest plot or, for more studies than a page holds, a caterpillar plot."""
-    studies, shown, shares = result.studies, result.studies.shown, result.shares
-    alone = np.array([[row[key] for key in ("estimate", "ci_lower", "ci_upper")] for row in rows])
-    shrunken = np.array([[row[key] for key in LIMITS] for row in rows])
-    pooled, *new = ([*result.limits(result.posterior[name]).values()] for name in result.shown)
-    axis = effect_axis(result, _limits(studies, alone, np.ravel([pooled, *new])))
-    if len(rows) > MAX_ROWS:
-        return _caterpillar(studies, alone, shrunken, axis)
-    arms, write = studies.arm_texts(result.settings), partial(_written, result)
-    empty = studies.without_events
+def _squares(result: Result) -> str:
+    sized, level = "" if result.fit.own else " sized by weight,", 100 * result.settings.level
+    return f"Squares are the studies' own estimates,{sized} with {level:g}% confidence intervals."
 
-    def totals(places: Any) -> list[str]:
-        if not studies.counted:
-            return [""] * len(arms)
-        return ["{:.0f}/{:.10g}".format(*half) for half in studies.arms[:, places].sum(axis=1).reshape(-1, 2)]
 
-    def weight(places: Any) -> list[str]:
+@dataclass(frozen=True)
+class _Rows:
+    """Makes the entries of a forest plot for one result. With ``shrunken`` bars, those have a column of their own."""
+
+    result: Result
+    write: Callable[[Sequence[float] | Array], str]
+    shrunken: Array | None = None
+
+    @cached_property
+    def own(self) -> Array:
+        return alone(self.result.studies, self.result.settings.level)
+
+    @cached_property
+    def arms(self) -> dict[str, list[str]]:
+        return self.result.studies.arm_texts(self.result.settings)
+
+    def studies(self, places: Iterable[int]) -> Iterator[Entry]:
+        studies, shares = self.result.studies, self.result.shares
+        empty = studies.without_events
+        for i in places:
+            left = [studies.labels[i], *(texts[i] for texts in self.arms.values())]
+            own, bar = (NOT_ESTIMABLE, None) if empty[i] else (self.write(self.own[i]), studies.shown(self.own[i]))
+            right, circle = [own], None
+            if self.shrunken is not None:
+                right, circle = [own, self.write(self.shrunken[i])], studies.shown(self.shrunken[i])
+            yield Entry("study", left, [*right, *self._weight(i)], bar, circle, 1 if shares is None else shares[i])
+
+    def pooled(self, label: str, bar: Sequence[float], places: Any = slice(None)) -> Entry:
+        studies, totals = self.result.studies, [""] * len(self.arms)
+        if studies.counted:
+            totals = ["{:.0f}/{:.10g}".format(*half) for half in studies.arms[:, places].sum(axis=1).reshape(-1, 2)]
+        return Entry("pooled", [label, *totals], [*self._texts(bar), *self._weight(places)], studies.shown(bar))
+
+    def prediction(self, bar: Sequence[float]) -> Entry:
+        return Entry("prediction", ["New study"], self._texts(bar), self.result.studies.shown(bar))
+
+    def headings(self) -> tuple[list[str], list[str]]:
+        """Those of the columns on the left and on the right."""
+        result, studies = self.result, self.result.studies
+        level, unit = f"{100 * result.settings.level:g}%", ", %" * (studies.measure == "proportion")
+        under = {"binomial": "events/total", "poisson": "events/time", "": "mean (SD), n"}[studies.counted]
+        right = [f"{studies.name.capitalize()}{unit}\n({level} interval)"]
+        if self.shrunken is not None:
+            right = [f"Study alone{unit}\n({level} CI)", f"Shrunken{unit}\n({level} CrI)"]
+        left = ["Study", *(f"{heading}\n{under}" for heading in self.arms)]
+        return left, right + ["Weight"] * (result.shares is not None)
+
+    def _texts(self, bar: Sequence[float]) -> list[str]:
+        return [self.write(bar)] if self.shrunken is None else ["", self.write(bar)]
+
+    def _weight(self, places: Any) -> list[str]:
+        shares = self.result.shares
         return [] if shares is None else [f"{shares[places].sum():.1%}".replace("100.0", "100")]
 
-    def study(i: int) -> Entry:
-        left = [studies.labels[i], *(texts[i] for texts in arms.values())]
-        own, bar = (NOT_ESTIMABLE, None) if empty[i] else (write(alone[i]), shown(alone[i]))
-        return Entry(
-            "study", left, [own, write(shrunken[i]), *weight(i)], bar, shown(shrunken[i]), rows[i].get("weight", 1)
-        )
 
-    entries = [] if groups else [*map(study, range(len(rows))), Entry("heading")]
+def forest(
+    result: Result, spread: Sequence[Quantity], groups: Sequence[tuple[Array, Row]], rows: Sequence[Row] | None = None
+) -> Drawing:
+    """A journal's forest plot, with the shrunken estimates of any ``rows``; or for many studies a caterpillar plot."""
+    studies = result.studies
+    shrunken = None if rows is None else np.array([[row[key] for key in LIMITS] for row in rows])
+    make = _Rows(result, partial(_written, result), shrunken)
+    pooled, *new = ([*result.limits(result.posterior[name]).values()] for name in result.shown)
+    axis = effect_axis(result, _limits(studies, make.own, np.ravel([pooled, *new])))
+    if shrunken is not None and len(studies) > MAX_ROWS:
+        return _caterpillar(studies, make.own, shrunken, axis)
+    entries = [] if groups else [*make.studies(range(len(studies))), Entry("heading")]
     for places, row in groups:
-        bar = [row[key] for key in LIMITS]
-        subtotal = Entry("pooled", ["Subgroup pooled", *totals(places)], ["", write(bar), *weight(places)], shown(bar))
-        entries += [Entry("heading", [row["heading"]]), *map(study, places), subtotal, Entry("heading")]
-    entries.append(Entry("pooled", ["Pooled", *totals(slice(None))], ["", write(pooled), *weight(...)], shown(pooled)))
-    entries += [Entry("prediction", ["New study"], ["", write(bar)], shown(bar)) for bar in new]
-    level, unit = f"{100 * result.settings.level:g}%", ", %" * (studies.measure == "proportion")
-    under = {"binomial": "events/total", "poisson": "events/time", "": "mean (SD), n"}[studies.counted]
-    return Forest(
-        entries,
-        ["Study", *(f"{heading}\n{under}" for heading in arms)],
-        [f"Study alone{unit}\n({level} CI)", f"Shrunken{unit}\n({level} CrI)", *([] if shares is None else ["Weight"])],
-        axis,
-        _footnote(result, spread),
-        line=float(shown(pooled[0])) if studies.one_arm else None,
+        subtotal = make.pooled("Subgroup pooled", [row[key] for key in LIMITS], places)
+        entries += [Entry("heading", [row["heading"]]), *make.studies(places), subtotal, Entry("heading")]
+    entries += [make.pooled("Pooled", pooled), *map(make.prediction, new)]
+    line = float(studies.shown(pooled[0])) if studies.one_arm else None
+    return Forest(entries, *make.headings(), axis, _footnote(result, spread), line)
+
+
+def separate_forest(first: Result, results: Mapping[str, Result]) -> Figure:
+    """The studies of subgroups that have no overall result. Numbers are written as for the ``first``."""
+
+    def content() -> Forest:
+        makers = {name: _Rows(result, partial(_written, first)) for name, result in results.items()}
+        pooled = {name: [*first.limits(result.posterior["mu"]).values()] for name, result in results.items()}
+        entries: list[Entry] = []
+        for name, make in makers.items():
+            subtotal = make.pooled("Subgroup pooled", pooled[name])
+            entries += [Entry("heading", [name]), *make.studies(range(len(make.own))), subtotal, Entry("heading")]
+        bars = np.vstack([make.own for make in makers.values()])
+        axis = effect_axis(first, _limits(first.studies, bars, np.ravel([*pooled.values()])))
+        return Forest(entries[:-1], *_Rows(first, str).headings(), axis)
+
+    caption = (
+        f"{capital(subject(first))} in each study and subgroup. {_squares(first)} Each diamond is one subgroup's "
+        f"pooled result, with its {first.kind}. The weights are within each subgroup."
     )
+    return Figure("studies_forest", caption, content)
 
 
-def _caterpillar(studies: Studies, alone: Array, shrunken: Array, axis: Axis) -> Plot:
-    order, rank, shown = np.argsort(shrunken[:, 0]), np.arange(1, len(alone) + 1), studies.shown
-    marks: list[Mark] = [Points(shown(alone[order, 0]), rank, 3, colour="grey", label="Study alone")]
+def _caterpillar(studies: Studies, own: Array, shrunken: Array, axis: Axis) -> Plot:
+    order, rank, shown = np.argsort(shrunken[:, 0]), np.arange(1, len(own) + 1), studies.shown
+    marks: list[Mark] = [Points(shown(own[order, 0]), rank, 3, colour="grey", label="Study alone")]
     marks += [Line(shown(shrunken[order, i]), rank, width=0.3, alpha=0.5) for i in (1, 2)]
     marks += [Line(shown(shrunken[order, 0]), rank, label="Shrunken, with its interval"), *_null(studies)]
     return Plot([Panel(marks, axis, Axis("Rank"))], height=6)
@@ -193,7 +244,7 @@ def heterogeneity(fit: Fit, tau: Sequence[Quantity]) -> list[Figure]:
         "The between-study SD (tau) before and after the data. Where the curves agree, the data add little to the "
         "prior."
     )
-    return [replace(posterior_figure(fit, tau, "heterogeneity"), caption=caption)] if tau else []
+    return [replace(posterior_figure(fit, tau, "heterogeneity"), caption=caption, technical=True)] if tau else []
 
 
 def bubble(result: Result, moderators: Sequence[Moderator], index: int) -> Figure:

@@ -11,13 +11,14 @@ from clinbayes.analyses.meta.result import LIMITS, Result
 from clinbayes.analyses.meta.studies import Studies
 from clinbayes.core.distributions import Summary
 from clinbayes.core.settings import Settings
-from clinbayes.core.text import capital, number
+from clinbayes.core.text import capital, number, with_decimals, with_interval
 from clinbayes.reports.report import Later, Row, Table
 from clinbayes.workflow.quantities import POINTS, Quantity
 from clinbayes.workflow.synthesis import names_survival
 
 _MEDIAN = "the median over the studies"
 _LARGE_I2 = 0.75
+MOST_SUBGROUPS = 5  # that the first page lists
 
 
 class Absolute(NamedTuple):
@@ -52,7 +53,11 @@ def absolute(studies: Studies, effect: Summary) -> Absolute | None:
 def counted(studies: Studies) -> str:
     """The number of studies and, if it is known, of patients."""
     patients = f" of {studies.patients:,.0f} patients" if studies.patients else ""
-    return f"{len(studies):,} stud{'y' if len(studies) == 1 else 'ies'}{patients}"
+    return _studies(len(studies)) + patients
+
+
+def _studies(count: int) -> str:
+    return f"{count:,} stud{'y' if count == 1 else 'ies'}"
 
 
 def compares_arms(studies: Studies, settings: Settings) -> bool:
@@ -109,6 +114,8 @@ def _direction(result: Result) -> str:
         return f"{settings.outcome} is {'longer' if is_below else 'shorter'} with {settings.treatment}"
     nouns = {"md": "mean", "smd": "mean", "or": "risk", "rr": "risk", "rd": "risk", "hr": "hazard", "irr": "rate"}
     noun = f"the {result.called(nouns[studies.measure])} of " if studies.measure in nouns else ""
+    if settings.outcome_name and studies.measure in ("md", "smd"):
+        noun = "the mean "
     return f"{noun}{settings.outcome} is {'lower' if is_below else 'higher'} with {settings.treatment}"
 
 
@@ -126,8 +133,10 @@ def _as_shown(found: Absolute, values: Sequence[float], unit: str = "%") -> str:
     scale, unit = (100, unit) if found.noun == "risk" else (1, "")
     smaller = scale * min(found.control, max(found.treated[0], found.control / 100))
     decimals = max(1, 1 - math.floor(math.log10(smaller)))  # two significant figures, and the same for all
-    first, *limits = (f"{scale * value:z,.{decimals}f}{unit}" for value in values)
-    return f"{first} ({' to '.join(limits)})" if limits else first
+    if len(values) == 1:
+        return with_decimals(scale * values[0], decimals) + unit
+    centre, lower, upper = (scale * value for value in values)
+    return with_interval(centre, lower, upper, unit, decimals=decimals)
 
 
 def in_absolute_numbers(result: Result, effect: Summary) -> str:
@@ -195,7 +204,10 @@ def _row(name: str, label: str, text: str, values: Sequence[float]) -> Row:
 
 def effect_row(result: Result, name: str, label: str, found: Summary) -> Row:
     """A row of the summary for a value of the analysis scale."""
-    values = [getattr(found, key) for key in LIMITS]
+    return _effect_row(result, name, label, [getattr(found, key) for key in LIMITS])
+
+
+def _effect_row(result: Result, name: str, label: str, values: Sequence[float]) -> Row:
     return _row(
         name, label + result.unit_heading, result.text(*values), result.studies.shown(np.array(values)).tolist()
     )
@@ -215,7 +227,7 @@ def summary_table(result: Result, rows: Sequence[Row], effect: Summary | None, n
     return Table(name, caption, rows, {"Result": "quantity", f"Estimate ({result.kind})": "text"})
 
 
-def summary(result: Result, i2: Quantity | None) -> Table:
+def summary(result: Result, i2: Quantity | None, subgroups: Sequence[Row]) -> Table:
     """The first page's table."""
     pooled = Quantity("mu").summary(result.fit)
 
@@ -227,5 +239,8 @@ def summary(result: Result, i2: Quantity | None) -> Table:
         if i2 and len(result.studies) > 1:
             shares = [getattr(i2.summary(result.fit), key) for key in LIMITS]
             yield _row("i2", "Heterogeneity between studies (I²)", "{:.0%} ({:.0%} to {:.0%})".format(*shares), shares)
+        for row in subgroups if len(subgroups) <= MOST_SUBGROUPS else ():
+            label = f"{row['heading']} ({_studies(row['studies'])}): pooled {result.studies.name}"
+            yield _effect_row(result, f"mu[{row['subgroup']}]", label, [row[key] for key in LIMITS])
 
     return summary_table(result, Later(rows), pooled)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from clinbayes.analyses.meta.data import MetaReading
 from clinbayes.analyses.meta.defaults import Choices
 from clinbayes.analyses.meta.result import LIMITS, Part, Result
 from clinbayes.analyses.meta.study_table import studies_section, study_rows
+from clinbayes.core.arrays import Array
 from clinbayes.core.distributions import Distribution, Mapped, Summary
 from clinbayes.core.settings import IntervalKind
 from clinbayes.reports.report import Block, Figure, Later, Report, Row, Section
@@ -32,12 +34,11 @@ def write(result: Result, reading: MetaReading, choices: Choices, parts: Sequenc
     spread = _heterogeneity(result)
     shown, i2 = [*result.shown.values()], None if fit.own else spread[1]
     groups = [group for part in parts for group in part.groups]
-    forest = Figure("forest", figures.forest_caption(result), lambda: figures.forest(result, rows, spread, groups))
     evidence, factors = scrutiny.bayes_factors(result, choices)
     sections = [
         Section(
             "Result",
-            [first_page.summary(result, i2), forest],
+            [first_page.summary(result, i2, [row for _, row in groups]), *_forests(result, rows, spread, groups)],
             concerns=Later(lambda: concerns(result)),
             methods=methods.absolute(result),
         ),
@@ -68,6 +69,17 @@ def write(result: Result, reading: MetaReading, choices: Choices, parts: Sequenc
     )
     sides = {key: p for name in result.shown for key, p in result.probabilities(name).items()}
     return replace(report, probabilities=sides | dict(report.probabilities))
+
+
+def _forests(
+    result: Result, rows: Sequence[Row], spread: Sequence[Quantity], groups: Sequence[tuple[Array, Row]]
+) -> list[Figure]:
+    """The shrunken estimates would double the lines of a journal's plot, so they have their own in the appendix."""
+    plain, caption = partial(figures.forest, result, spread, groups), figures.forest_caption(result)
+    if len(result.studies) > figures.MAX_ROWS:
+        return [Figure("forest", caption, partial(plain, rows))]
+    shrunken = Figure("shrunken", figures.forest_caption(result, shrunken=True), partial(plain, rows), technical=True)
+    return [Figure("forest", caption, plain), shrunken]
 
 
 def _values(result: Result, shown: Sequence[Quantity]) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from clinbayes.core.checks import Check
 from clinbayes.core.distributions import Distribution, Mapped, Probability, Summary
 from clinbayes.core.posterior import Posterior
 from clinbayes.core.settings import IntervalKind, Settings
-from clinbayes.core.text import number, p_value, with_interval
+from clinbayes.core.text import number, p_value, with_decimals, with_interval
 from clinbayes.engines.normal_linear import Pooled
 from clinbayes.reports.report import Row, Section
 from clinbayes.workflow.fit import Fit
@@ -28,6 +28,13 @@ LIMITS = ("median", "lower", "upper")
 def p_statement(p: float) -> str:
     """What follows the letter p: ``= 0.014`` or ``< 0.001``."""
     return p_value(p).replace("<", "< ") if p_value(p).startswith("<") else f"= {p_value(p)}"
+
+
+def factor_text(log_bf: float) -> str:
+    """A Bayes factor from its log. Far beyond "decisive", its size would say more of the priors than of the data."""
+    if abs(log_bf) > np.log(1000):
+        return ">1,000" if log_bf > 0 else "<0.001"
+    return number(float(np.exp(log_bf)))
 
 
 @dataclass(frozen=True)
@@ -231,13 +238,8 @@ class Result:
         return 100 if self.studies.percent else 1
 
     def number(self, shown: float) -> str:
-        """One value of the measure itself. A ratio or a risk that would round to 0 keeps two figures."""
-        value = self._scale * shown
-        if self.multiplicative and value < 1e-300:
-            return "0"
-        is_tiny = self.multiplicative and value < 10**-self.decimals
-        is_huge = abs(value) >= (1e4 if self.studies.ratio else 1e7) and self.transformed
-        return number(value, 2) if is_tiny or is_huge else f"{value:z,.{self.decimals}f}"
+        """One value of the measure itself. A ratio or a risk that would round to 0 keeps a figure."""
+        return with_decimals(self._scale * shown, self.decimals, may_vanish=not self.multiplicative)
 
     def tau_text(self, tau: float) -> str:
         """Tau has the effect's decimals if it is on the effect's scale."""
@@ -246,9 +248,8 @@ class Result:
     def text(self, centre: float, lower: float, upper: float, kind: str = "", sign: bool = True) -> str:
         """A value of the analysis scale and its interval, as they are shown. A proportion may have its ``sign``."""
         values, unit = np.array([centre, lower, upper]), "%" * (sign and self.studies.measure == "proportion")
-        shown = np.where(np.isneginf(values), 0, self.studies.shown(values)).tolist()
-        middle, low, high = (self.number(value) + unit for value in shown)
-        return f"{middle} ({kind + ' ' if kind else ''}{low} to {high})"
+        middle, low, high = (self._scale * np.where(np.isneginf(values), 0, self.studies.shown(values))).tolist()
+        return with_interval(middle, low, high, unit, kind, decimals=self.decimals)
 
     def in_words(self, found: Summary, kind: str = "") -> str:
         """The same with its unit, for a sentence."""

@@ -14,7 +14,7 @@ from scipy.special import chdtrc, ndtr
 from clinbayes.analyses.meta import defaults, figures
 from clinbayes.analyses.meta.classical import cochran, estimates
 from clinbayes.analyses.meta.fast import MetaQuestion
-from clinbayes.analyses.meta.result import Result
+from clinbayes.analyses.meta.result import Result, factor_text
 from clinbayes.core.arrays import Array
 from clinbayes.core.distributions import Distribution, Mapped
 from clinbayes.core.text import number, p_value
@@ -62,7 +62,7 @@ def prior_sections(result: Result, choices: defaults.Choices, tau: Sequence[Quan
         return row | {"below_null": other.posterior["mu"].probability(below=0), "log_bf10": log_bf}
 
     def factor(row: Row) -> str:
-        return "–" if row["log_bf10"] is None else evidence.bayes_factor_text(row["log_bf10"])
+        return "–" if row["log_bf10"] is None else factor_text(row["log_bf10"])
 
     changes = defaults.other_priors(studies, fit.priors, choices.unit.size)
     others = Later(lambda: under_other_priors(fit, changes))
@@ -178,7 +178,7 @@ def bayes_factors(result: Result, choices: defaults.Choices) -> tuple[dict[str, 
     words = []
     for key, first, second in (rivals[name] for name in tested):
         favoured = f"{evidence.jeffreys_scale(values[key])} evidence for {first if values[key] > 0 else second}"
-        words.append(f"For {first} against {second}: {evidence.bayes_factor_text(values[key])}, which is {favoured}.")
+        words.append(f"For {first} against {second}: {factor_text(values[key])}, which is {favoured}.")
     words.append("A Bayes factor depends on the width of the prior far more than an estimate does.")
     if choices.defaults and choices.unit.size != 1 and not result.transformed:
         words.append(

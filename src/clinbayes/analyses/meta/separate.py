@@ -45,10 +45,12 @@ def write(results: Mapping[str, Result], reading: MetaReading, why: str) -> Repo
     forest = figures.refits(
         first, "forest", "Each subgroup alone", "Subgroup", [row | {"study": row["subgroup"]} for row in rows]
     )
+    each_study = [figures.separate_forest(first, results)] if len(studies) <= figures.MAX_ROWS else []
     sections = [
         Section("Result", [table, forest], concerns=[*reading.concerns, *_few(rows)]),
-        Section("Studies", [why, f"The priors are {priors}", _studies(results), *reading.notes]),
-        Section("Other analyses", [_ADVICE]),
+        Section("Studies", [*each_study, *reading.notes]),
+        Section("Each study's estimate", [_studies(results)], technical=bool(each_study)),
+        Section("The model, and other analyses", [why, f"The priors are {priors}", _ADVICE], technical=True),
     ]
     values: dict[str, Any] = {"measure": studies.measure or None, "likelihood": question.studies.likelihood}
     values |= {"mu_prior": str(question.mu_prior), "tau_prior": str(question.tau_prior)}

@@ -57,10 +57,10 @@ def study_rows(result: Result) -> list[Row]:
 
 
 def studies_section(result: Result, rows: Sequence[Row], reading: MetaReading, why: str) -> Section:
-    """``why`` is the reason for the standard model's likelihood."""
+    """``why`` is the reason for the standard model's likelihood, which is a choice only for counts."""
 
     def blocks() -> Iterator[Block]:
-        yield from [] if result.fit.own else [why]
+        yield from [why] if result.studies.counted and not result.fit.own else []
         yield _table(result, rows)
         yield from [*_corrections(result), *reading.notes]
 

@@ -154,5 +154,4 @@ def integration() -> FastPath[Literature]:
 
 
 def _posterior(values: AtPoints, found: lattice.Lattice) -> Posterior:
-    method = f"Numerical integration over {found.weights.size:,} points of a lattice."
-    return Posterior(method, values, found.weights, log_evidence=found.log_integral)
+    return Posterior("Quasi-Monte Carlo integration.", values, found.weights, log_evidence=found.log_integral)

@@ -25,7 +25,7 @@ def contour_funnel(averaging: Averaging) -> Figure:
         marks: list[Mark] = [Band(shown(reach), np.abs(edges), se[-1], colour="grey", label="Not significant")]
         for p, style in _CONTOURS.items():
             marks.append(Line(shown(-ndtri(p / 2) * edges), np.abs(edges), style, 1, colour="grey", label=f"p = {p:g}"))
-        unadjusted, adjusted = (shown(averaging.estimates[name].median) for name in ("mu_averaged", "mu_adjusted"))
+        unadjusted, adjusted = shown(averaging.usual.median), shown(averaging.estimates["mu_adjusted"].median)
         marks.append(Rule(unadjusted, style="dashdot", colour=1, label="Unadjusted"))
         marks.append(Rule(adjusted, style="solid", colour=0, label="Adjusted"))
         size = 22 if len(studies) < MAX_ROWS else 4
@@ -55,4 +55,4 @@ def weight_function(averaging: Averaging, rows: Sequence[Row]) -> Figure:
         return Plot([Panel([Band(x, lower, upper), Line(x, mean)], across, up)], height=3)
 
     caption = f"The weight function, averaged over all the models: its mean and {averaging.result.settings.label}."
-    return Figure("weight_function", caption, content)
+    return Figure("weight_function", caption, content, technical=True)

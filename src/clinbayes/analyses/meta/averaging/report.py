@@ -41,7 +41,12 @@ def extend(report: Report, averaging: Averaging, cross_check: bool, excluded: st
         Section("Result", Later(lambda: _result(averaging)), concerns=Later(lambda: concerns(averaging))),
         *([Section("Publication bias", _bias(averaging, data))] if data else []),
         Section("Priors for averaging", [*_priors(averaging), tables.sensitivity(averaging)]),
-        Section("The models that were averaged", [tables.models(ensemble)], detail=True),
+        Section(
+            "The models that were averaged",
+            [tables.effects(averaging), tables.models(ensemble)],
+            detail=True,
+            technical=True,
+        ),
         replace(usual, title="The usual random-effects model, without " + ("adjustment" if data else "averaging")),
     ]
     estimates = averaging.estimates | ({"tau_adjusted": averaging.summary(ensemble.tau)} if data else {})
@@ -80,7 +85,7 @@ def _answer(averaging: Averaging) -> str:
         if_any = averaging.text(f"{averaging.main}_if_effect", result.kind)
         sentences.append(f"If there is an effect, the {pooled} {if_any}.")
     if averaging.literature:
-        sentences.append(f"Without the adjustment, the {result.studies.name} is {averaging.text('mu_averaged')}.")
+        sentences.append(f"Without the adjustment, the {result.studies.name} is {result.in_words(averaging.usual)}.")
         sentences += _on_bias(averaging)
     else:
         differ = ensemble.probability(COMPONENTS["heterogeneity"])
@@ -122,14 +127,15 @@ def _summary(averaging: Averaging) -> Table:
         key = f"{averaging.main}_if_effect"
         rows.append(first_page.effect_row(result, key, "The same, if there is an effect", averaging.estimates[key]))
     if averaging.literature:
-        unadjusted = averaging.estimates["mu_averaged"]
-        rows.append(first_page.effect_row(result, "mu_averaged", f"Pooled {name}, unadjusted", unadjusted))
+        rows.append(first_page.effect_row(result, "mu", f"Pooled {name}, unadjusted", averaging.usual))
     rows += [
         first_page.chance_row(f"p_{each}", _CLAUSES[each], averaging.ensemble.probability(COMPONENTS[each]))
         for each in averaging.components
     ]
     table = first_page.summary_table(result, rows, main if is_supported else None, "averaged_summary")
-    return replace(table, caption=f"{table.caption} The pooled values average over models with and without an effect.")
+    note = "The first row averages over models with and without an effect."
+    note += " The unadjusted result is that of the usual random-effects model." * bool(averaging.literature)
+    return replace(table, caption=f"{table.caption} {note}")
 
 
 def _methods(averaging: Averaging) -> str:
@@ -149,7 +155,8 @@ def _methods(averaging: Averaging) -> str:
         "precision-effect test (PET) and the precision-effect estimate with standard errors (PEESE), "
         f"and was taken to favour {data.studies.name}s {'above' if data.direction > 0 else 'below'} "
         f"{data.studies.ratio:d}. The priors of these models were {stated}, with {priors['pet']} and "
-        f"{priors['peese']} on the slopes of PET and PEESE."
+        f"{priors['peese']} on the slopes of PET and PEESE. Their marginal likelihoods were found by quasi-Monte Carlo "
+        "integration, and the analysis was repeated under other priors on the effect and on tau."
     )
     words += " These models were fitted to twice Fisher's z." * data.stabilised
     words += " Their standard errors were those expected at the pooled effect." * bool(data.studies.counted)
@@ -162,7 +169,6 @@ def _result(averaging: Averaging) -> Iterator[Block]:
     result, studies = averaging.result, averaging.result.studies
     yield _summary(averaging)
     yield tables.components(averaging)
-    yield tables.effects(averaging)
     yield (
         f"Each of {len(averaging.ensemble.members)} models is weighted by how well it predicted the data. No effect "
         f"means that the average {studies.name} is exactly {studies.ratio:d}, so an averaged median or limit can be "

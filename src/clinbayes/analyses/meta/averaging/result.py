@@ -57,6 +57,11 @@ class Averaging:
         return {name: self.summary(each.mu) for name, each in ensembles.items()}
 
     @cached_property
+    def usual(self) -> Summary:
+        """The pooled effect of the usual random-effects model, which the forest plot shows."""
+        return self.summary(self.result.posterior["mu"])
+
+    @cached_property
     def under_others(self) -> dict[str, Ensemble]:
         """By label, the ensembles under other priors."""
         return {label: self.weigh(each) for label, each in plausible_priors.others(self.studies, self.priors).items()}

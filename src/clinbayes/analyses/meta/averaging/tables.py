@@ -11,9 +11,10 @@ from clinbayes.analyses.meta.averaging.ensemble import COMPONENTS, KINDS, Ensemb
 from clinbayes.analyses.meta.averaging.forms import P_EDGES
 from clinbayes.analyses.meta.averaging.priors import others
 from clinbayes.analyses.meta.averaging.result import NOUNS, Averaging
+from clinbayes.analyses.meta.result import factor_text
 from clinbayes.core.text import listing, percent, with_interval
 from clinbayes.reports.report import Later, Row, Table
-from clinbayes.workflow.evidence.factors import bayes_factor_text, jeffreys_scale
+from clinbayes.workflow.evidence.factors import jeffreys_scale
 
 _KINDS = {"selection": "selection by p-value", "small_studies": "small-study effects (PET, PEESE)"}
 
@@ -30,10 +31,13 @@ def components(averaging: Averaging) -> Table:
         found = {"before": before, "after": ensemble.probability(condition), "log_bf": log_bf}
         rows.append({"component": name, "statement": words, **found})
     columns: dict[str, Any] = {"Probability of": "statement", "Before the data": lambda row: f"{row['before']:.0%}"}
-    columns |= {"After the data": "after", "Bayes factor": lambda row: bayes_factor_text(row["log_bf"])}
+    columns |= {"After the data": "after", "Bayes factor": lambda row: factor_text(row["log_bf"])}
     caption = f"The evidence for {listing(NOUNS[name] for name in averaging.components)}."
     if averaging.literature:
-        caption += " Each Bayes factor is against the absence of that component, or of any bias."
+        caption += (
+            " The last two Bayes factors each compare one kind of bias with no bias, so a kind can be favoured and "
+            "still lose probability to the other."
+        )
     return Table("components", caption, rows, columns | {"Evidence": lambda row: _verdict(row["log_bf"])})
 
 
@@ -50,14 +54,15 @@ def effects(averaging: Averaging) -> Table:
     result = averaging.result
     labels = {"mu_averaged": "Averaged over the models"}
     if averaging.literature:
-        labels = {"mu_adjusted": "Adjusted for publication bias", "mu_averaged": "Unadjusted"}
+        labels = {
+            "mu_adjusted": "Adjusted for publication bias",
+            "mu_averaged": "Averaged over the models with no bias",
+        }
     labels |= {f"{name}_if_effect": f"{label}, if there is an effect" for name, label in labels.items()}
     rows: list[Row] = [
         {"name": name, "label": text, **averaging.estimates[name].row()} for name, text in labels.items()
     ]
-    rows.append(
-        {"name": "mu", "label": "The usual random-effects model", **averaging.summary(result.posterior["mu"]).row()}
-    )
+    rows.append({"name": "mu", "label": "The usual random-effects model", **averaging.usual.row()})
     columns: dict[str, Any] = {result.heading: "label", f"Median ({result.kind})": result.cell()}
     return Table("averaged_effects", f"The pooled {result.studies.name} under each approach.", rows, columns)
 

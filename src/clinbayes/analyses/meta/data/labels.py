@@ -41,9 +41,12 @@ def names(table: StudyTable, key: str | None) -> list[str]:
 
 
 def shown(table: StudyTable, key: str | None) -> list[str]:
-    """The `names` for a report. Authors take the place of a column that only numbers the rows."""
+    """The `names` for a report. Authors, or else other labels, replace a column that only numbers the rows."""
     if key and not table.sheet.is_chosen("study") and table.sheet.is_numbering(key):
-        key = next((other for other in LABELS if "author" in other and table.has(other)), key)
+        others = [other for other in LABELS if table.has(other) and not table.sheet.is_numbering(other)]
+        authors = [other for other in others if "author" in other]
+        distinct = [other for other in others if len({*table.sheet.text(other)} - {""}) == len(table)]
+        key = next(iter(authors + distinct), key)
     return names(table, key)
 
 
