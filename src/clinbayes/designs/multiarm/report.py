@@ -10,6 +10,7 @@ from clinbayes.core.checks import Check
 from clinbayes.core.distributions import Estimate
 from clinbayes.core.settings import Settings
 from clinbayes.core.text import capital, listing
+from clinbayes.designs.monitoring.display import chance_cell, plus_or_minus, share
 from clinbayes.designs.multiarm import figures
 from clinbayes.designs.multiarm.outcomes import BinaryArms
 from clinbayes.designs.multiarm.protocol import (
@@ -22,7 +23,6 @@ from clinbayes.designs.multiarm.protocol import (
 )
 from clinbayes.designs.multiarm.rules import ENDINGS
 from clinbayes.designs.multiarm.simulation import ArmTruth, MultiarmDesign, Performance
-from clinbayes.designs.sequential.text import chance_cell, plus_or_minus, share
 from clinbayes.priors import Prior
 from clinbayes.reports.report import Block, Report, Row, Section, Table
 from clinbayes.workflow.quantities import POINTS
