@@ -126,6 +126,7 @@ def trial(
         Two costs: of adopting a treatment that does no good, and of rejecting one that does. Gives the better choice.
     bayes_factors
         Show Bayes factors even under the default prior. A ``prior`` or ``equivalence`` shows them anyway.
+        They are for a trial of two arms.
     model, cross_check
         A function of the data and the priors that replaces the PyMC model, which needs a variable named as the
         ``measure``; and whether a second engine fits the model too.
@@ -161,6 +162,10 @@ def trial(
 
         _refuse({"treatment": treatment} | published | measured | on_arms, "a file of patients")
         randomised = read_patients(data, control=control, **columns).named(settings)
+        if bayes_factors and randomised.arm.levels[2:]:
+            raise InputError(
+                "Bayes factors are for a trial of two arms. Leave out --bayes-factors, or choose two arms with --where."
+            )
         return from_patients(randomised, horizon, measure, asked, prior, settings, model, tested, cross_check)
 
     _refuse(columns | {"horizon": horizon}, "summaries, as there is no file of patients")

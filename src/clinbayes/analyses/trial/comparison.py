@@ -3,27 +3,20 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
+from typing import Any
 
 from clinbayes.analyses.trial.decisions import decision
 from clinbayes.analyses.trial.measures import CHANGED, MEASURES
 from clinbayes.analyses.trial.panel import in_words
 from clinbayes.analyses.trial.question import Question, no_effect
-from clinbayes.core.arrays import Array
 from clinbayes.core.decimals import intervals_alike
 from clinbayes.core.distributions import Distribution, Probability
 from clinbayes.core.posterior import Posterior
 from clinbayes.core.text import capital, listing
 from clinbayes.engines.likelihood import Likelihood
-from clinbayes.priors import Normal, Prior
 from clinbayes.reports.report import Later, Row, Table, interval_cell
 from clinbayes.workflow.fit import Fit
 from clinbayes.workflow.quantities import POINTS, Event, Quantity
-
-if TYPE_CHECKING:
-    from clinbayes.engines.regression.contrasts import AmongOthers
 
 
 @dataclass(frozen=True)
@@ -40,8 +33,6 @@ class Comparison:
         In the two arms together, if that is known.
     likelihood
         That of the model's effect; None for the user's own model.
-    among_others
-        With several treatments, what a prior on all their effects does to this one.
     changes
         To the chosen measure's `Quantity`, where the analysis knows more about it.
     """
@@ -54,7 +45,6 @@ class Comparison:
     suffix: str = ""
     patients: int | None = None
     likelihood: Likelihood | None = None
-    among_others: "AmongOthers | None" = None
     changes: Mapping[str, Any] | None = None
 
     @property
@@ -131,20 +121,6 @@ class Comparison:
         thresholds = dict.fromkeys([event.threshold, *self.question.thresholds])
         return replace(self.quantity, thresholds=list(thresholds), side=event.side)
 
-    def in_effect(self, prior: Prior) -> Prior:
-        """The prior to update with the ``likelihood``, when the model has this one."""
-        if self.among_others and isinstance(prior, Normal):
-            return Normal(*self.among_others.equivalent(prior.mean, prior.sd))
-        return prior
-
-    def sweep(self, means: Array, sds: Array, threshold: float) -> Array:
-        """The probability that the model's effect is below a threshold under normal priors, shaped (SD, mean)."""
-        assert self.likelihood is not None
-        if not self.among_others:
-            return self.likelihood.sweep(means, sds, threshold)
-        priors = (self.among_others.equivalent(means, sd) for sd in sds)
-        return np.vstack([self.likelihood.sweep(moved, np.array([sd]), threshold) for moved, sd in priors])
-
     def headline(self, fit: Fit) -> str:
         """The answer's first sentence."""
         event = self.direction(fit)
@@ -213,8 +189,7 @@ def asked(comparisons: Sequence[Comparison]) -> str:
 def title_of(comparisons: Sequence[Comparison]) -> str:
     """Such as ``Aspirin against placebo: stroke``."""
     first = comparisons[0]
-    arms = f"{listing(each.arm for each in comparisons)} against {first.control}"
-    arms = arms if comparisons[1:] and not arms.startswith("arm ") else capital(arms)
+    arms = capital(f"{listing(each.arm for each in comparisons)} against {first.control}")
     return arms if first.outcome in ("the outcome", "the event") else f"{arms}: {first.outcome}"
 
 

@@ -73,13 +73,13 @@ def densities(comparisons: Sequence[Comparison], fits: Sequence[Fit]) -> Figure:
     return Figure("priors", "Each prior and its posterior.", content, technical=True)
 
 
-def heat_map(comparisons: Sequence[Comparison], fits: Sequence[Fit]) -> Figure:
+def heat_map(comparison: Comparison, fits: Sequence[Fit]) -> Figure:
     """The probability of the conclusion over normal priors' means and SDs."""
     return Figure(
         "heat_map",
         f"How the conclusion depends on the prior. Each of the {HEAT_MAP_SIZE**2:,} points is a normal prior, which is "
         "more confident the lower it lies. Diamonds mark this report's priors.",
-        lambda: Plot([_heat_panel(each, fits) for each in comparisons], height=4.6 if len(comparisons) == 1 else 3.4),
+        lambda: Plot([_heat_panel(comparison, fits)], height=4.6),
         technical=True,
     )
 
@@ -98,7 +98,7 @@ def _heat_panel(comparison: Comparison, fits: Sequence[Fit]) -> Panel:
     means = np.linspace(-reach, reach, HEAT_MAP_SIZE)
     narrowest, widest = min(0.1 * scale.unit, likelihood.scale / 3), max(2.5 * scale.unit, 3 * likelihood.scale)
     sds = np.geomspace(narrowest, widest, HEAT_MAP_SIZE)
-    below, hoped_below = comparison.sweep(means, sds, question.doubted or 0), comparison.hoped_for(fits[0]).side == "<"
+    below, hoped_below = likelihood.sweep(means, sds, question.doubted or 0), comparison.hoped_for(fits[0]).side == "<"
     label = f"Probability of {'non-inferiority' if question.doubted else question.conclusion(hoped_below)}"
     chances, contours = below if hoped_below else 1 - below, (0.05, 0.5, question.certainty)
     marks: list[Mark] = [Heat(scale.shown(means), sds, chances, contours, (0, 1), True, label=label)]
@@ -110,4 +110,4 @@ def _heat_panel(comparison: Comparison, fits: Sequence[Fit]) -> Panel:
         Axis(f"Prior median of the {scale.name}", log=scale.is_ratio),
         Axis(f"Prior SD of the {scale.meaning}", log=True),
     )
-    return Panel(marks, x, y, comparison.arm if comparison.suffix else "")
+    return Panel(marks, x, y)

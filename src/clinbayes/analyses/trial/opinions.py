@@ -15,7 +15,7 @@ from clinbayes.core.arrays import Array
 from clinbayes.plots import Axis
 from clinbayes.priors import Normal, Prior, weight_in_patients
 from clinbayes.reports.blocks import surprise
-from clinbayes.reports.report import Block, Later, Section, Table
+from clinbayes.reports.report import Block, Later, Section
 from clinbayes.workflow.evidence import bayes_factor, hypotheses_section
 from clinbayes.workflow.fit import Fit
 from clinbayes.workflow.parts.priors import Parameter, priors_section
@@ -40,28 +40,27 @@ def opinions(
         _priors(comparisons, fit, others, compared, approximations),
         _other_priors(comparisons, fit, others, compared),
     ]
-    values: dict[str, Any] = {}
-    if fit.own:
-        return values, sections
-    prior, sentences = fit.priors[comparisons[0].question.scale.variable], []
-    for each in comparisons:
-        values["tipping_point" + each.suffix], sentence = tipping(each)
-        sentences.append(each.about(sentence))
-        if np.isfinite(prior.logpdf(0)):
-            values["log_bf10" + each.suffix] = bayes_factor(prior, _posterior(each, fit), 0)
-    if comparisons[0].noninferior and comparisons[0].question.doubted is None:
-        sentences.insert(0, _NOT_OF_MARGIN)
-    methods = _METHODS if any(values["tipping_point" + each.suffix] for each in comparisons) else ""
-    blocks: list[Block] = [*sentences, figures.heat_map(comparisons, [fit, *others])]
-    sections.append(Section("Tipping point of the prior", blocks, methods=methods))
-    return values, sections + [_tests(each, fit) for each in comparisons if bayes_factors]
+    # The rest reweights one effect's likelihood. A prior on several effects also moves the control that they share.
+    if fit.own or comparisons[1:]:
+        return {}, sections
+    (comparison,) = comparisons
+    point, sentence = tipping(comparison)
+    values: dict[str, Any] = {"tipping_point": point}
+    prior = fit.priors[comparison.question.scale.variable]
+    if np.isfinite(prior.logpdf(0)):
+        values["log_bf10"] = bayes_factor(prior, _posterior(comparison, fit), 0)
+    blocks: list[Block] = [sentence, figures.heat_map(comparison, [fit, *others])]
+    if comparison.noninferior and comparison.question.doubted is None:
+        blocks.insert(0, _NOT_OF_MARGIN)
+    sections.append(Section("Tipping point of the prior", blocks, methods=_METHODS if point else ""))
+    return values, [*sections, _tests(comparison, fit)] if bayes_factors else sections
 
 
 def _posterior(comparison: Comparison, fit: Fit) -> Any:
     """The effect's posterior as a smooth density, which draws would not give in its tails."""
     if comparison.effect in fit.posterior.marginals or comparison.likelihood is None:
         return fit.posterior[comparison.effect]
-    return comparison.likelihood.update(comparison.in_effect(fit.priors[comparison.question.scale.variable]))
+    return comparison.likelihood.update(fit.priors[comparison.question.scale.variable])
 
 
 def _priors(
@@ -124,25 +123,15 @@ def _tests(comparison: Comparison, fit: Fit) -> Section:
     question, likelihood, scale = comparison.question, comparison.likelihood, comparison.question.scale
     assert likelihood is not None
 
-    def evidence(prior: Prior) -> float:
-        used = comparison.in_effect(prior)
-        return float(likelihood.update(used).log_integral + prior.logpdf(0) - used.logpdf(0))
-
     def widths() -> tuple[Axis, Array, Array]:
         sds = np.geomspace(likelihood.scale / 10, 10 * max(scale.unit, likelihood.scale), 30)
-        found = np.array([evidence(Normal(0, sd)) for sd in sds])
+        found = np.array([likelihood.update(Normal(0, sd)).log_integral for sd in sds])
         return Axis(f"Prior SD of the {scale.meaning}", log=True), sds, found - likelihood.log(np.zeros(1))
 
     on_scale = scale.name == question.name
     margin: Any = question.equivalent if on_scale else None
     margin = margin and tuple(np.log(margin) if scale.is_ratio else margin)
     name = question.measure.upper() if on_scale else scale.name.capitalize()
-    section = hypotheses_section(
+    return hypotheses_section(
         fit.priors[scale.variable], _posterior(comparison, fit), name, 0, margin, widths, scale.shown
     )
-    if not comparison.suffix:
-        return section
-    named = [
-        replace(each, name=f"{each.name}{comparison.suffix}") for each in section.blocks if isinstance(each, Table)
-    ]
-    return Section(f"{section.title}: {comparison.arm}", named)

@@ -12,13 +12,13 @@ from clinbayes.analyses.trial.question import Question
 from clinbayes.core.distributions import Distribution, Probability
 from clinbayes.core.settings import Settings
 from clinbayes.core.text import number, with_interval
-from clinbayes.priors.panel import SCEPTICAL_SDS
+from clinbayes.priors.panel import SCEPTICAL_SD, SCEPTICAL_SDS
 from clinbayes.reports.report import Row
 from clinbayes.tables.counts import Counts
 from clinbayes.workflow.fit import Fit
 from clinbayes.workflow.fragility import decided_by_one_patient
 
-_STRONG_SD, _VAGUE_SD = 0.5, 1.0  # of a prior on the log ratio
+_VAGUE_SD = 1.0  # of a prior on the log ratio
 
 
 def tipping_point(comparison: Comparison, centre: float) -> tuple[bool, float] | None:
@@ -31,7 +31,7 @@ def tipping_point(comparison: Comparison, centre: float) -> tuple[bool, float] |
     distance = max(1, abs(likelihood.centre - centre) / likelihood.scale)
     sds, below = np.geomspace(1e-3 * likelihood.scale / distance, 10 * question.scale.unit, 60), None
     for _ in range(3):
-        chance = comparison.sweep(np.array([centre]), sds, centre)[:, 0]
+        chance = likelihood.sweep(np.array([centre]), sds, centre)[:, 0]
         convinced = np.maximum(chance, 1 - chance) >= question.certainty
         if below is None and not convinced.any():
             return None
@@ -61,15 +61,15 @@ def tipping(comparison: Comparison) -> tuple[Row | None, str]:
     if sd > _VAGUE_SD * scale.unit:
         condition = f"only if a prior {centred} is vague, with an SD above"
     else:
-        strength = "strongly " if sd < (_STRONG_SD if scale.is_ratio else SCEPTICAL_SDS * scale.unit) else ""
+        strength = "strongly " if sd < (SCEPTICAL_SD if scale.is_ratio else SCEPTICAL_SDS * scale.unit) else ""
         condition = f"unless the prior is {strength}sceptical: {centred}, with an SD below"
-    condition += " about" if comparison.among_others else ""
     weight = f"{number(patients, 2)} patients" if patients else f"{number(trials, 2)} trials like this one"
     limits = with_interval(*scale.shown(centre + 1.96 * sd * np.array([0, -1, 1]))).partition("(")[2].rstrip(")")
+    units = "" if scale.is_ratio else comparison.quantity.suffix
     return {"conclusion": concluded(below), "sd": sd, "weight_trials": trials, "weight_patients": patients}, (
-        f"{concluded(below).capitalize()} is at least {certainty} probable {condition} {number(sd, 2)} on the "
-        f"{scale.meaning}. At that SD, the prior gives the {scale.name} a 95% interval of {limits}, and holds as much "
-        f"information as {weight}."
+        f"{concluded(below).capitalize()} is at least {certainty} probable {condition} {number(sd, 2)}{units} on the "
+        f"{scale.meaning}. At that SD, the prior gives the {scale.name} a 95% interval of {limits}{units}, and holds "
+        f"as much information as {weight}."
     )
 
 

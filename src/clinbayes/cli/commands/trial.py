@@ -34,7 +34,7 @@ def configure(parser: Parser) -> None:
     add(
         "--loss", type=number, nargs=2, metavar=("ADOPT", "REJECT"), help="the cost of each when it is the wrong choice"
     )
-    add("--bayes-factors", action="store_true", help="show them even under the default prior")
+    add("--bayes-factors", action="store_true", help="show them even under the default prior (two arms only)")
     add_cross_check(parser)
     finish(parser, "trial", _run)
 

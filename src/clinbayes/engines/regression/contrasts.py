@@ -5,7 +5,6 @@ so reverse or invent a small effect. With a correlation of a half, the arms are 
 towards the prior's mean, as it would be in a trial of two arms, and the choice of control makes no difference.
 """
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -29,31 +28,6 @@ def require_normal(prior: Prior) -> Normal:
 
 def correlation(count: int) -> Array:
     return (np.eye(count) + 1) / 2
-
-
-@dataclass(frozen=True, eq=False)
-class AmongOthers:
-    """The effect at ``index`` among several, whose normal posterior is known under a ``wide`` prior on all.
-
-    That effect's own likelihood leaves the wide prior on the others. A narrower one would move the shared control.
-    """
-
-    index: int
-    centre: Array
-    covariance: Array
-    wide: Normal
-
-    def equivalent(self, mean: Any, sd: float) -> tuple[Any, float]:
-        """The mean and SD of the prior on this effect alone that does to it what this prior on all of them does."""
-        precision, shared = np.linalg.inv(self.covariance), np.linalg.inv(correlation(len(self.centre)))
-        after = np.linalg.inv(precision + shared * (sd**-2 - self.wide.sd**-2))[self.index]
-        pull = mean / sd**2 - self.wide.mean / self.wide.sd**2
-        centre, variance = after @ precision @ self.centre + pull * (after @ shared).sum(), after[self.index]
-        before = self.covariance[self.index, self.index]
-        # The posterior's natural parameters, less those of the effect's own likelihood.
-        weight = max(1 / variance - 1 / before + self.wide.sd**-2, 0.01 / sd**2)
-        shift = centre / variance - self.centre[self.index] / before + self.wide.mean / self.wide.sd**2
-        return shift / weight, weight**-0.5
 
 
 def contrasts_to_pymc(prior: Prior, name: str, count: int, **keywords: Any) -> Any:

@@ -24,7 +24,6 @@ from clinbayes.engines.regression import (
     likelihood_of,
     weighted_draws,
 )
-from clinbayes.engines.regression.contrasts import AmongOthers, require_normal
 from clinbayes.priors import HalfNormal, Normal, Prior
 from clinbayes.tables.patients import Randomised
 from clinbayes.workflow.fit import FastPath, Fit, Model, Priors
@@ -189,13 +188,6 @@ class TrialRegression(ABC):
         """For each arm but the control, that of its effect. Any other arm's has the ``wide`` prior."""
         mode = self._standardised(self.priors(wide), settings).mode
         return [likelihood_of(mode, self.effect, arm) for arm in range(len(self.data.arm.levels) - 1)]
-
-    def among_others(self, wide: Prior, settings: Settings, index: int) -> AmongOthers:
-        """What ties one of the `likelihoods` to the other treatments'."""
-        mode = self._standardised(self.priors(wide), settings).mode
-        place = mode.joint.places[self.effect]
-        frame = self.unit * mode.frame[:, place]
-        return AmongOthers(index, self.unit * mode.centre[place], frame.T @ frame, require_normal(wide))
 
     def path(self, primary: Priors) -> FastPath[Any]:
         """For `fit_analysis`, with a model that calls `pymc_model`.

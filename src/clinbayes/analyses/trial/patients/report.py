@@ -126,8 +126,6 @@ def _comparisons(data: Randomised, regression: TrialRegression, question: Questi
         if isinstance(regression, Logistic):
             before = partial(measure_before, regression, question.measure, index, seed=fit.settings.seed)
             each = replace(each, changes={"before": before})
-        if likelihoods[1:]:
-            each = replace(each, among_others=regression.among_others(weak_prior(question.scale), fit.settings, index))
         comparisons.append(replace(each, likelihood=likelihoods[index]) if likelihoods else each)
     return comparisons
 
