@@ -81,6 +81,10 @@ def test_shrunken_subgroups_agree_with_jags():
             np.log(expected), abs=0.08
         )
     assert table.loc[("sex", "female"), "separate_median"] == pytest.approx(0.454, abs=0.02)  # by glm
+    counted = example("indomethacin").query("sex == 'male'").groupby("arm").pancreatitis
+    for side, arm in (("treatment", "indomethacin"), ("control", "placebo")):
+        assert table.loc[("sex", "male"), f"patients_{side}"] == counted.size()[arm]
+        assert table.loc[("sex", "male"), f"events_{side}"] == counted.sum()[arm]
     assert table.loc["sex"].p_interaction.sum() == pytest.approx(1)
     assert report.concerns == []
     assert report.figure("subgroups").axes
@@ -274,7 +278,7 @@ def test_slips_in_the_choice_of_columns_are_caught():
         with pytest.raises(cb.InputError, match=message):
             cb.trial(table, **options)
     assert "before randomisation" in cb.trial(table, **measured, covariates="later").concerns[0]
-    assert "--outcome desirable" in cb.trial(table, **measured, noninferiority=1).concerns[0]
+    assert "outcome set to desirable" in cb.trial(table, **measured, noninferiority=1).concerns[0]
 
 
 def test_no_events_favour_neither_arm_of_unequal_size():

@@ -2,6 +2,7 @@
 
 import tracemalloc
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -101,13 +102,46 @@ def test_missing_outcomes_are_judged_against_the_margin(outcome, sign):
     assert report.tables["arms"].probability[0] == report.values["p_noninferior"].value
 
 
-def test_with_several_treatments_a_fit_at_the_tipping_point_just_reaches_the_conclusion():
+def test_a_fit_at_the_tipping_point_just_reaches_the_conclusion_and_several_treatments_have_none():
     rng, table = np.random.default_rng(1), arms(150, "ctu")
     means, sds = table.arm.map({"c": 0, "t": 0.7, "u": 2}), table.arm.map({"c": 2, "t": 1, "u": 0.5})
     table["y"] = means + sds * np.repeat(stats.norm.ppf((rng.permutation(50) + 0.5) / 50), 3)
-    sd = cb.trial(table, **MEASURED).values["tipping_point[t]"]["sd"]
-    refitted = cb.trial(table, **MEASURED, prior=Normal(0, sd))
-    assert refitted.probabilities["md[t] > 0"].value == pytest.approx(0.95, abs=0.015)
+    two_arms = table[table.arm != "u"]
+    sd = cb.trial(two_arms, **MEASURED).values["tipping_point"]["sd"]
+    refitted = cb.trial(two_arms, **MEASURED, prior=Normal(0, sd))
+    assert refitted.probabilities["md > 0"].value == pytest.approx(0.95, abs=0.01)
+    several = cb.trial(table, **MEASURED, prior=Normal(0, sd))
+    assert not [name for name in several.values if name.startswith(("tipping_point", "log_bf10"))]
+    assert "heat_map" not in several.blocks(Figure)
+    with pytest.raises(cb.InputError, match="trial of two arms"):
+        cb.trial(table, **MEASURED, bayes_factors=True)
+
+
+def test_a_tipping_point_wider_than_the_sceptical_prior_is_not_called_strongly_sceptical():
+    report = cb.trial("2/119", "11/121")
+    assert report.values["tipping_point"]["sd"] > 0.354
+    assert "unless the prior is sceptical" in str(report)
+
+
+def test_the_median_follow_up_is_that_of_the_reverse_kaplan_meier_curve():
+    """R gives 32 weeks for survfit(Surv(time, 1 - cens) ~ 1, MASS::gehan)."""
+    table = pd.read_csv(Path(__file__).parents[1] / "examples" / "leukaemia.csv")
+    options = {"arm": "arm", "control": "placebo", "kind": "survival", "endpoint": "relapse", "time": "weeks"}
+    report = cb.trial(table, **options)
+    assert report.values["median_follow_up"] == 32
+    assert "The median follow-up was 32 weeks." in report.answer
+    uncensored = cb.trial(table.assign(relapse=1), **options, event=1)
+    assert uncensored.values["median_follow_up"] is None
+    assert "The longest follow-up was 35 weeks." in uncensored.answer
+
+
+def test_repeated_measures_follow_the_direction_and_say_who_missed_the_last_visit():
+    table = pd.concat(arms(60).assign(patient=range(60), week=week) for week in (1, 2))
+    table["y"] = np.random.default_rng(3).normal(table.arm == "t")
+    report = cb.trial(table[:-5], **REPEATED, outcome="desirable")
+    assert "Of the 60 patients, 5 have no outcome at week 2." in report.answer
+    assert report.tables["visits"].p_above.iloc[-1] == pytest.approx(report.probabilities["md > 0"].value)
+    assert "P(below 0)" not in str(report)
 
 
 def test_a_fit_that_failed_its_checks_is_marked_in_the_table_and_left_out_of_the_figures(monkeypatch):

@@ -84,9 +84,10 @@ class Question:
     @property
     def concerns(self) -> list[str]:
         """A concern if the answer rests on a direction that nobody stated."""
-        worse = "A higher value" if self.measure == "md" else "The event"
+        worse = "a higher value" if self.measure == "md" else "the event"
         return [
-            f"{worse} is taken as bad for the patient. If it is good, the answer is wrong: give --outcome desirable."
+            f"The outcome was not stated to be harmful or desirable, so {worse} is taken as bad for the patient. If it "
+            "is good, the answer is wrong, and the analysis must be repeated with the outcome set to desirable."
         ] * self.guessed
 
     @property

@@ -166,7 +166,10 @@ def _facts(data: Trial, comparison: Comparison, fit: Fit, named: Mapping[str, Qu
         risks = {
             arm: named[key] for arm, key in zip(arms, ("risk_treatment", "risk_control"), strict=True) if key in named
         }
-        return [arms_table([comparison], fit, ("Events", seen), ("Risk, %", risks) if len(risks) == 2 else None), *note]
+        return [
+            arms_table([comparison], fit, ("Events", seen), ("Estimated risk, %", risks) if len(risks) == 2 else None),
+            *note,
+        ]
     if isinstance(data, Means):
         rows = zip(arms, data.means, data.sds, data.sizes, strict=True)
         seen = {arm: f"{mean:g} ({sd:g}), n = {size:,}" for arm, mean, sd, size in rows}

@@ -26,10 +26,11 @@ def patients_section(data: Randomised) -> Section:
 
 
 def without_outcome(data: Randomised) -> list[str]:
-    """For the answer, a sentence on the randomised patients who could not be analysed, if there are any."""
-    if not (lost := int((~data.analysed).sum())):
+    """For the answer, a sentence on the randomised patients who lack the primary outcome, if there are any."""
+    if not (lost := int((np.isnan(data.outcome[:, -1]) if data.visits else ~data.analysed).sum())):
         return []
-    return [f"Of the {len(data):,} patients, {lost:,} {'has' if lost == 1 else 'have'} no outcome."]
+    when = f" at {data.visit_labels[-1]}" if data.visits else ""
+    return [f"Of the {len(data):,} patients, {lost:,} {'has' if lost == 1 else 'have'} no outcome{when}."]
 
 
 def _flow_table(data: Randomised) -> Table:

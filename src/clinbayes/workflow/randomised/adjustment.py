@@ -57,9 +57,8 @@ def adjustment_section(regression: TrialRegression, fit: Fit) -> Section:
         columns: dict[str, Any] = {"Term": "term", f"Median ({fit.settings.label})": each_alone(interval_cell())}
         blocks.append(Table("covariates", caption, Later(lambda: _estimates(regression, fit)), columns))
     stated = "; ".join(f"{row['prior']} on {row['meaning']}" for row in priors)
-    return Section(
-        "The model's other terms", blocks, detail=True, methods=f"The model's other priors were vague: {stated}."
-    )
+    methods = f"The model's other priors were vague: {stated}."
+    return Section("The model's other terms", blocks, detail=True, methods=methods, technical=True)
 
 
 def _estimates(regression: TrialRegression, fit: Fit) -> Iterator[Row]:

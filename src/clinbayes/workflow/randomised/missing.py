@@ -253,4 +253,8 @@ def _figure(regression: TrialRegression, comparisons: Sequence[_Comparison], cer
         "The probability of the conclusion, if the patients whose outcome is missing differ from what is predicted for "
         "them. The diamond marks the main analysis."
     )
-    return Figure("missing", caption, lambda: Plot([panel(each) for each in comparisons], height=4.2))
+    # If no shift in one arm alone undoes a conclusion, the map is nearly all one colour.
+    is_firm = all(each.along(side).min() >= certainty for each in comparisons for side in (False, True))
+    return Figure(
+        "missing", caption, lambda: Plot([panel(each) for each in comparisons], height=4.2), technical=is_firm
+    )

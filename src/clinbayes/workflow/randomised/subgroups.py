@@ -1,7 +1,8 @@
 """Effects in subgroups: each analysed alone, and all shrunk towards the overall effect."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -89,15 +90,14 @@ def subgroups_section(
     rows.sort(key=lambda row: overall.data.arm.levels.index(row["arm"]))
     scale = measure.overall[0].scale
     columns: dict[str, Any] = {"Arm": "arm"} if measure.overall[1:] else {}
-    columns |= {
-        "Subgroup": lambda row: f"{row['subgroup']}: {row['level']}",
-        "Patients": lambda row: f"{row['patients']:,}",
-    }
+    columns |= _descriptions(overall.data)
+    counted = "patients" if _events(overall.data) is None else "events/patients"
     columns |= {"Alone": interval_cell("separate_", scale), "Shrunken": interval_cell("", scale)}
     heading, key = measure.compared
     columns[heading] = key
     caption = (
-        f"The {measure.name}{f', in {unit},' if (unit := measure.overall[0].unit) else ''} in each subgroup, with its "
+        f"Each subgroup's {counted} by arm, and its {measure.name}"
+        f"{f' in {unit}' if (unit := measure.overall[0].unit) else ''} with the "
         f"{fit.settings.label}: from its own patients alone, and shrunk towards the overall effect. The shrunken "
         f"estimates are the better ones, since subgroups differ by chance. {heading} is the probability that the "
         f"{measure.effect} is {'more favourable' if measure.overall[0].side else 'lower'} in the subgroup than in the "
@@ -105,7 +105,11 @@ def subgroups_section(
     )
     if measure.effect != measure.name:
         caption += f" It is the {measure.effect} that is shrunk, so the {measure.name} still varies with the risk."
-    figure = Figure("subgroups", f"The {measure.name} by subgroup.", lambda: _forest(rows, fit, measure))
+    figure = Figure(
+        "subgroups",
+        f"The {measure.name} by subgroup, with the {counted} in each arm.",
+        lambda: _forest(rows, overall.data, fit, measure),
+    )
     blocks: list[Any] = [Table("subgroups", caption, rows, columns), figure]
     methods = (
         f"We estimated the effect in the subgroups of {listing(each.name for each in subgroups)}, both separately and "
@@ -114,6 +118,37 @@ def subgroups_section(
     )
     concerns = list(_concerns(rows, len(subgroups) * len(measure.overall)))
     return Section("Subgroups", blocks, concerns=concerns, methods=methods), checks
+
+
+def _events(data: Randomised) -> Array | None:
+    """Each patient's events, if the outcome has any."""
+    return data.outcome if data.kind in ("binary", "count", "survival") else None
+
+
+def _counts(data: Randomised, rows: Array, treatment: int) -> Row:
+    """How many of these patients were analysed on one treatment and on control, and their events."""
+    events, counts = _events(data), {}
+    for side, code in (("treatment", treatment), ("control", 0)):
+        members = rows[data.analysed[rows] & (data.arm.codes[rows] == code)]
+        counts[f"patients_{side}"] = members.size
+        if events is not None:
+            counts[f"events_{side}"] = int(events[members].sum())
+    return {"patients": counts["patients_treatment"] + counts["patients_control"], **counts}
+
+
+def _count_cell(side: str, row: Row) -> str:
+    events, patients = row.get(f"events_{side}"), row[f"patients_{side}"]
+    return f"n = {patients:,}" if events is None else f"{events:,}/{patients:,}"
+
+
+def _descriptions(data: Randomised) -> dict[str, Callable[[Row], str]]:
+    """The columns that name a subgroup and give its counts, by heading."""
+    control, *treatments = data.arm.levels
+    return {
+        "Subgroup": lambda row: f"{row['subgroup']}: {row['level']}",
+        "Treatment arm" if treatments[1:] else f"On {treatments[0]}": partial(_count_cell, "treatment"),
+        f"On {control}": partial(_count_cell, "control"),
+    }
 
 
 def _fitted(regression: TrialRegression, fit: Fit) -> _Fitted:
@@ -132,13 +167,12 @@ def _rows(
         here, elsewhere = (together.effects(rows) for rows in (inside, outside))
         gaps = here.derive(gap=lambda points, other=elsewhere: points["found"] - points_of(other)["found"])  # type: ignore[misc]
         for index, arm in enumerate(overall.data.arm.levels[1:]):
-            compared = overall.data.analysed & np.isin(overall.data.arm.codes, [0, index + 1])
             found = separate and separate.summary(f"found[{index}]", level, interval).row("separate_")
             yield {
                 "arm": arm,
                 "subgroup": factor.name,
                 "level": label,
-                "patients": int(compared[inside].sum()),
+                **_counts(overall.data, inside, index + 1),
                 **shrunken.summary(f"found[{index}]", level, interval).row(),
                 **(found or dict.fromkeys(f"separate_{key}" for key in ("median", "lower", "upper", "mean", "sd"))),
                 "p_interaction": gaps.probability(f"gap[{index}]", below=0),
@@ -181,8 +215,8 @@ def _concerns(rows: list[Row], comparisons: int) -> Iterator[str]:
         )
 
 
-def _forest(rows: list[Row], fit: Fit, measure: SubgroupMeasure) -> Forest:
-    scale, entries = measure.overall[0].scale, []
+def _forest(rows: list[Row], data: Randomised, fit: Fit, measure: SubgroupMeasure) -> Forest:
+    scale, described, entries = measure.overall[0].scale, _descriptions(data), []
 
     def bar(row: Row, prefix: str = "") -> Any:
         return (
@@ -191,15 +225,16 @@ def _forest(rows: list[Row], fit: Fit, measure: SubgroupMeasure) -> Forest:
             else [scale * row[prefix + key] for key in ("median", "lower", "upper")]
         )
 
-    for arm, quantity in zip(dict.fromkeys(row["arm"] for row in rows), measure.overall, strict=True):
+    for code, (arm, quantity) in enumerate(zip(data.arm.levels[1:], measure.overall, strict=True), start=1):
         own, overall = [row for row in rows if row["arm"] == arm], quantity.summary(fit).row()
         *shrunken, pooled = interval_cell("", scale).write([*own, overall])
         entries += [Entry("heading", [arm])] if measure.overall[1:] else []
-        for row, *texts in zip(own, interval_cell("separate_", scale).write(own), shrunken, strict=True):
-            left = [f"{row['subgroup']}: {row['level']}", f"{row['patients']:,}"]
-            right = [*texts, str(row[measure.compared[1]])]
-            entries.append(Entry("study", left, right, bar(row, "separate_"), bar(row), row["patients"]))
-        entries.append(Entry("pooled", ["All patients"], ["", pooled], bar(overall)))
+        for row, text in zip(own, shrunken, strict=True):
+            left = [cell(row) for cell in described.values()]
+            entries.append(Entry("study", left, [text], bar(row, "separate_"), bar(row), row["patients"]))
+        everyone = _counts(data, np.arange(len(data)), code)
+        totals = [_count_cell(side, everyone) for side in ("treatment", "control")]
+        entries.append(Entry("pooled", ["All patients", *totals], [pooled], bar(overall)))
 
     ends = np.array([entry.shrunken for entry in entries if entry.shrunken])
     ends = np.r_[(np.log(ends) if measure.ratio else ends).ravel(), 0]
@@ -209,4 +244,4 @@ def _forest(rows: list[Row], fit: Fit, measure: SubgroupMeasure) -> Forest:
     axis = Axis(
         first.heading, log=measure.ratio, limits=(low, high), favours=None if measure.overall[1:] else first.favours
     )
-    return Forest(entries, ["Subgroup", "Patients"], ["Alone", "Shrunken", measure.compared[0]], axis, unit="Subgroup")
+    return Forest(entries, list(described), ["Shrunken"], axis, unit="Subgroup")

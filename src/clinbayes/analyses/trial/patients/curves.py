@@ -19,6 +19,14 @@ def kaplan_meier(time: Array, event: Array) -> tuple[Array, Array]:
     return times, np.cumprod(1 - events / at_risk(time, times))
 
 
+def median_time(time: Array, event: Array) -> float | None:
+    """Kaplan-Meier's median; None if it is not reached. With censoring as the event, it is the median follow-up."""
+    times, surviving = kaplan_meier(time, event)
+    # Where the curve is level at a half, the median is midway to its next step.
+    halved = [times[surviving <= 0.5 + slack][:1] for slack in (1e-9, -1e-9)]
+    return float(np.r_[*halved].mean()) if halved[0].size else None
+
+
 def free_survival(
     time: Array, event: Array, horizon: float, count: int, rng: np.random.Generator
 ) -> tuple[Array, Array]:

@@ -36,8 +36,11 @@ def of_visits(regression: RepeatedMeasures, comparisons: Sequence[Comparison], f
     """The findings at the last visit, and those of the other visits."""
     data, rows = regression.data, list(_visit_rows(regression, comparisons, fit))
     columns: dict[str, Any] = {"Arm": "arm"} if comparisons[1:] else {}
-    columns |= {"Visit": "visit", "Patients seen": "patients", f"Difference ({fit.settings.label})": interval_cell()}
-    columns["P(below 0)"] = "p_below"
+    labels = dict(zip(data.visits, data.visit_labels, strict=True))
+    columns["Visit"] = lambda row: labels[row["visit"]]
+    columns |= {"Patients seen": "patients", f"Difference ({fit.settings.label})": interval_cell()}
+    question = comparisons[0].question
+    columns[f"Probability of {question.conclusion(question.harmful)}"] = "p_below" if question.harmful else "p_above"
     table = Table("visits", f"The difference from {data.arm.levels[0]} at each visit.", rows, columns)
     caption = f"{capital(data.endpoint)}: the difference at each visit, with its {fit.settings.label}."
     figure = Figure("visits", caption, lambda: _plot(rows, data.visit_labels, comparisons))
@@ -60,6 +63,7 @@ def _visit_rows(regression: RepeatedMeasures, comparisons: Sequence[Comparison],
                 "patients": int(seen[place]),
                 **summary,
                 "p_below": difference.probability(below=0),
+                "p_above": difference.probability(above=0),
             }
 
 

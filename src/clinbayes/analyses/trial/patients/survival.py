@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from clinbayes.analyses.trial.comparison import Comparison, arms_table, by_arm, medians_on
-from clinbayes.analyses.trial.patients.curves import at_risk, free_survival, kaplan_meier
+from clinbayes.analyses.trial.patients.curves import at_risk, free_survival, kaplan_meier, median_time
 from clinbayes.analyses.trial.patients.findings import Findings
 from clinbayes.analyses.trial.patients.hazards import ProportionalHazards
 from clinbayes.analyses.trial.patients.proportionality import proportionality_section
@@ -60,8 +60,15 @@ def of_survival(
     )
     events, medians = _seen(regression)
     order = [*(each.arm for each in comparisons), comparisons[0].control]
+    typical = f"The median time to {outcome} was {listing(f'{medians[arm]} on {arm}' for arm in order)}."
+    if set(medians.values()) == {"not reached"}:
+        typical = f"The median time to {outcome} was not reached in {'any' if order[2:] else 'either'} arm."
+    analysed = regression.data.analysed
+    follow_up = median_time(regression.time[analysed], ~regression.event[analysed])
+    followed = f"The longest follow-up was {_duration(regression, regression.time.max())}."
+    if follow_up is not None:
+        followed = f"The median follow-up was {_duration(regression, follow_up)}."
     found = Findings(
-        absolute=f"The median time to {outcome} was {listing(f'{medians[arm]} on {arm}' for arm in order)}.",
         blocks=[Figure("survival", caption, lambda: _curves(regression, fit, horizon, outcome))],
         sections=[proportionality_section(regression, comparisons, fit)],
         missing=[
@@ -69,12 +76,15 @@ def of_survival(
             f"{count_unseen(regression)}. The analysis takes censoring as uninformative: such patients go on like "
             "those with the same arm and covariates who are still followed."
         ],
+        values={"median_follow_up": follow_up},
         figure="survival",
+        methods="" if follow_up is None else "We estimated the median follow-up by the reverse Kaplan-Meier method.",
     )
     if horizon is not None:
-        return _up_to(horizon, found, regression, comparisons, fit)
+        return _up_to(horizon, replace(found, absolute=followed, lead=[typical]), regression, comparisons, fit)
     cells = {arm: f"{events[arm]}; {medians[arm]}" for arm in events}
-    return fit, replace(found, lead=[arms_table(comparisons, fit, ("Events; median time", cells))])
+    table = arms_table(comparisons, fit, ("Events; median time", cells))
+    return fit, replace(found, absolute=f"{followed} {typical}", lead=[table])
 
 
 def _spared(outcome: str) -> str:
@@ -93,12 +103,14 @@ def _seen(regression: ProportionalHazards) -> tuple[dict[str, str], dict[str, st
     """By arm, the events out of the patients, and Kaplan-Meier's median."""
     events, medians = {}, {}
     for arm, (time, event) in zip(regression.data.arm.levels, _arms(regression), strict=True):
-        times, surviving = kaplan_meier(time, event)
-        # Where the curve is level at a half, the median is midway to its next step.
-        halved = [times[surviving <= 0.5 + slack][:1] for slack in (1e-9, -1e-9)]
-        events[arm] = f"{event.sum()}/{event.size}"
-        medians[arm] = regression.when(np.r_[*halved].mean()).removeprefix("time ") if halved[0].size else "not reached"
+        events[arm] = f"{event.sum():,}/{event.size:,}"
+        median = median_time(time, event)
+        medians[arm] = "not reached" if median is None else _duration(regression, median)
     return events, medians
+
+
+def _duration(regression: ProportionalHazards, time: float) -> str:
+    return regression.when(time).removeprefix("time ")
 
 
 def _up_to(
@@ -139,11 +151,11 @@ def _up_to(
     return fit, replace(
         found,
         quantities=[*gains.values(), *times.values(), *differences.values(), *shares.values()],
-        absolute=absolute,
-        lead=[arms_table(comparisons, fit, ("Events", events), (capital(survival.heading), shares)), found.absolute],
+        absolute=f"{found.absolute} {absolute}",
+        lead=[arms_table(comparisons, fit, ("Events", events), (capital(survival.heading), shares)), *found.lead],
         blocks=[note, *found.blocks],
         methods=f"We estimated {survival.label}, and the {mean_time} up to then, from hazards that were free "
-        "in each arm and not adjusted.",
+        f"in each arm and not adjusted. {found.methods}".strip(),
     )
 
 
