@@ -208,9 +208,8 @@ def effect_row(result: Result, name: str, label: str, found: Summary) -> Row:
 
 
 def _effect_row(result: Result, name: str, label: str, values: Sequence[float]) -> Row:
-    return _row(
-        name, label + result.unit_heading, result.text(*values), result.studies.shown(np.array(values)).tolist()
-    )
+    text = result.text(values[0], values[1], values[2])
+    return _row(name, label + result.unit_heading, text, result.studies.shown(np.array(values)).tolist())
 
 
 def chance_row(name: str, clause: str, chance: Any) -> Row:

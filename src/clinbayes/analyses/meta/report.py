@@ -44,6 +44,7 @@ def write(result: Result, reading: MetaReading, choices: Choices, parts: Sequenc
         ),
         Section("Heterogeneity and prediction", Later(lambda: _result_blocks(result, choices, shown, spread))),
         studies_section(result, rows, reading, choices.why),
+        *([Section("Columns", reading.roles, technical=True)] if reading.roles else []),
         *(part.section for part in parts),
         *factors,
         *scrutiny.prior_sections(result, choices, spread[:1]),

@@ -50,7 +50,11 @@ def write(results: Mapping[str, Result], reading: MetaReading, why: str) -> Repo
         Section("Result", [table, forest], concerns=[*reading.concerns, *_few(rows)]),
         Section("Studies", [*each_study, *reading.notes]),
         Section("Each study's estimate", [_studies(results)], technical=bool(each_study)),
-        Section("The model, and other analyses", [why, f"The priors are {priors}", _ADVICE], technical=True),
+        Section(
+            "Columns, model and other analyses",
+            [*reading.roles, why, f"The priors are {priors}", _ADVICE],
+            technical=True,
+        ),
     ]
     values: dict[str, Any] = {"measure": studies.measure or None, "likelihood": question.studies.likelihood}
     values |= {"mu_prior": str(question.mu_prior), "tau_prior": str(question.tau_prior)}

@@ -56,17 +56,9 @@ def account(table: StudyTable, layout: Layout, count: int) -> str:
     return table.sheet.account(what, *map(table.key, layout.roles))
 
 
-def _in_words(role: str) -> str:
-    """From ``sd_control`` to ``the control arm's SD``."""
-    name, _, arm = role.rpartition("_")
-    name, owner = (name, f"the {arm} arm's") if arm in ("treatment", "control") else (role, "the")
-    words = {"sd": "SD", "se": "standard error", "lower": "lower limit", "upper": "upper limit", "o_minus_e": "O − E"}
-    return f"{owner} {words.get(name, name)}"
-
-
 def column_notes(table: StudyTable, layout: Layout) -> list[str]:
     """Say which role each column was given, where its header is not that role's name."""
-    renamed = [f"{table.header(role)!r} as {_in_words(role)}" for role in layout.roles if table.header(role) != role]
+    renamed = [f"{table.header(role)!r} as {role}" for role in layout.roles if table.header(role) != role]
     return [f"Columns read: {listing(renamed)}."] if renamed else []
 
 

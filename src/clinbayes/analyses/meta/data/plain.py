@@ -43,7 +43,8 @@ def read(sheet: Sheet, request: MetaRequest) -> MetaReading:
     excluded = assembly.excluded([*given.values()], [given[row] for row in table.sheet.rows])
     if not request.independent_rows:
         subgroups.require_one_division(table, label, labels.names(table, label), layout.roles)
-    notes = assembly.column_notes(table, layout)
+    roles = assembly.column_notes(table, layout)
+    notes: list[str] = []
     if layout.form == "estimates":
         table, studies = _from_estimates(table, layout, label, request, notes)
     elif layout is layouts.CORRELATIONS:
@@ -73,6 +74,7 @@ def read(sheet: Sheet, request: MetaRequest) -> MetaReading:
         names=of_table(table, layout.roles, control_name),
         grouped_by=table.sheet.title(request.subgroup) if request.subgroup else "",
         excluded=excluded,
+        roles=roles,
     )
 
 

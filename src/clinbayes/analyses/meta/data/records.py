@@ -58,7 +58,7 @@ class MetaReading:
     ``groups`` are the places of each subgroup's studies. ``apart`` says why those must not be pooled, if they must not.
     ``names`` are the file's, as keywords of `Settings.named`, and ``favoured_below`` is the arm that the file says a
     lower value favours, if it says so. ``grouped_by`` is the header of the subgroups' column, and the sentence
-    ``excluded`` names the studies that had no usable data.
+    ``excluded`` names the studies that had no usable data. ``roles`` says which column was read as what.
     """
 
     studies: Studies
@@ -73,3 +73,4 @@ class MetaReading:
     favoured_below: str = ""
     grouped_by: str = ""
     excluded: str = ""
+    roles: Sequence[str] = ()

@@ -50,7 +50,8 @@ def read(analysis: Analysis, request: MetaRequest) -> MetaReading:
     table = assembly.complete(
         table, layout, [key for key in request.needed if not own_groups or key != request.subgroup]
     )
-    notes = assembly.column_notes(table, layout)
+    roles = assembly.column_notes(table, layout)
+    notes: list[str] = []
     found, values, measure = _effects(table, layout, way, analysis, request, notes)
     names = table.sheet.text(analysis.label)
     studies = assembly.studies(table, layout, names, found, values, measure)
@@ -85,6 +86,7 @@ def read(analysis: Analysis, request: MetaRequest) -> MetaReading:
         favoured,
         grouped_by=request.subgroup or "",
         excluded=assembly.excluded(given, names),
+        roles=roles,
     )
 
 
