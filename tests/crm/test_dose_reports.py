@@ -111,3 +111,14 @@ def test_a_skeleton_can_be_given_back_as_it_is_printed(cli):
     assert "--" not in report.answer
     done = cli("crm", "next", "--target", 0.25, "--skeleton", report.answer.partition(" is ")[2].rstrip("."), "--json")
     assert [row["skeleton"] for row in done.json["tables"]["doses"]] == pytest.approx(report.values["skeleton"], 1e-5)
+
+
+def test_a_finished_trial_is_told_in_full_and_drawn_beside_its_skeleton():
+    """The trial of Levy et al. (Br J Cancer 2006;95:253). The slope's prior mean is 1, which gives the skeleton."""
+    skeleton = [0.05, 0.1, 0.15, 0.33, 0.5]
+    design = cb.crm.Design(
+        skeleton=skeleton, target=0.33, model="logistic", slope_prior="exponential(rate=1)", patients=18
+    )
+    report = cb.crm_next(design, "1NNN 3NNT 4NNT 4NNN 4NTN 4TNT")
+    assert "In all, 5 of 18 patients" in report.answer and report.values["mtd"] == 4
+    assert report.tables["doses"]["prior_estimate"].tolist() == pytest.approx(skeleton, abs=1e-3)

@@ -172,7 +172,7 @@ def _moderators(network: FittedNetwork, reading: NetworkReading) -> Section:
         "categories. Effects between the other treatments do not change."
     )
     centres = f" The other results are at {listing(reading.moderated)}." if reading.moderated else ""
-    columns = {"Moderator": "moderator", change: network.cell()}
+    columns: dict[str, Any] = {"Moderator": "moderator", change: network.cell()}
     return Section("Moderators", [Table("moderators", caption + centres, rows, columns)])
 
 
@@ -261,6 +261,8 @@ def _priors_in_words(network: FittedNetwork) -> str:
     if priors["tau"]:
         text += f". That on tau was {priors['tau']}"
         text += ", which is weakly informative and allows substantial heterogeneity" * (priors["tau"] == usual["tau"])
+        if priors["tau"] == usual["tau"] and not arms.ratio and arms.measure != "smd":
+            text += f"; its scale is half of {arms.unit.basis}"
     return f"{text}.{empirical_in_words([priors])}"
 
 
