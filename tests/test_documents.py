@@ -61,8 +61,16 @@ def test_the_first_page_comes_first_and_is_not_repeated(text_of):
     )
     text = text_of(report)
     order = ["The title", "Does it work?", "The answer.", "Take care.", "Table 1. Caption of t2."]
-    order += ["Figure 1. Caption of f2.", "Read 3 rows.", "Table 2. Caption of t1.", "Figure 2. Caption of f1."]
-    order += ["y ~ x", "Methods", "We modelled.", "The software was", "Technical appendix", "only in the appendix"]
+    order += ["Figure 1. Caption of f2.", "Table 2. Caption of t1.", "Figure 2. Caption of f1."]
+    order += [
+        "y ~ x",
+        "Methods",
+        "We modelled.",
+        "The software was",
+        "Read 3 rows.",
+        "Technical appendix",
+        "only in the appendix",
+    ]
     assert sorted(order, key=text.index) == order
     assert [text.count(each) for each in order] == [1] * len(order)
 

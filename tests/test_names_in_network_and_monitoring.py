@@ -35,7 +35,7 @@ def test_names_take_the_place_of_the_generic_words(name):
 
 def test_a_risk_difference_is_shown_in_points_and_stored_as_a_fraction():
     report = cb.interim("10/50", "16/50", final=[80, 80], measure="rd", noninferiority=0.05)
-    assert f"is {100 * report.estimates['rd'].median:.0f} percentage points (95%" in report.answer
+    assert f"is {100 * report.estimates['rd'].median:.1f} percentage points (95%" in report.answer
     assert "below 5 percentage points" in report.answer and "rd < 0.05" in report.probabilities
 
 

@@ -198,3 +198,11 @@ def test_conjugate_evidence_is_scipys_marginal_law():
     assert cb.beta_binomial(priors.Beta(2, 5), 3, 12)[1] == pytest.approx(stats.betabinom.logpmf(3, 12, 2, 5))
     assert cb.gamma_poisson(priors.Gamma(2, 5), 3, 7)[1] == pytest.approx(stats.nbinom.logpmf(3, 2, 5 / 12))
     assert cb.normal_normal(priors.Normal(1, 3), 2, 4)[1] == pytest.approx(stats.norm.logpdf(2, 1, 5))
+
+
+def test_a_reader_gets_three_figures_of_a_computed_parameter_and_all_of_a_typed_one():
+    from clinbayes.priors import as_prior
+    from clinbayes.priors.base import brief
+
+    assert brief(as_prior("normal(mean=log(0.8), sd=0.123456)")) == "normal(mean=-0.223, sd=0.123456)"
+    assert brief(as_prior("0.8*beta(0.700102, 1) + 0.2*beta(1, 1)")) == "0.8*beta(0.700102, 1) + 0.2*beta(1, 1)"

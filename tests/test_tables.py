@@ -133,7 +133,7 @@ def test_every_row_left_out_is_noted():
     sheet = whole.without_totals("unit").complete("unit", "events")
     assert (sheet.text("unit"), sheet.rows, len(whole.notes)) == (["NA", "Sumner"], (3, 7), 2)
     assert sheet.notes == (
-        "Row 1 is left out: it is above the header.",
+        "Row 1 is above the header, so it is not data.",
         "Row 10 is left out: it is a note under the table.",
         "Row 8 is left out: 'Total (all)' marks a summary row.",
         "Row 4 is left out: 'deaths' is empty.",

@@ -233,7 +233,7 @@ def test_rats_becomes_a_comparison_of_two_groups_slopes(adapted):
         ),
         ('{"beta_c": "Mean gain per day",', '{"difference": "Extra gain per week", "beta_c": "Usual gain per week",'),
         ("Mean weight on day", "Usual weight in week"),
-        ('title="Growth curves",', 'title="Growth by feed", thresholds={"difference": 0},'),
+        ('"Growth curves",', '"Growth by feed", thresholds={"difference": 0},'),
         data=table.to_csv(index=False),
     )
     slopes = np.polyfit(weeks, grams.T, 1)[0]

@@ -62,13 +62,22 @@ class Prior(Distribution):
         variable.tag.prior = self
         return variable
 
-    def __str__(self) -> str:
+    def text(self, digits: int = 6) -> str:
+        """As a user would type it, with computed parameters to so many significant figures."""
         family, parameters = self._written()
-        return f"{family}({', '.join(f'{key}={written(value)}' for key, value in parameters.items())})"
+        return f"{family}({', '.join(f'{key}={written(value, digits)}' for key, value in parameters.items())})"
+
+    def __str__(self) -> str:
+        return self.text()
 
 
-def written(value: Any) -> str:
-    """A typed number as it was typed, and a computed one to six significant figures."""
+def brief(prior: object) -> str:
+    """A prior, or whatever stands in for one, for a reader: a computed parameter has three significant figures."""
+    return prior.text(3) if isinstance(prior, Prior) else str(prior)
+
+
+def written(value: Any, digits: int = 6) -> str:
+    """A typed number as it was typed, and a computed one to so many significant figures."""
     if np.ndim(value):
-        return f"[{', '.join(map(written, np.ravel(value)[:_LISTED]))}{', …' * (np.size(value) > _LISTED)}]"
-    return f"{value:.10g}" if float(f"{value:.10g}") == value else f"{value:.6g}"
+        return f"[{', '.join(written(each, digits) for each in np.ravel(value)[:_LISTED])}{', …' * (np.size(value) > _LISTED)}]"
+    return f"{value:.10g}" if float(f"{value:.10g}") == value else f"{float(f'{value:.{digits}g}'):.6g}"

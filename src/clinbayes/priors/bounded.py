@@ -46,8 +46,8 @@ class Beta(Prior):
     def _pymc(self) -> tuple[str, dict[str, Any]]:
         return "Beta", {"alpha": self.a, "beta": self.b}
 
-    def __str__(self) -> str:
-        return f"beta({written(self.a)}, {written(self.b)})"
+    def text(self, digits: int = 6) -> str:
+        return f"beta({written(self.a, digits)}, {written(self.b, digits)})"
 
 
 @dataclass(frozen=True)

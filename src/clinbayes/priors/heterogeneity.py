@@ -85,7 +85,7 @@ class EmpiricalTau(Prior):
             )
         return f"The prior {self} gives log(tau²) a {shape}, as found in Cochrane reviews ({_SOURCES[self.family]})."
 
-    def __str__(self) -> str:
+    def text(self, digits: int = 6) -> str:
         return f"{self.family}({', '.join(f'{key}={name!r}' for key, name in self.setting)})"
 
 

@@ -84,5 +84,6 @@ class Mixture(Prior):
         weights, parts = zip(*self._parts, strict=True)
         return "Mixture", {"w": weights, "comp_dists": [part.to_pymc() for part in parts]}
 
-    def __str__(self) -> str:
-        return " + ".join(f"{written(w)}*{part}" for w, part in zip(self.weights, self.components, strict=True))
+    def text(self, digits: int = 6) -> str:
+        parts = zip(self.weights, self.components, strict=True)
+        return " + ".join(f"{written(weight, digits)}*{part.text(digits)}" for weight, part in parts)

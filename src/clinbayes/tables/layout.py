@@ -159,7 +159,7 @@ def _split(page: Page, wanted: Wanted) -> tuple[list[str], list[Row], list[str]]
         body = rows[last + 1 :]
         end = _find_footnotes(header, body)
         heading = [row for _, row in rows[first : last + 1]]
-        notes += [f"Row {n} is left out: it is above the header." for n, _ in rows[:first]]
+        notes += [f"Row {n} is above the header, so it is not data." for n, _ in rows[:first]]
         notes += [f"Row {n} is left out: it is a note under the table." for n, _ in body[end:]]
         again = {n for n, row in body if row in heading and not any(map(is_number, row[:1]))}
         notes += [f"Row {n} is left out: it repeats the header." for n in sorted(again)]

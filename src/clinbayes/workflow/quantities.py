@@ -83,7 +83,7 @@ class Quantity:
     @property
     def suffix(self) -> str:
         """What follows one of its values."""
-        return f" {self.unit}" if self.unit else "%" if self.percent else ""
+        return "%" if self.unit == "%" or (self.percent and not self.unit) else f" {self.unit}".rstrip()
 
     @property
     def scale(self) -> float:

@@ -30,7 +30,7 @@ UNIT_OF_RATIOS = Unit(1.0, "1 on this scale")  # of their logarithms, and of sta
 
 def unit_of_means(sds: Array, sizes: Array) -> Unit:
     """From each arm's standard deviation and number of patients."""
-    return Unit(float(np.sqrt(np.average(sds**2, weights=sizes - 1))), "the patients' pooled sd")
+    return Unit(float(np.sqrt(np.average(sds**2, weights=sizes - 1))), "the patients' pooled SD")
 
 
 def unit_of_estimates(se: Array, spread: float) -> Unit:

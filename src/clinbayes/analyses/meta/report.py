@@ -16,6 +16,7 @@ from clinbayes.analyses.meta.study_table import studies_section, study_rows
 from clinbayes.core.arrays import Array
 from clinbayes.core.distributions import Distribution, Mapped, Summary
 from clinbayes.core.settings import IntervalKind
+from clinbayes.priors.base import brief
 from clinbayes.reports.report import Block, Figure, Later, Report, Row, Section
 from clinbayes.workflow.parts.estimates import estimates_table, probabilities_table
 from clinbayes.workflow.parts.predictive import PredictiveCheck
@@ -151,7 +152,7 @@ def _result_blocks(
     if not fit.own and result.studies.spare < FEW:
         tau = spread[0].summary(fit)
         verdict = "comes mostly from" if tau.lower < tau.median / 4 else "still depends on"
-        blocks.append(f"With so few studies, the estimate of tau {verdict} its prior, {fit.priors['tau']}.")
+        blocks.append(f"With so few studies, the estimate of tau {verdict} its prior, {brief(fit.priors['tau'])}.")
     if not result.thresholds:
         return blocks
     table = probabilities_table(fit, shown)

@@ -13,6 +13,7 @@ from clinbayes.analyses.network.data import NetworkReading
 from clinbayes.analyses.network.effects import LIMITS, FittedNetwork, called
 from clinbayes.core.distributions import Mapped
 from clinbayes.core.text import listing, with_interval
+from clinbayes.priors.base import brief
 from clinbayes.reports.report import Block, Later, Report, Row, Section, Table
 from clinbayes.workflow import slips
 from clinbayes.workflow.fit import Fit, Priors
@@ -114,7 +115,7 @@ def _heterogeneity(network: FittedNetwork) -> list[str]:
         "treatment's effect varies between studies, and it widens the prediction for a new study."
     )
     if network.arms.replicates < _FEW:
-        text += f" Few studies repeat a comparison, so tau depends on its prior, {network.fit.priors['tau']}."
+        text += f" Few studies repeat a comparison, so tau depends on its prior, {brief(network.fit.priors['tau'])}."
     return [text]
 
 
@@ -208,7 +209,7 @@ def _prior_sections(network: FittedNetwork, others: Sequence[Fit]) -> list[Secti
         notes.append(f"The default priors are built on {arms.unit.size:.3g}, which is {arms.unit.basis}.")
     if arms.effects:
         notes.append(
-            f"A moderator's effect, between two categories or over two SDs, has the prior {fit.priors['slopes']}."
+            f"A moderator's effect, between two categories or over two SDs, has the prior {brief(fit.priors['slopes'])}."
         )
 
     def more(other: Fit) -> Row:
@@ -256,10 +257,10 @@ def _priors_in_words(network: FittedNetwork) -> str:
     """A default comes with its reason."""
     arms, priors = network.arms, network.fit.priors
     usual = defaults.read_priors(arms, None, None, common_effect=False)
-    text = f"The prior on every {arms.scale} was {priors['d']}"
+    text = f"The prior on every {arms.scale} was {brief(priors['d'])}"
     text += ", which is wide enough to let the data decide" * (priors["d"] == usual["d"])
     if priors["tau"]:
-        text += f". That on tau was {priors['tau']}"
+        text += f". That on tau was {brief(priors['tau'])}"
         text += ", which is weakly informative and allows substantial heterogeneity" * (priors["tau"] == usual["tau"])
         if priors["tau"] == usual["tau"] and not arms.ratio and arms.measure != "smd":
             text += f"; its scale is half of {arms.unit.basis}"

@@ -51,7 +51,7 @@ def prevalence(
     Examples
     --------
     >>> print(prevalence("4/500", sensitivity=0.9, specificity=0.98).estimates["prevalence"])
-    0.0023 (95% credible interval 8.7e-05 to 0.0115)
+    0.0023 (95% credible interval 0.0001 to 0.0115)
     """
     settings = Settings.of(options)
     survey = Survey(

@@ -110,7 +110,8 @@ def _about_direction(forecast: Forecast, weak: Any, settings: Settings) -> list[
     subject = f"a higher value of {settings.outcome}" if scale.measure in ("md", "mean") else settings.outcome
     return [
         f"No direction of benefit was given, so {subject} is taken as bad for the patient, and the results so far are "
-        f"clearly against {settings.treatment}. If it is good, the answer is wrong: give --outcome desirable."
+        f"clearly against {settings.treatment}. If it is good, the answer is wrong, and the prediction must be "
+        "repeated with the outcome set to desirable."
     ]
 
 

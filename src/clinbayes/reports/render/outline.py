@@ -62,7 +62,7 @@ def outline(report: Report, code: bool = True) -> list[list[Part]]:
     """The first page, the other results with the methods, and with ``code`` the technical appendix."""
     writer, featured = _Writer(), _featured(report)
     first_page = list(_first_page(report, featured, writer))
-    body = [*_reading(report), *_sections(report, featured, writer), *_methods(report)]
+    body = [*_sections(report, featured, writer), *_methods(report)]
     body += _reproduction(report, has_intervals=any(map(_has_intervals, [*first_page, *body])))
     appendix = list(_appendix(report, featured, writer)) if code else []
     return [first_page, body, *([[_paragraph("heading", "Technical appendix"), *appendix]] if appendix else [])]
@@ -143,12 +143,6 @@ def _first_page(report: Report, featured: Featured, writer: _Writer) -> Iterator
         yield writer.part(block, section.title)
 
 
-def _reading(report: Report) -> Iterator[Part]:
-    if report.reading:
-        yield _paragraph("heading", "What was read")
-        yield _paragraph("body", report.reading)
-
-
 def _remaining(report: Report, featured: Featured, technical: bool) -> Iterator[tuple[str, list[Block]]]:
     """Each section's title, and those of its blocks that are still to be shown in the body or in the appendix."""
     shown = {id(block) for _, block in featured}
@@ -179,6 +173,8 @@ def _reproduction(report: Report, has_intervals: bool) -> Iterator[Part]:
         tally(report.checks) if report.checks else "",
     ]
     yield _paragraph("heading", "Reproducing this report")
+    if report.reading:
+        yield _paragraph("body", report.reading)
     yield _paragraph("body", " ".join(filter(None, sentences)))
     if report.command:
         yield _code(report.command)

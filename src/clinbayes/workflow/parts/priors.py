@@ -9,6 +9,7 @@ import numpy as np
 from clinbayes.core.distributions import Distribution
 from clinbayes.core.text import listing, number, p_value, with_interval
 from clinbayes.priors import Prior
+from clinbayes.priors.base import brief
 from clinbayes.reports.report import Block, Later, Row, Section, Table
 from clinbayes.workflow.conflict import CONFLICT, influence
 from clinbayes.workflow.fit import Fit
@@ -73,7 +74,7 @@ def priors_section(
     rows = Later(all_rows)
 
     def blocks() -> list[Block]:
-        return [_table(rows, parameters, named=bool(panel), level=fit.settings.level), *(() if fit.own else notes)]
+        return [_table(rows, parameters, [fit, *panel]), *(() if fit.own else notes)]
 
     methods = _methods(fit, parameters, reasons)
     return Section("Priors", Later(blocks), concerns=Later(lambda: _concerns(rows[: len(parameters)])), methods=methods)
@@ -82,7 +83,9 @@ def priors_section(
 def _methods(fit: Fit, parameters: Sequence[Parameter], reasons: str) -> str:
     """Those of a user's own model are stated with that model."""
     stated = [
-        f"{fit.priors[each.name]} on {each.meaning or each.name}" for each in parameters if each.name in fit.priors
+        f"{brief(fit.priors[each.name])} on {each.meaning or each.name}"
+        for each in parameters
+        if each.name in fit.priors
     ]
     if fit.own or not stated:
         return ""
@@ -141,8 +144,9 @@ def _implied(distribution: Distribution, level: float) -> dict[str, float]:
     return {"prior_median": np.median(median), "prior_lower": np.min(lower), "prior_upper": np.max(upper)}
 
 
-def _table(rows: Sequence[Row], parameters: Sequence[Parameter], named: bool, level: float) -> Table:
-    by_name = {parameter.name: parameter for parameter in parameters}
+def _table(rows: Sequence[Row], parameters: Sequence[Parameter], fits: Sequence[Fit]) -> Table:
+    by_name, level = {parameter.name: parameter for parameter in parameters}, fits[0].settings.level
+    briefly = {str(prior): brief(prior) for fit in fits for prior in fit.priors.values()}
 
     def implied(row: Row) -> str:
         if row["prior_median"] is None:
@@ -151,9 +155,10 @@ def _table(rows: Sequence[Row], parameters: Sequence[Parameter], named: bool, le
         median, lower, upper = (scale * row[f"prior_{key}"] for key in ("median", "lower", "upper"))
         return with_interval(median, lower, upper, unit)
 
-    named = named and any(row["name"] != row["prior"] for row in rows[len(parameters) :])
+    named = any(row["name"] != row["prior"] for row in rows[len(parameters) :])
     columns: dict[str, Any] = {"Name": "name"} if named else {}
-    columns |= {"On": lambda row: row["meaning"] or row["parameter"], "Prior": "prior"}
+    columns["On"] = lambda row: row["meaning"] or row["parameter"]
+    columns["Prior"] = lambda row: briefly.get(row["prior"], row["prior"])
     columns[f"Implied median (central {100 * level:g}%)"] = implied
     caption = "The priors. A small conflict p means that the prior did not expect data like these."
     for unit in dict.fromkeys(parameter.unit for parameter in parameters if parameter.weight):

@@ -9,6 +9,7 @@ from clinbayes.core.errors import InputError
 from clinbayes.core.text import listing
 from clinbayes.priors import Prior
 from clinbayes.priors.adjust import rescaled
+from clinbayes.priors.base import brief
 from clinbayes.reports.blocks import before_and_after
 from clinbayes.reports.report import Block, Later, Row, Section, Table, interval_cell
 from clinbayes.workflow.fit import Fit, Priors
@@ -104,16 +105,19 @@ def sensitivity_section(
 def _methods(fit: Fit, others: Sequence[Fit]) -> str:
     """The other priors are read without fitting under them."""
     changes = others.changes if isinstance(others, OtherFits) else {each.label: _changed(fit, each) for each in others}
-    described = [
-        label if label in _FACTORS or label == (text := listing(map(str, priors.values()))) else f"{label}, {text}"
-        for label, priors in changes.items()
-        if priors
-    ]
+    described = [_described(label, priors) for label, priors in changes.items() if priors]
     return (
         f"As a sensitivity analysis, we repeated the fit under other priors: {'; '.join(described)}."
         if described
         else ""
     )
+
+
+def _described(label: str, priors: Priors) -> str:
+    if label in _FACTORS:
+        return label
+    text = listing(map(brief, priors.values()))
+    return text if label in (text, listing(map(str, priors.values()))) else f"{label}, {text}"
 
 
 def _changed(fit: Fit, other: Fit) -> Priors:
