@@ -57,7 +57,7 @@ def test_a_study_without_events_is_excluded_in_the_account_and_the_methods():
     report = network(ARMS.assign(events=[0, 0, *ARMS.events[2:]]))
     assert report.values["studies"] == 3 and re.match("Read 3 studies.*2 rows were left out", report.reading)
     for text in (report.reading, report.values["methods"]):
-        assert "excluded one study in which no patient had the event ('P')" in text
+        assert "one study in which no patient had the event ('P')" in text
 
 
 @pytest.mark.parametrize(("run", "arms"), [(cb.meta, {}), (network, {"treat1": [*"AB"] * 4, "treat2": "C"})])

@@ -79,5 +79,8 @@ def brief(prior: object) -> str:
 def written(value: Any, digits: int = 6) -> str:
     """A typed number as it was typed, and a computed one to so many significant figures."""
     if np.ndim(value):
-        return f"[{', '.join(written(each, digits) for each in np.ravel(value)[:_LISTED])}{', …' * (np.size(value) > _LISTED)}]"
-    return f"{value:.10g}" if float(f"{value:.10g}") == value else f"{float(f'{value:.{digits}g}'):.6g}"
+        listed = ", ".join(written(each, digits) for each in np.ravel(value)[:_LISTED])
+        return f"[{listed}{', …' * (np.size(value) > _LISTED)}]"
+    if float(f"{value:.10g}") == value:
+        return f"{value:.10g}"
+    return f"{float(f'{value:.{digits}g}'):g}"  # written again, so that 1,234 is 1230 and has no exponent

@@ -50,11 +50,12 @@ _STATISTICS: dict[str, Callable[[Array], Array]] = {
 }
 
 
-def without_sums(sheet: "Sheet", label_key: str | None, keys: Sequence[str]) -> "Sheet":
-    """See `Sheet.without_sums`."""
+def without_sums(sheet: "Sheet", label_key: str | None, keys: Sequence[str], counts: Array | None = None) -> "Sheet":
+    """See `Sheet.without_sums`. ``counts`` has a column for each key, for cells that are not plain numbers."""
     if len(sheet) < 3:
         return sheet
-    values = np.abs(np.nan_to_num(np.column_stack([sheet.numbers(key) for key in keys])))
+    counts = np.column_stack([sheet.numbers(key) for key in keys]) if counts is None else counts
+    values = np.abs(np.nan_to_num(counts))
     labels = sheet.text(label_key) if label_key else ["unnamed"] * len(sheet)
     named = np.array([bool(TOTAL.search(label)) for label in labels])
     for column in sheet.unused(*keys):

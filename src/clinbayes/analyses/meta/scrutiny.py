@@ -19,6 +19,7 @@ from clinbayes.core.arrays import Array
 from clinbayes.core.distributions import Distribution, Mapped
 from clinbayes.core.text import number, p_value
 from clinbayes.priors import Prior, general_tau_prior
+from clinbayes.priors.base import brief
 from clinbayes.reports.blocks import surprise
 from clinbayes.reports.report import Later, Row, Section, Table
 from clinbayes.workflow import evidence
@@ -74,10 +75,10 @@ def prior_sections(result: Result, choices: defaults.Choices, tau: Sequence[Quan
         )
 
     def changed(row: Row) -> str:
-        return next(
-            (row[f"{name}_prior"] for name in (studies.centre, "tau") if row[f"{name}_prior"] != str(fit.priors[name])),
-            "",
-        )
+        stated = {name: str(row[f"{name}_prior"]) for name in (studies.centre, "tau")}
+        differing = (text for name, text in stated.items() if text != str(fit.priors[name]))
+        briefly = {str(prior): brief(prior) for other in others for prior in other.priors.values()}
+        return next((briefly.get(text, text) for text in differing), "")
 
     columns = {pooled.heading: lambda row: result.text(row["median"], row["lower"], row["upper"], sign=False)}
     columns["Changed to"] = changed

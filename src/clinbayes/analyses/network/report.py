@@ -208,9 +208,8 @@ def _prior_sections(network: FittedNetwork, others: Sequence[Fit]) -> list[Secti
     if not arms.ratio and arms.measure != "smd":
         notes.append(f"The default priors are built on {arms.unit.size:.3g}, which is {arms.unit.basis}.")
     if arms.effects:
-        notes.append(
-            f"A moderator's effect, between two categories or over two SDs, has the prior {brief(fit.priors['slopes'])}."
-        )
+        slopes = brief(fit.priors["slopes"])
+        notes.append(f"A moderator's effect, between two categories or over two SDs, has the prior {slopes}.")
 
     def more(other: Fit) -> Row:
         names = ["tau", *other.posterior.names("d")]

@@ -1,7 +1,5 @@
 """Rows that pool other rows, known by their arithmetic, since no list of their labels is complete."""
 
-import csv
-import io
 import re
 from collections.abc import Sequence
 
@@ -11,7 +9,7 @@ from clinbayes.analyses.meta import classical
 from clinbayes.analyses.meta.data.table import StudyTable
 from clinbayes.core.arrays import Array
 from clinbayes.core.errors import InputError
-from clinbayes.tables import Content, read_table
+from clinbayes.tables import summaries
 from clinbayes.tables.cells import where_option
 
 MODEL = re.compile(r"((random|fixed|common|equal)[ -]effects?( model)?|[rfec]e model|pooled .*)( ?\(.*)?", re.I)
@@ -73,23 +71,8 @@ def without_sums(table: StudyTable, label: str | None, roles: Sequence[str]) -> 
         return table
     if not any(role in table.derived for role in counted):
         return table.on(table.sheet.without_sums(label, *counted))
-    # The sheet's own test needs a column for each count, so they are written out, each row on its own line.
-    header = table.sheet.header(label) if label else "label"
-    names = table.sheet.text(label) if label else ["unnamed"] * len(table)
-    cells = dict(
-        zip(
-            table.sheet.rows,
-            zip(names, *(map("{:.15g}".format, table.numbers(role)) for role in counted), strict=True),
-            strict=True,
-        )
-    )
-    shift = max(0, 2 - min(cells))
-    text = io.StringIO()
-    csv.writer(text).writerows([(header, *counted), *(cells.get(row, ()) for row in range(2 - shift, max(cells) + 1))])
-    confirmed = {header: "*"} if label and table.sheet.is_confirmed(label) else None
-    counts = read_table(Content(table.name, text.getvalue().encode()), dict.fromkeys(counted, ()), where=confirmed)
-    kept = counts.without_sums(header if label else None, *counted).rows
-    return table.leave_out(~np.isin(np.add(table.sheet.rows, shift), kept), "it is the sum of other rows", data=False)
+    counts = np.column_stack([table.numbers(role) for role in counted])
+    return table.on(summaries.without_sums(table.sheet, label, [*map(table.key, counted)], counts))
 
 
 def _scan(order: Sequence[int], numbers: Array, hints: Array, dated: Array) -> list[int]:
