@@ -143,8 +143,10 @@ def _result_blocks(
     writers = {"tau": result.tau_text, "i2": lambda share: f"{100 * share:.0f}"}
 
     def interval(row: Row) -> str:
-        write = writers.get(row["name"], result.number)
-        return "{} ({} to {})".format(*(write(row[key]) for key in LIMITS))
+        median, lower, upper = (row[key] for key in LIMITS)
+        if write := writers.get(row["name"]):
+            return f"{write(median)} ({write(lower)} to {write(upper)})"
+        return result.shown_text(median, lower, upper)
 
     columns: Mapping[str, Any] = {"Quantity": table.columns["Quantity"], f"Median ({result.kind})": interval}
     caption = f"The pooled {result.studies.name}, and how much it differs between studies."

@@ -248,8 +248,13 @@ class Result:
     def text(self, centre: float, lower: float, upper: float, kind: str = "", sign: bool = True) -> str:
         """A value of the analysis scale and its interval, as they are shown. A proportion may have its ``sign``."""
         values, unit = np.array([centre, lower, upper]), "%" * (sign and self.studies.measure == "proportion")
-        middle, low, high = (self._scale * np.where(np.isneginf(values), 0, self.studies.shown(values))).tolist()
-        return with_interval(middle, low, high, unit, kind, decimals=self.decimals)
+        middle, low, high = np.where(np.isneginf(values), 0, self.studies.shown(values)).tolist()
+        return self.shown_text(middle, low, high, unit, kind)
+
+    def shown_text(self, centre: float, lower: float, upper: float, unit: str = "", kind: str = "") -> str:
+        """A value of the measure itself and its interval."""
+        scale = self._scale
+        return with_interval(scale * centre, scale * lower, scale * upper, unit, kind, decimals=self.decimals)
 
     def in_words(self, found: Summary, kind: str = "") -> str:
         """The same with its unit, for a sentence."""

@@ -20,6 +20,7 @@ _LINE, _GAP = 1.35, 10  # a line's height in ems, and the space between parts
 _WRAPS_FROM = 13  # ems, about 30 letters
 _SLACK = 1.12  # so that no word breaks in bold type, or in a wider font than the one asked for
 SMALLEST_SCALE = 0.62  # of a figure, below which its labels are hard to read
+_WORTH_TRYING = 0.7  # of the room that a figure needs, since the heights of text are overestimates
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,8 @@ def fit_figure(width: float, height: float, figure: NumberedFigure, beside: Sequ
     """The width at which to print a figure. It shrinks to share its page with ``beside`` if it stays legible."""
     alone = min(1, TEXT_WIDTH / width, (TEXT_HEIGHT - _height(figure) - 5 * _GAP) / height)
     shared = (TEXT_HEIGHT - sum(map(_height, beside)) - 2 * _GAP) / height
-    return width * (min(alone, shared) if shared >= SMALLEST_SCALE else alone)
+    may_fit = shared >= _WORTH_TRYING * SMALLEST_SCALE
+    return width * (min(alone, max(shared, SMALLEST_SCALE)) if may_fit else alone)
 
 
 def fits_one_page(parts: Sequence[Part], pictures: Sequence[float]) -> bool:
