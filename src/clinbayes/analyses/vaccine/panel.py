@@ -57,8 +57,8 @@ class AtEqualTime(Prior):
         stated = self.stated.to_pymc(f"equal_time_{name}", **keywords)
         return pm.Deterministic(name, rescaled_share(stated, self.time_ratio))
 
-    def __str__(self) -> str:
-        return str(self.stated)
+    def text(self, digits: int = 6) -> str:
+        return self.stated.text(digits)
 
 
 def at_equal_time(stated: Prior, time_ratio: float) -> Prior:

@@ -38,8 +38,8 @@ class OnPrecision(Prior):
         sd = self.precision.to_pymc(name and f"{name}_precision", **keywords) ** -0.5
         return pm.Deterministic(name, sd) if name else sd
 
-    def __str__(self) -> str:
-        return f"{self.precision} on precision"
+    def text(self, digits: int = 6) -> str:
+        return f"{self.precision.text(digits)} on precision"
 
 
 @dataclass(frozen=True)
