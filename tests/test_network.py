@@ -261,7 +261,8 @@ def test_the_square_league_table_fits_across_a_page(count):
     report = cb.network(pd.DataFrame(rows), common_effect=True)
     square = next(section for section in report.sections if section.title == "League table").blocks[0]
     texts = cells(square, square.rows)
-    assert len(fit_table(NumberedTable(1, "", list(square.columns), texts, numeric_columns(texts), False))) == 1
+    (columns,) = fit_table(NumberedTable(1, "", list(square.columns), texts, numeric_columns(texts), False))
+    assert columns.stacked == [False, *[True] * count]  # each estimate is above its interval
 
 
 def test_a_split_leaves_out_a_pair_of_arms_with_no_events():

@@ -21,6 +21,7 @@ _WRAPS_FROM = 13  # ems, about 30 letters
 _SLACK = 1.12  # so that no word breaks in bold type, or in a wider font than the one asked for
 SMALLEST_SCALE = 0.62  # of a figure, below which its labels are hard to read
 _WORTH_TRYING = 0.7  # of the room that a figure needs, since the heights of text are overestimates
+_ESTIMATE = re.compile(r"\S+ \(\S+ to \S+\)")
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class _Needs:
     least: float
     comfortable: float
     unwrapped: float
-    numbers: float  # the longest cell, or 0 for words
+    numbers: float  # the longest number or estimate, or 0 for words alone
 
 
 def fit_table(table: NumberedTable) -> list[Columns]:
@@ -92,7 +93,8 @@ def _needs(heading: str, texts: set[str], numeric: bool) -> _Needs:
     least = max(unbroken, _ems(heading) / 4, min(longest / 3, _WRAPS_FROM), 1)
     least = min(least, 2 * _WRAPS_FROM)
     comfortable = max(least, longest if numeric else min(longest, _WRAPS_FROM), _ems(heading) / 2.5)
-    return _Needs(least, comfortable, max(comfortable, longest, 1.05 * _ems(heading)), longest if numeric else 0)
+    numbers = max((_ems(text) for text in texts if numeric or _ESTIMATE.fullmatch(text)), default=0)
+    return _Needs(least, comfortable, max(comfortable, longest, 1.05 * _ems(heading)), numbers)
 
 
 def _side_by_side(needs: Sequence[_Needs]) -> list[list[int]]:
