@@ -51,8 +51,8 @@ def test_each_design_prints_its_margins_direction_and_threshold_in_the_command()
 
 @pytest.mark.parametrize("command", [CURE, "interim --treatment 16/23 --final 40 --benchmark 0.4"])
 def test_data_against_an_unstated_direction_are_a_concern(run, command):
-    found = run(f"{command} --outcome-name cure").json
-    assert "A lower chance of cure is taken as better." in found["answer"]
+    found = run(f"{command} --outcome-name seroconversion").json
+    assert "A lower chance of seroconversion is taken as better." in found["answer"]
     assert any("outcome set to desirable" in concern for concern in found["concerns"])
     assert not run(f"{command} --outcome desirable").json["concerns"]
     assert not run(f"{command} --outcome harmful").json["concerns"]

@@ -1,5 +1,6 @@
 """What a trial's report says: its conclusion, its names, and what it withholds when a fit has failed."""
 
+import re
 import tracemalloc
 from dataclasses import replace
 from pathlib import Path
@@ -259,3 +260,91 @@ def test_numbered_arms_are_named_in_sentences_and_keep_their_numbers_as_keys():
     assert report.title == "Arm 1 and arm 2 against arm 0: y"
     assert {"md[1]", "md[2]"} <= set(report.estimates)
     assert "adjusted for log(dose)" in report.answer
+
+
+LEUKAEMIA = {"arm": "arm", "control": "placebo", "endpoint": "relapse", "time": "weeks", "kind": "survival"}
+
+
+def leukaemia(**options):
+    return cb.trial(Path(__file__).parents[1] / "examples/leukaemia.csv", **LEUKAEMIA | options)
+
+
+@pytest.mark.parametrize(
+    ("name", "claim", "spared"),
+    [
+        ("relapse-free survival", "prolongs relapse-free survival", "event-free"),
+        ("Overall Survival", "prolongs Overall Survival", "alive"),
+        ("time to relapse", "lowers the hazard of relapse", "free of relapse"),
+        ("death", "lowers the hazard of death", "alive"),
+    ],
+)
+def test_a_time_to_an_event_may_be_named_for_the_event_or_for_survival(name, claim, spared):
+    report = leukaemia(outcome_name=name, horizon=20, outcome="harmful")
+    assert f"The probability that 6-MP {claim} is >99.9%" in report.answer
+    assert f"on placebo are {spared}," in report.answer
+    text = " ".join(str(report).split())
+    assert f"It stays at least 95% probable that 6-MP {claim} even if" in text
+    assert not re.search(r"(?i)(free of|hazard of) (time to|\S+ survival)", text)
+
+
+def test_longer_survival_is_a_benefit_and_is_never_taken_for_harm():
+    assert "probability of benefit is 99." in leukaemia(outcome_name="PFS").answer
+    with pytest.raises(cb.InputError, match="lower ratio is better"):
+        leukaemia(outcome_name="overall survival", outcome="desirable")
+    with pytest.raises(cb.InputError, match="lower ratio is better"):
+        cb.trial(ratio=0.7, ci=(0.55, 0.9), measure="hr", outcome="desirable", outcome_name="overall survival")
+
+
+def test_becoming_free_of_a_symptom_is_an_event_that_may_be_desirable():
+    report = cb.trial(ratio=1.5, ci=(1.2, 1.9), measure="hr", outcome="desirable", outcome_name="being pain-free")
+    assert "raises the hazard of being pain-free is >99.9%" in report.answer
+
+
+def test_survival_as_a_binary_outcome_is_not_called_death():
+    data = arms(200).assign(y=lambda frame: (np.arange(200) % 10 < np.where(frame.arm == "t", 8, 3)).astype(int))
+    report = cb.trial(data, **COLUMNS, kind="binary", outcome="desirable", outcome_name="overall survival")
+    assert "raises the chance of overall survival" in report.answer
+    assert not report.concerns
+
+
+def test_death_called_desirable_is_a_concern():
+    of_counts = cb.trial("10/100", "30/100", outcome="desirable", outcome_name="death")
+    for report in (of_counts, leukaemia(outcome_name="death", outcome="desirable")):
+        assert any("more of it was taken to be desirable" in concern for concern in report.concerns)
+
+
+@pytest.mark.parametrize(
+    ("column", "values", "name"),
+    [
+        ("alive", (0, 1), "death"),
+        ("alive", (1, 0), "survival"),
+        ("died", (1, 0), "death"),
+        ("outcome", ("dead", "alive"), "death"),
+        ("response", ("no", "yes"), "response = no"),
+        ("response", ("none", "full"), "response = none"),
+        ("stroke", ("1_yes", "0_no"), "stroke"),
+        ("status", (2, 1), "the event"),
+    ],
+)
+def test_the_answer_names_the_event_and_never_its_opposite(column, values, name):
+    event, other = values
+    data = arms(200)
+    data[column] = np.where(np.arange(200) % 10 < np.where(data.arm == "t", 2, 8), event, other)
+    report = cb.trial(data, arm="arm", control="c", kind="binary", endpoint=column, event=str(event))
+    assert f"lowers the chance of {name} is >99.9%" in report.answer
+
+
+def test_an_abbreviation_for_survival_is_written_out():
+    data = pd.read_csv(Path(__file__).parents[1] / "examples/leukaemia.csv").rename(columns={"relapse": "pfs_event"})
+    assert "prolongs progression-free survival is" in cb.trial(data, **LEUKAEMIA | {"endpoint": "pfs_event"}).answer
+
+
+@pytest.mark.parametrize("name", ["clinical cure", "survival to discharge", "Response at week 12"])
+def test_a_good_event_is_not_taken_as_harmful_by_default(name):
+    with pytest.raises(cb.InputError, match="good or bad"):
+        cb.trial("80/100", "65/100", outcome_name=name)
+    with pytest.raises(cb.InputError, match="good or bad"):
+        cb.interim("30/50", "25/50", final=(100, 100), outcome_name=name)
+    assert (
+        "probability of benefit is 99." in cb.trial("80/100", "65/100", outcome_name=name, outcome="desirable").answer
+    )

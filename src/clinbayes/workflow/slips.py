@@ -6,14 +6,11 @@ import numpy as np
 
 from clinbayes.core.arrays import Array
 from clinbayes.core.text import number
-from clinbayes.tables.measures import words
-from clinbayes.tables.outcomes import DEATH
 
 _ENOUGH_POSITIVE = 8  # estimates, since fewer logarithms are often all above 0
 _NEAR_ONE = 2  # as a factor
 _FAR_BELOW, _ABOUT = 4, 3  # factors between a study's sd and the typical one, as typed and as corrected
 _MOST_NAMED = 5
-_SPARED_DEATH = frozenset({"free", "without", "no", "non", "not", "avoided", "prevented", "time", "days", "age"})
 
 
 def ratios_as_logs(estimates: Array, header: str) -> list[str]:
@@ -48,15 +45,4 @@ def errors_as_sds(
         f"{number(typical, 2)} is typical; as a standard error, it would mean an SD of {number(corrected[i], 2)}. If "
         f"so, the study's {'effect' if standardised else 'precision'} is overstated."
         for i in np.flatnonzero(suspect)[:_MOST_NAMED]
-    ]
-
-
-def death_as_desirable(outcome_name: str, desirable: bool) -> list[str]:
-    """A direction of benefit that the outcome's name contradicts."""
-    found = words(outcome_name)
-    if not desirable or DEATH.isdisjoint(found) or _SPARED_DEATH.intersection(found):
-        return []
-    return [
-        f"The outcome is {outcome_name}, yet more of it was taken to be desirable. If it is harmful, every statement "
-        "of which treatment is better is the wrong way round."
     ]

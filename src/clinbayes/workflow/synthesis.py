@@ -11,11 +11,9 @@ from clinbayes.core.errors import InputError
 from clinbayes.engines.normal_linear import OnPrecision
 from clinbayes.priors import HalfCauchy, HalfNormal, Prior, PriorLike, as_prior, general_tau_prior, require_scale
 from clinbayes.priors.heterogeneity import empirical_parts
-from clinbayes.tables.measures import words
 
 WIDE = 4  # the sd, in units, of the default priors on an effect
 FEW_FOR_TAU = 10  # with fewer studies, the result is also shown under an empirical prior on tau
-_SURVIVAL = frozenset({"survival", "free", "os", "pfs", "dfs", "efs", "rfs"})
 
 
 class Unit(NamedTuple):
@@ -77,17 +75,3 @@ def require_in_proportion(effect: Prior | None, tau: Prior | None, least: float,
         raise InputError(f"The prior {effect} is out of all proportion to the data. It is on the {scale}.")
     if tau and (tau.cdf(1e-9 * least) > 0.99 or tau.cdf(1e9 * most) < 1e-3):
         raise InputError(f"The prior {tau} is out of all proportion to the data. Tau is an sd of the {scale}.")
-
-
-def names_survival(outcome_name: str) -> bool:
-    """Whether an outcome is named for the time without its event, as overall survival is for death."""
-    return not _SURVIVAL.isdisjoint(words(outcome_name))
-
-
-def require_harmful_hazard(measure: str, outcome_name: str, desirable: bool) -> None:
-    """Survival is desirable, but its hazard ratio is of the event that ends it."""
-    if measure == "hr" and desirable and names_survival(outcome_name):
-        raise InputError(
-            f"A hazard ratio for {outcome_name} compares the hazards of the event that ends it, such as death, so a "
-            "lower ratio is better. Give --outcome harmful. If the event itself is good, name it with --outcome-name."
-        )

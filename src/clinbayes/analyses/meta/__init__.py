@@ -22,7 +22,8 @@ from clinbayes.reports.calls import reproducible
 from clinbayes.reports.report import Report
 from clinbayes.tables import OptionsWithFile, Source, file_options
 from clinbayes.workflow.fit import Fit, ModelFunction, Priors, fit_analysis
-from clinbayes.workflow.synthesis import WIDE, require_harmful_hazard
+from clinbayes.workflow.synthesis import WIDE
+from clinbayes.workflow.time_to_event import require_harmful_hazard
 
 __all__ = ["Studies", "meta", "observe", "standard_model"]
 

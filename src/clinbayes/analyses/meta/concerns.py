@@ -16,6 +16,7 @@ from clinbayes.core.text import number
 from clinbayes.engines.normal_linear import Model
 from clinbayes.priors import Normal, Prior
 from clinbayes.workflow import slips
+from clinbayes.workflow.direction import death_as_desirable
 
 FEW = 5  # studies, beyond the moderators' effects
 WIDENING = 1.5  # of the pooled interval, when the prior on tau is made twice as wide
@@ -28,7 +29,7 @@ APART = 2.5  # standard errors of the pooled effect, between it and the common-e
 
 def concerns(result: Result) -> list[str]:
     """Whole sentences, the gravest first. The tests of the fit are of the standard model alone."""
-    found = slips.death_as_desirable(result.settings.outcome_name, result.desirable)
+    found = death_as_desirable(result.settings.outcome_name, result.desirable)
     found += _errors_as_sds(result) or _different_scales(result)
     if (empty := _no_contrast(result)) or result.fit.own:
         return found + empty

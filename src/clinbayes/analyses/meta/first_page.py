@@ -14,7 +14,7 @@ from clinbayes.core.settings import Settings
 from clinbayes.core.text import capital, number, with_decimals, with_interval
 from clinbayes.reports.report import Later, Row, Table
 from clinbayes.workflow.quantities import POINTS, Quantity
-from clinbayes.workflow.synthesis import names_survival
+from clinbayes.workflow.time_to_event import event_of, names_survival
 
 _MEDIAN = "the median over the studies"
 _LARGE_I2 = 0.75
@@ -116,7 +116,8 @@ def _direction(result: Result) -> str:
     noun = f"the {result.called(nouns[studies.measure])} of " if studies.measure in nouns else ""
     if settings.outcome_name and studies.measure in ("md", "smd"):
         noun = "the mean "
-    return f"{noun}{settings.outcome} is {'lower' if is_below else 'higher'} with {settings.treatment}"
+    outcome = event_of(settings.outcome) if studies.measure == "hr" else settings.outcome
+    return f"{noun}{outcome} is {'lower' if is_below else 'higher'} with {settings.treatment}"
 
 
 def _chances(result: Result) -> Iterator[tuple[str, Any]]:

@@ -20,7 +20,7 @@ from clinbayes.reports.calls import reproducible
 from clinbayes.reports.report import Report
 from clinbayes.tables import OptionsWithFile, Source, file_options
 from clinbayes.workflow.fit import fit_analysis
-from clinbayes.workflow.synthesis import require_harmful_hazard
+from clinbayes.workflow.time_to_event import require_harmful_hazard
 
 __all__ = ["network", "standard_model"]
 

@@ -15,7 +15,7 @@ from clinbayes.core.distributions import Mapped
 from clinbayes.core.text import listing, with_interval
 from clinbayes.priors.base import brief
 from clinbayes.reports.report import Block, Later, Report, Row, Section, Table
-from clinbayes.workflow import slips
+from clinbayes.workflow.direction import death_as_desirable
 from clinbayes.workflow.fit import Fit, Priors
 from clinbayes.workflow.parts.priors import Parameter, priors_section
 from clinbayes.workflow.parts.sensitivity import sensitivity_section, under_other_priors
@@ -55,7 +55,7 @@ def write(
     ranked: list[Block] = [results.ranks_table(network, ranks), figures.ranks_figure(ranks)]
     unranked = "The treatments are not ranked, as the outcome was not stated to be harmful or desirable (--outcome)."
     ranking = "Treatments were ranked by their rank probabilities and the surface under the cumulative ranking (SUCRA)."
-    contrary = slips.death_as_desirable(fit.settings.outcome_name, network.better > 0)
+    contrary = death_as_desirable(fit.settings.outcome_name, network.better > 0)
     sections = [
         Section(
             "Result",

@@ -7,7 +7,7 @@ from clinbayes.analyses.network.effects import LIMITS, FittedNetwork, called
 from clinbayes.analyses.network.results import Baseline
 from clinbayes.core.text import listing, percent, with_interval
 from clinbayes.reports.report import Row, Table
-from clinbayes.workflow.synthesis import names_survival
+from clinbayes.workflow.time_to_event import event_of
 
 _FEW, _MOST_NAMED = 3, 6  # treatments whose numbers a sentence can hold, and whose names it can
 _LINKS = {"or": "logit", "rr": "log", "hr": "complementary log-log"}
@@ -103,8 +103,8 @@ def named(network: FittedNetwork, names: Sequence[str], last: str = "and") -> st
 def _compared(network: FittedNetwork) -> str:
     """What is lower or higher with a treatment."""
     arms, settings = network.arms, network.fit.settings
-    if arms.measure == "hr" and names_survival(settings.outcome_name):
-        return f"the hazard of the event that ends {settings.outcome_name}"
+    if arms.measure == "hr" and (event := event_of(settings.outcome)) != settings.outcome:
+        return f"the hazard of {event}"
     if arms.ratio:
         kind = {"irr": "rate", "hr": "hazard" if arms.likelihood != "binomial" else ""}.get(arms.measure)
         return f"the {kind or network.risk} of {settings.outcome}"

@@ -174,7 +174,7 @@ def trial(
         summaries: Any = Means.of(means, sds, sizes)
     else:
         summaries = read(treatment, control, ratio, ci, ci_level, control_risk, patients, measure or "rr")  # type: ignore[arg-type]
-    question = question_of(summaries, measure, asked)
+    question = question_of(summaries, measure, asked, settings.outcome_name)
     if treatment_prior is None and control_prior is None:
         if prior and measure == "rd":
             raise InputError(

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from clinbayes.analyses.trial.decisions import decision
-from clinbayes.analyses.trial.measures import CHANGED, MEASURES
+from clinbayes.analyses.trial.measures import MEASURES
 from clinbayes.analyses.trial.panel import in_words
 from clinbayes.analyses.trial.question import Question, no_effect
 from clinbayes.core.decimals import intervals_alike
@@ -15,8 +15,10 @@ from clinbayes.core.posterior import Posterior
 from clinbayes.core.text import capital, listing
 from clinbayes.engines.likelihood import Likelihood
 from clinbayes.reports.report import Later, Row, Table, interval_cell
+from clinbayes.workflow.direction import death_as_desirable
 from clinbayes.workflow.fit import Fit
-from clinbayes.workflow.quantities import POINTS, Event, Quantity
+from clinbayes.workflow.quantities import POINTS, Event, Quantity, Side
+from clinbayes.workflow.time_to_event import change_in_hazard
 
 
 @dataclass(frozen=True)
@@ -79,12 +81,19 @@ class Comparison:
         changes: dict[str, Any] = {"thresholds": question.thresholds, "side": question.side, "of": of}
         return replace(self.measured(question.measure), **{**changes, **(self.changes or {})})
 
+    def change(self, side: Side | None) -> tuple[str, str]:
+        """A verb and its object for an effect on one side of none, such as ``lower`` and ``the chance of death``."""
+        measure, verb = self.question.measure, {"<": "lower", ">": "raise", None: "change"}[side]
+        if measure == "hr":
+            return change_in_hazard(self.outcome, None if side is None else side == "<")
+        if measure == "md":
+            return verb, f"{self.outcome} on average"
+        return verb, f"the {'rate' if measure == 'irr' else 'chance'} of {self.outcome}"
+
     @property
-    def subject(self) -> str:
-        """What the measure compares, such as ``the chance of death``."""
-        if self.question.measure == "md":
-            return f"{self.outcome} on average"
-        return f"the {CHANGED.get(self.question.measure, 'chance')} of {self.outcome}"
+    def concerns(self) -> list[str]:
+        """Those about the direction of benefit."""
+        return [*self.question.concerns, *death_as_desirable(self.outcome, not self.question.harmful)]
 
     def hoped_for(self, fit: Fit) -> Event:
         """Benefit or, if nobody has said which way that lies, the likelier direction."""
@@ -124,8 +133,9 @@ class Comparison:
     def headline(self, fit: Fit) -> str:
         """The answer's first sentence."""
         event = self.direction(fit)
+        verb, subject = self.change(event.side)
         return (
-            f"The probability that {self.arm} {'lowers' if event.side == '<' else 'raises'} {self.subject} is "
+            f"The probability that {self.arm} {verb}s {subject} is "
             f"{self.probability(event, fit)}, and the {self.question.name} is {self.quantity.text(fit)}."
         )
 
@@ -182,8 +192,8 @@ def asked(comparisons: Sequence[Comparison]) -> str:
     first, arms = comparisons[0], listing((each.arm for each in comparisons), "or")
     if first.noninferior:
         return f"Is {arms} non-inferior to {first.control} for {first.outcome}?"
-    verb = {"<": "lower", ">": "raise", None: "change"}[first.question.side]
-    return f"Does {arms} {verb} {first.subject}, compared with {first.control}?"
+    verb, subject = first.change(first.question.side)
+    return f"Does {arms} {verb} {subject}, compared with {first.control}?"
 
 
 def title_of(comparisons: Sequence[Comparison]) -> str:

@@ -17,7 +17,6 @@ MEASURES = {
     "md": "difference in means",
 }
 DIFFERENCES = "rd", "md"
-CHANGED = {"hr": "hazard", "irr": "rate"}  # what a measure compares, if not a chance
 # Of an arm's mean outcome, the function whose difference between the arms is the measure, or a ratio's logarithm.
 LINKS: dict[str, Any] = {"rr": np.log, "or": logit, "hr": lambda risk: np.log(-np.log1p(-risk)), "irr": np.log}
 LINKS |= dict.fromkeys(DIFFERENCES, np.positive)

@@ -28,6 +28,7 @@ from clinbayes.workflow.parts.estimates import result_section
 from clinbayes.workflow.parts.predictive import PredictiveCheck
 from clinbayes.workflow.quantities import Quantity
 from clinbayes.workflow.reporting import write_report
+from clinbayes.workflow.time_to_event import event_of
 
 _METHODS = {
     Arms: "We modelled each arm's events as binomial. The pooled risk, weighted by the arms' sizes, had a uniform "
@@ -119,7 +120,7 @@ def result(
         values["nnt"], sentence = number_needed(difference, question.harmful)
         blocks.append(sentence)
     (of_margins, margins), (chosen, choice) = comparison.margins(fit), comparison.choice(fit)
-    concerns = Later(lambda: _concerns(data, question, fit, fragile) if isinstance(data, Arms) else question.concerns)
+    concerns = Later(lambda: [*comparison.concerns, *_concerns(data, question, fit, fragile)])
     lead = _facts(data, comparison, fit, named)
     section = result_section(
         fit, quantities, *blocks, *choice, lead=lead, drawn=[comparison.drawn(fit)], concerns=concerns
@@ -152,7 +153,8 @@ def direction(question: Question, outcome: str) -> str:
     if question.measure == "md":
         return f"A higher value is taken as {'worse' if question.harmful else 'better'}."
     measured = f"a ratio {side} 1" if question.is_ratio else f"a difference {side} 0"
-    return f"The analysis takes {outcome} as {kind}, so {measured} is a benefit."
+    event = event_of(outcome) if question.measure == "hr" else outcome
+    return f"The analysis takes {event} as {kind}, so {measured} is a benefit."
 
 
 def _facts(data: Trial, comparison: Comparison, fit: Fit, named: Mapping[str, Quantity]) -> list[Block]:
@@ -197,7 +199,9 @@ def all_alike(events: float, patients: int) -> list[str]:
     return [f"{'Every' if events else 'No'} patient had the event, so the trial does not show which arm is better."]
 
 
-def _concerns(data: Arms, question: Question, fit: Fit, fragile: Callable[[], list[str]] | None) -> list[str]:
+def _concerns(data: Trial, question: Question, fit: Fit, fragile: Callable[[], list[str]] | None) -> list[str]:
+    if not isinstance(data, Arms):
+        return []
     if (alike := all_alike(data.treatment.events + data.control.events, data.patients)) or fit.own:
         return alike
     return fragile() if fragile else one_patient(data, question, fit)

@@ -17,12 +17,16 @@ from clinbayes.core.risks import odds_ratio_logits, risk_ratio_logs
 from clinbayes.core.settings import Settings
 from clinbayes.priors import PriorsLike
 from clinbayes.reports.report import Report
+from clinbayes.workflow.direction import require_stated_direction
 from clinbayes.workflow.fit import Fit, ModelFunction, Priors, fit_analysis
+from clinbayes.workflow.time_to_event import require_harmful_hazard
 
 
-def question_of(data: Trial, measure: str | None, asked: QuestionOptions) -> Question:
+def question_of(data: Trial, measure: str | None, asked: QuestionOptions, outcome_name: str) -> Question:
     """An event is harmful unless the user says otherwise, but a measurement has no usual direction."""
     if not isinstance(data, Means):
+        require_harmful_hazard(data.measure, outcome_name, asked.outcome == "desirable")
+        require_stated_direction(data.measure, outcome_name, asked.outcome)
         return Question.of(measure or "rr", EffectScale(MEASURES[data.measure]), asked)
     if measure not in ("md", None):
         raise InputError(f"The measure for means is their difference, 'md', not {measure!r}.")

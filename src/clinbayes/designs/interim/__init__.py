@@ -15,6 +15,7 @@ from clinbayes.priors import PriorLike, PriorsLike, named_priors
 from clinbayes.reports.calls import reproducible
 from clinbayes.reports.report import Report
 from clinbayes.tables.counts import CountsLike
+from clinbayes.workflow.direction import require_stated_direction
 
 
 @reproducible
@@ -85,6 +86,7 @@ def interim(
     survival = {"ratio": ratio, "events": events, "allocation": allocation}
     data = read(treatment, control, continuous, survival, final, measure, outcome or "harmful", benchmark)
     require_direction(data.scale, settings)
+    require_stated_direction(data.scale.measure, settings.outcome_name, outcome)
     priors = list(named_priors(prior).items())
     patient_sds = sds_of(data.scale, sds, known_sd, treatment_prior is not None or control_prior is not None)
     analysis_prior = priors[0][1] if priors else None

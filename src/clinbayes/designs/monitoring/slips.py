@@ -10,7 +10,7 @@ from clinbayes.core.settings import Settings
 from clinbayes.designs.monitoring.scale import Measure, written
 from clinbayes.priors import Prior
 from clinbayes.priors.conjugate import components
-from clinbayes.workflow.synthesis import require_harmful_hazard
+from clinbayes.workflow.time_to_event import require_harmful_hazard
 
 _FAR_HARM, _FAR_BENEFIT = 0.4, 1  # log ratios; few trials are planned on a ratio of 1.5 for harm, or 2.7 for benefit
 _CONFIDENT = 0.95  # the prior probability of a ratio above 1

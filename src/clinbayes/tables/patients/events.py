@@ -13,19 +13,21 @@ from clinbayes.tables.cells import quote, quote_all, where_option
 from clinbayes.tables.headers import words
 from clinbayes.tables.numerals import match_key
 from clinbayes.tables.patients import factors
+from clinbayes.tables.patients.naming import NO, YES
 from clinbayes.tables.patients.record import Factor
 from clinbayes.tables.sheet import Sheet
 
 MAX_STATUSES = 20
 
-_YES, _NO = {1.0, "yes", "y", "true", "t"}, {0.0, "no", "n", "false", "f"}
 _ENDED, _CENSORED = {"dead", "died", "death", "deceased", "event"}, {"alive", "living", "censored", "censor", "noevent"}
 _DOUBTFUL_NAME = re.compile(r"cens|cnsr|\b(alive|living|surv\w*|free|no event)\b")
 _NO_ANSWER = re.compile(r"-\d+|9+|9+[78]|[78]{2,}|\?|-+|n/?[ade]|unk(nown)?|missing|not (known|done|recorded|assessed)")
 _NOT_FOLLOWED = re.compile(r"lost.*|ltfu|withdr[ae]w.*|drop(ped)?.?out|censored|not evaluable")
 
 
-def read_events(sheet: Sheet, column: str, named: Sequence[str], is_survival: bool) -> tuple[Array, str, list[str]]:
+def read_events(
+    sheet: Sheet, column: str, named: Sequence[str], is_survival: bool
+) -> tuple[Array, list[str], list[str]]:
     """Return 1, 0 or NaN for each row; the value or values that are the event; and notes."""
     status, header = factors.spelt_alike(sheet, column), sheet.header(column)
     if not 1 <= len(status.levels) <= MAX_STATUSES:
@@ -47,10 +49,12 @@ def read_events(sheet: Sheet, column: str, named: Sequence[str], is_survival: bo
         rest = f"{listing(map(quote, others))} count{'s' * (len(others) == 1)} as "
         rest += "censored" if is_survival else "no event"
         notes.append(f"In {quote(header)}, the event is {listing(map(quote, events), 'or')}; {rest}.")
-    return np.where(status.codes < 0, np.nan, np.isin(status.codes, places)), listing(events, "or"), notes
+    return np.where(status.codes < 0, np.nan, np.isin(status.codes, places)), events, notes
 
 
-def _uncensored(sheet: Sheet, column: str, named: Sequence[str], is_survival: bool) -> tuple[Array, str, list[str]]:
+def _uncensored(
+    sheet: Sheet, column: str, named: Sequence[str], is_survival: bool
+) -> tuple[Array, list[str], list[str]]:
     if any(match_key(value) != 0 for value in named):
         raise InputError(
             f"In CDISC's ADaM, {sheet.header(column)} is 0 for an event and above 0 for censoring, so leave out "
@@ -59,7 +63,7 @@ def _uncensored(sheet: Sheet, column: str, named: Sequence[str], is_survival: bo
     codes = sheet.counts(column)
     rest = "is censoring" if is_survival else "counts as no event, however short the follow-up"
     note = f"As ADaM defines it, {sheet.header(column)} is 0 for an event, and any value above 0 {rest}."
-    return np.where(np.isnan(codes), np.nan, codes == 0), "0", [note]
+    return np.where(np.isnan(codes), np.nan, codes == 0), ["0"], [note]
 
 
 def _refuse_codes(sheet: Sheet, column: str, status: Factor, named: Sequence[str], is_survival: bool) -> None:
@@ -83,7 +87,7 @@ def _named(sheet: Sheet, column: str, status: Factor, named: Sequence[str]) -> l
             places.add(place)
         elif "," in value:
             places.update(_named(sheet, column, status, [part.strip() for part in value.split(",")]))
-        elif match_key(value) not in _YES or not _NO.issuperset(map(match_key, status.levels)):
+        elif match_key(value) not in YES or not NO.issuperset(map(match_key, status.levels)):
             raise InputError(
                 f"{sheet.name}: --event finds no {quote(value)} in {quote(sheet.header(column))}. "
                 f"Its values are {quote_all(status.levels)}."
@@ -95,9 +99,9 @@ def _evident(sheet: Sheet, column: str, status: Factor, is_survival: bool) -> li
     keys, header = [match_key(level) for level in status.levels], sheet.header(column)
     if is_survival and len(keys) == 2 and _ENDED.intersection(keys) and _CENSORED.intersection(keys):
         return [place for place, key in enumerate(keys) if key in _ENDED]
-    is_plain = (_YES | _NO).issuperset(keys)
+    is_plain = (YES | NO).issuperset(keys)
     if is_plain and not _DOUBTFUL_NAME.search(f"{words(header)} {words(status.name)}"):
-        return [place for place, key in enumerate(keys) if key in _YES]
+        return [place for place, key in enumerate(keys) if key in YES]
     sizes = np.bincount(status.codes[status.codes >= 0])
     held = listing(f"{quote(level)} ({size:,})" for level, size in zip(status.levels, sizes, strict=True))
     doubt = "Under such a name, files differ in which is the event. " * is_plain

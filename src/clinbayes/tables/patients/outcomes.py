@@ -6,12 +6,14 @@ import numpy as np
 
 from clinbayes.core.arrays import Array
 from clinbayes.core.errors import InputError
+from clinbayes.core.text import listing
 from clinbayes.tables import kinds
 from clinbayes.tables.cells import quote, quote_all, where_option
 from clinbayes.tables.headers import Column
 from clinbayes.tables.patients import adam, visits
 from clinbayes.tables.patients.events import read_events
 from clinbayes.tables.patients.factors import measurements, patients
+from clinbayes.tables.patients.naming import event_name
 from clinbayes.tables.patients.record import Randomised
 from clinbayes.tables.patients.request import Request
 from clinbayes.tables.patients.rows import Roster, how_to_choose
@@ -34,8 +36,12 @@ def _noting(data: Randomised, *notes: str) -> Randomised:
 
 
 def _events(data: Randomised, roster: Roster, request: Request) -> Randomised:
-    values, event, notes = read_events(roster.observations, request.endpoint[0], request.event, data.kind == "survival")
-    return _noting(replace(data, outcome=roster.by_patient(values), event=event), *notes)
+    sheet, column, is_survival = roster.observations, request.endpoint[0], data.kind == "survival"
+    values, events, notes = read_events(sheet, column, request.event, is_survival)
+    is_parameter = sheet.header(column).upper() == "CNSR"  # whose name is already that of the event
+    name = event_name(data.endpoint, [] if is_parameter else events, is_survival)
+    data = replace(data, outcome=roster.by_patient(values), event=listing(events, "or"), event_name=name)
+    return _noting(data, *notes)
 
 
 def _survival(data: Randomised, roster: Roster, request: Request) -> Randomised:

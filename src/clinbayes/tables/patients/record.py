@@ -43,6 +43,8 @@ class Randomised:
         The control is the first level.
     endpoint, event
         The outcome's name; and for a binary or survival outcome, the value that was taken as the event.
+    event_name
+        What a sentence calls that event, unless the user has named the outcome.
     outcome
         NaN where it is missing. An event is 1, and an ordinal level counts from 0 for the worst. Repeated measures
         are shaped (patient, visit).
@@ -87,6 +89,7 @@ class Randomised:
     adjusted_for: tuple[str, ...] = ()
     units: str = ""
     arm_labels: tuple[str, ...] = ()
+    event_name: str = ""
 
     def __len__(self) -> int:
         return len(self.outcome)
@@ -94,8 +97,13 @@ class Randomised:
     def named(self, settings: Settings) -> "Randomised":
         """With the user's names for the arms, the outcome and its ``units``, in place of the file's."""
         arm = replace(self.arm, levels=arm_names(self.arm.levels, settings))
-        endpoint = settings.outcome_name or self.endpoint
-        return replace(self, arm=arm, arm_labels=self.arm_keys, endpoint=endpoint, units=settings.units)
+        named = replace(self, endpoint=settings.outcome_name, event_name="") if settings.outcome_name else self
+        return replace(named, arm=arm, arm_labels=self.arm_keys, units=settings.units)
+
+    @property
+    def outcome_name(self) -> str:
+        """The endpoint as a sentence names it, such as ``death`` for a column called ``died``."""
+        return self.event_name or self.endpoint
 
     @property
     def arm_keys(self) -> tuple[str, ...]:

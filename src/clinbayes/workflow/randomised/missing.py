@@ -19,6 +19,7 @@ from clinbayes.tables.sheet import MANY_LEFT_OUT
 from clinbayes.workflow.fit import Fit
 from clinbayes.workflow.parts.sensitivity import CHANGE, CONVINCING
 from clinbayes.workflow.randomised.regression import TrialRegression, flattened
+from clinbayes.workflow.time_to_event import change_in_hazard
 
 _SHIFTS = np.r_[0, 0.1, 0.25, 0.5, np.log(2), 1, np.log(4), np.log(6), np.log(10), 3]  # in the regression's units
 _IN_TABLE = {"ratio": np.log([1, 2, 4, 10]), "difference": np.array([0, 0.25, 0.5, 1])}
@@ -128,11 +129,14 @@ def missing_section(
     return Section("Missing outcomes", blocks, concerns=concerns, methods=methods), points
 
 
-def _changed(regression: TrialRegression) -> str:
-    data = regression.data
-    return (
-        f"the {regression.shift} of {data.endpoint}" if data.kind in ("binary", "count", "survival") else data.endpoint
-    )
+def _change(regression: TrialRegression, lower: bool) -> str:
+    """What an arm with a ``lower`` or a higher predictor does, such as ``lowers the odds of death``."""
+    kind, outcome = regression.data.kind, regression.data.outcome_name
+    if kind == "survival":
+        verb, subject = change_in_hazard(outcome, lower)
+        return f"{verb}s {subject}"
+    subject = f"the {regression.shift} of {outcome}" if kind in ("binary", "count") else outcome
+    return f"{regression.directions[not lower]} {subject}"
 
 
 def assumption(regression: TrialRegression) -> str:
@@ -168,7 +172,7 @@ def _comparisons(regression: TrialRegression, fit: Fit, margin: Margin | None) -
     comparisons = []
     for index, arm in enumerate(treated, start=1):
         name, lower = data.arm.levels[index], bool(np.median(means[:, index] - means[:, 0]) < 0)
-        claim, bound = f"{name} {regression.directions[not lower]} {_changed(regression)}", control
+        claim, bound = f"{name} {_change(regression, lower)}", control
         if margin:  # the measure in the main analysis, moved by what the shifts do to each arm
             claim, lower = f"{name} is non-inferior to {data.arm.levels[0]}", margin.lower
             arm = margin.excess(values, index - 1)[:, None] + _moved(margin, arm)

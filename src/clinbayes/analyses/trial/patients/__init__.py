@@ -18,8 +18,10 @@ from clinbayes.core.text import listing
 from clinbayes.priors import PriorsLike
 from clinbayes.reports.report import Report
 from clinbayes.tables.patients import Randomised
+from clinbayes.workflow.direction import require_stated_direction
 from clinbayes.workflow.fit import Fit, ModelFunction, Priors, fit_analysis
 from clinbayes.workflow.randomised.adjustment import adjustment
+from clinbayes.workflow.time_to_event import names_survival, require_harmful_hazard
 
 __all__ = ["from_patients", "standard_model"]
 
@@ -43,9 +45,11 @@ def from_patients(
     name = MEASURES[measure]
     if data.kind == "binary":
         name = "conditional odds ratio" if adjustment(data) else "odds ratio"
-    question = Question.of(
-        measure, EffectScale(name, regression.unit if measure == "md" else None), asked, directed=False
-    )
+    scale = EffectScale(name, regression.unit if measure == "md" else None)
+    require_harmful_hazard(measure, data.outcome_name, asked.outcome == "desirable")
+    question = Question.of(measure, scale, asked, directed=measure == "hr" and names_survival(data.outcome_name))
+    if question.guessed:
+        require_stated_direction(measure, data.outcome_name, asked.outcome)
 
     def fitted(priors: Priors) -> Fit:
         priors = regression.priors(priors[regression.effect])

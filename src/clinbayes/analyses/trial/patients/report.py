@@ -34,9 +34,6 @@ from clinbayes.workflow.randomised import Margin, SubgroupMeasure, TrialRegressi
 from clinbayes.workflow.randomised.adjustment import adjusted_for, adjustment, adjustment_section
 from clinbayes.workflow.reporting import write_report
 
-_STATUS = "event", "status", "cens", "censor", "censored", "cnsr"  # names of columns, and not of outcomes
-_AS_EVENT = {"died": "death", "dead": "death", "mortality": "death", "overall survival": "death", "os": "death"}
-
 
 def report(
     data: Randomised,
@@ -71,7 +68,7 @@ def report(
     methods = "" if fit.own else f"We used Bayesian {KINDS[data.kind].name}{adjustment(data)}."
     note = " ".join(filter(None, [methods, direction(question, comparisons[0].outcome)]))
     lead = [*found.lead, *filter(None, [note])]
-    concerns = Later(lambda: [*question.concerns, *found.concerns])
+    concerns = Later(lambda: [*comparisons[0].concerns, *found.concerns])
     drawn = [each.drawn(fit) for each in comparisons]
     result = result_section(fit, quantities, *found.blocks, *choices, lead=lead, drawn=drawn, concerns=concerns)
     sections = [result, patients_section(data), *found.sections]
@@ -116,9 +113,7 @@ def _comparisons(data: Randomised, regression: TrialRegression, question: Questi
     sizes = np.bincount(data.arm.codes, data.analysed).astype(int)
     with stage("Trying other priors"):
         likelihoods = [] if fit.own else regression.likelihoods(weak_prior(question.scale), fit.settings)
-    outcome = "the event" if data.event and data.endpoint.lower() in _STATUS else data.endpoint
-    outcome = _AS_EVENT.get(outcome.lower(), outcome) if data.event else outcome
-    outcome += f" at {data.visit_labels[-1]}" if data.visits else ""
+    outcome = data.outcome_name + (f" at {data.visit_labels[-1]}" if data.visits else "")
     comparisons = []
     for index, arm in enumerate(treatments):
         suffix, patients = f"[{data.arm_keys[index + 1]}]" if treatments[1:] else "", int(sizes[0] + sizes[index + 1])

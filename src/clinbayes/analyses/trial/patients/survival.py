@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,6 +24,7 @@ from clinbayes.workflow.quantities import POINTS, Quantity
 from clinbayes.workflow.randomised.adjustment import adjustment
 from clinbayes.workflow.randomised.missing import count_unseen
 from clinbayes.workflow.randomised.regression import with_variables
+from clinbayes.workflow.time_to_event import event_of, names_survival
 
 _STYLES: tuple[Style, ...] = "solid", "dashed", "dashdot"  # markers on these curves would be read as censoring
 _CURVE_DRAWS, _CURVE_PATIENTS, _CURVE_TIMES = 400, 300, 60
@@ -53,23 +54,23 @@ def of_survival(
     regression: ProportionalHazards, comparisons: Sequence[Comparison], fit: Fit, horizon: float | None
 ) -> tuple[Fit, Findings]:
     """With a horizon, the fit gains the variables of survival up to it."""
-    outcome = comparisons[0].outcome
+    words = _words(comparisons[0].outcome)
     caption = (
-        f"The share of patients {_spared(outcome)}: Kaplan-Meier curves (steps), and the proportional hazards model's "
+        f"The share of patients {words.spared}: Kaplan-Meier curves (steps), and the proportional hazards model's "
         f"curves (dotted) with their {fit.settings.label}s."
     )
     events, medians = _seen(regression)
     order = [*(each.arm for each in comparisons), comparisons[0].control]
-    typical = f"The median time to {outcome} was {listing(f'{medians[arm]} on {arm}' for arm in order)}."
+    typical = f"The median {words.time} was {listing(f'{medians[arm]} on {arm}' for arm in order)}."
     if set(medians.values()) == {"not reached"}:
-        typical = f"The median time to {outcome} was not reached in {'any' if order[2:] else 'either'} arm."
+        typical = f"The median {words.time} was not reached in {'any' if order[2:] else 'either'} arm."
     analysed = regression.data.analysed
     follow_up = median_time(regression.time[analysed], ~regression.event[analysed])
     followed = f"The longest follow-up was {_duration(regression, regression.time.max())}."
     if follow_up is not None:
         followed = f"The median follow-up was {_duration(regression, follow_up)}."
     found = Findings(
-        blocks=[Figure("survival", caption, lambda: _curves(regression, fit, horizon, outcome))],
+        blocks=[Figure("survival", caption, lambda: _curves(regression, fit, horizon, words.spared))],
         sections=[proportionality_section(regression, comparisons, fit)],
         missing=[
             f"Follow-up ends before {regression.when(regression.horizon)}, with no event, for "
@@ -87,9 +88,23 @@ def of_survival(
     return fit, replace(found, absolute=f"{followed} {typical}", lead=[table])
 
 
-def _spared(outcome: str) -> str:
-    """What a patient is who has not had the event."""
-    return "alive" if outcome.lower() in ("death", "death from any cause") else f"free of {outcome}"
+class _Words(NamedTuple):
+    """What a patient is who has not had the event; and the names of their share, their time and its mean."""
+
+    spared: str
+    share: str
+    time: str
+    mean: str
+
+
+def _words(outcome: str) -> _Words:
+    if names_survival(outcome):
+        spared = "alive" if outcome.lower() in ("overall survival", "survival", "os") else "event-free"
+        return _Words(spared, outcome, outcome, f"mean {outcome}")
+    event = event_of(outcome)
+    if event.lower() in ("death", "death from any cause"):
+        return _Words("alive", "survival", f"time to {event}", "mean survival")
+    return _Words(f"free of {event}", f"freedom from {event}", f"time to {event}", f"mean time free of {event}")
 
 
 def _arms(regression: ProportionalHazards) -> list[tuple[Array, Array]]:
@@ -126,11 +141,9 @@ def _up_to(
         return variables
 
     posterior = with_variables(fit.posterior, regression.effect, lambda points: draws(len(points[regression.effect])))
-    fit, when, outcome = replace(fit, posterior=posterior), regression.when(horizon), comparisons[0].outcome
-    spared = _spared(outcome)
-    is_death = spared == "alive"
-    survival = Quantity("survival", f"{'survival' if is_death else f'freedom from {outcome}'} at {when}", percent=True)
-    mean_time = "restricted mean survival" if is_death else f"restricted mean time {spared}"
+    fit, when, words = replace(fit, posterior=posterior), regression.when(horizon), _words(comparisons[0].outcome)
+    spared, mean_time = words.spared, f"restricted {words.mean}"
+    survival = Quantity("survival", f"{words.share} at {when}", percent=True)
     restricted = Quantity("rmst", f"{mean_time} to {when}", unit=regression.time_unit)
     times, gains = _with_differences(restricted, comparisons, fit)
     shares, differences = _with_differences(survival, comparisons, fit)
@@ -182,7 +195,7 @@ def _longer(comparison: Comparison, fit: Fit) -> Any:
     return ">" if comparison.hoped_for(fit).side == "<" else "<"
 
 
-def _curves(regression: ProportionalHazards, fit: Fit, horizon: float | None, outcome: str) -> Plot:
+def _curves(regression: ProportionalHazards, fit: Fit, horizon: float | None, spared: str) -> Plot:
     data, arms, level = regression.data, _arms(regression), fit.settings.level
     values = fit.posterior.resample(_CURVE_DRAWS, fit.settings.rng())
     rows = regression.representatives(values, _CURVE_PATIENTS)
@@ -202,5 +215,5 @@ def _curves(regression: ProportionalHazards, fit: Fit, horizon: float | None, ou
         arm: (lambda times, time=time: at_risk(time, times))
         for arm, (time, _) in zip(data.arm.levels, arms, strict=True)
     }
-    y_axis = Axis(capital(_spared(outcome)), percent=True, limits=(0 if lowest < 0.5 else None, 1.005))
+    y_axis = Axis(capital(spared), percent=True, limits=(0 if lowest < 0.5 else None, 1.005))
     return Plot([Panel(marks, x_axis, y_axis, at_risk=under)], height=4 + 0.18 * len(arms))
