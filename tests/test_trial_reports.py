@@ -24,6 +24,7 @@ from clinbayes.reports.report import Figure
 from clinbayes.tables.patients import read_patients
 from clinbayes.workflow.fit import Fit
 from clinbayes.workflow.randomised import TrialRegression
+from validation.scenarios import patients as simulated
 
 COLUMNS = {"arm": "arm", "control": "c", "endpoint": "y"}
 MEASURED = COLUMNS | {"kind": "continuous"}
@@ -348,3 +349,17 @@ def test_a_good_event_is_not_taken_as_harmful_by_default(name):
     assert (
         "probability of benefit is 99." in cb.trial("80/100", "65/100", outcome_name=name, outcome="desirable").answer
     )
+
+
+def test_a_heavy_tail_of_weights_is_met_with_a_wider_proposal():
+    """In this simulated trial, the first sample's Pareto k is 0.72 under the default seed."""
+    rng = np.random.default_rng([7, 16])
+    table, treated = simulated.patients(rng, 20)
+    others = simulated.usual_predictor("repeated", table)
+    table, options = simulated.outcomes(rng, "repeated", table, treated, -4, others)
+    first, *rest = (
+        simulated.analysed("repeated", table, prior=Normal(-2, 5), seed=seed, **options) for seed in (1, 2, 3)
+    )
+    assert first.ok
+    for other in rest:
+        assert other["md"].cdf(first["md"].ppf([0.025, 0.5, 0.975])) == pytest.approx([0.025, 0.5, 0.975], abs=0.02)
