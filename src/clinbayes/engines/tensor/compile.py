@@ -25,7 +25,8 @@ from pytensor.graph import clone_replace, node_rewriter, rewrite_graph, vectoriz
 from pytensor.graph.fg import FrozenFunctionGraph
 from pytensor.graph.rewriting.basic import in2out
 from pytensor.graph.traversal import graph_inputs
-from pytensor.tensor.basic import Join
+from pytensor.raise_op import Assert
+from pytensor.tensor.basic import Alloc, Join
 from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.rewriting.basic import constant_folding
 from pytensor.tensor.shape import Shape
@@ -142,7 +143,8 @@ def _compile_batched(graph: FrozenFunctionGraph, batch: bool) -> Any:
         outputs = rewrite_graph(outputs, include=(), custom_rewrite=for_batches)
         points = pt.tensor(shape=(None, *point.type.shape))
         point, outputs = points, vectorize_graph(outputs, {point: points})
-    outputs = rewrite_graph(outputs, include=("canonicalize",), custom_rewrite=in2out(as_numpy_ufuncs, _one_join))
+    without_loops = in2out(as_numpy_ufuncs, _one_join, _one_fill)
+    outputs = rewrite_graph(outputs, include=("canonicalize",), custom_rewrite=without_loops)
     return pytensor.function([*data, point], outputs, mode=Mode("py", None), on_unused_input="ignore")
 
 
@@ -188,6 +190,21 @@ def _one_join(graph: Any, node: Any) -> list[Any] | None:
         return None
     parts = [pt.broadcast_to(part, (batched[0].shape[0], *tuple(part.shape)[1:])) for part in node.inputs]
     return [pt.concatenate(parts, axis=node.op.core_op.axis + 1)]
+
+
+@node_rewriter([Blockwise])
+def _one_fill(graph: Any, node: Any) -> list[Any] | None:
+    """Filling an array whose length is computed would loop over the points, though they all give the same length.
+
+    If they do not, the assertion fails, and the graph is evaluated point by point.
+    """
+    if not isinstance(node.op.core_op, Alloc) or node.op.batch_ndim(node) != 1:
+        return None
+    value, *lengths = node.inputs
+    points = pt.max([part.shape[0] for part in node.inputs])
+    shape = [Assert("The points' arrays differ in length.")(each[0], pt.eq(each, each[0]).all()) for each in lengths]
+    value = pt.expand_dims(value, tuple(range(1, 2 + len(shape) - value.ndim)))
+    return [node.outputs[0].type.filter_variable(pt.alloc(value, points, *shape))]
 
 
 @node_rewriter([pt.softplus, pt.log1mexp, pt.second, pt.clip])
