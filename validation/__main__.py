@@ -85,7 +85,8 @@ def main():
             "Each scenario in `validation/scenarios` draws the truth from the prior, simulates data (sparse and tiny "
             "sets among them), and fits through the public function. The posterior probability below the truth must be "
             f"uniform (Kolmogorov-Smirnov), and 95% intervals must cover it (binomial test). "
-            f"A p under {FALSE_ALARM:g} fails.",
+            f"A p under {FALSE_ALARM:g} fails. "
+            "In the `importance` scenarios a fit that fails its own checks is not counted, since it gives no answer.",
             "A `coverage` scenario fixes the true effect instead, and uses the default priors with 50 or 500 patients. "
             "The design commands' scenarios check stated rates against simulated trials.",
             calibration_table(results),
